@@ -1,0 +1,3 @@
+//! The `freshwire` program.
+
+fn main() {}

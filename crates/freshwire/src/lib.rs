@@ -1,0 +1,1 @@
+//! Messaging for programs that must act on the present.

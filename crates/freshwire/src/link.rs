@@ -1,0 +1,166 @@
+//! What a path gives the channel API: a [`Link`], an [`Outlet`] for each lane handle, an [`Inlet`].
+//!
+//! A path moves records and keeps them in order. Expiry, commands, liveness notices and waiting
+//! are built once above it. Nothing here blocks, except [`Link::wait`].
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use freshwire_proto::{
+    CloseReason, Closed, Key, Kind, LaneError, Limits, Payload, Priority, Record, SendError, Stamp,
+    Time,
+};
+
+use crate::{Driver, Path, Stats, local, net};
+
+/// A connected channel, as a path hands it over.
+pub(crate) struct Ends {
+    pub(crate) link: Arc<dyn Link>,
+    /// Lane 0, of normal priority.
+    pub(crate) outlet: Outlet,
+    pub(crate) inlet: Inlet,
+}
+
+/// What a thread or task can wait for. A change of [`Status`] wakes every topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    /// [`Inlet::pop`] may have a record.
+    Record,
+    /// A refused record or note may fit now, or a flush or close may have ended.
+    Room,
+    /// [`Link::take_note`] may have a note.
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Reachable,
+    Unreachable,
+    /// Final. Records and notes that had arrived can still be taken.
+    Closed(Closed),
+}
+
+/// The part of a channel that all its handles share, from any thread.
+pub(crate) trait Link: Send + Sync {
+    fn path(&self) -> Path;
+
+    /// The limits that both ends agreed on.
+    fn limits(&self) -> Limits;
+
+    fn driver(&self) -> &Driver;
+
+    /// Called whenever the inlet is empty, so it takes no lock while the peer is reachable.
+    fn status(&self) -> Status;
+
+    /// Blocks until `ready` holds or `deadline` passes, and returns whether it held. `ready` is
+    /// called with no lock held: after arming the wake-up, and after each change to `topic`.
+    /// Under a threadless driver, this drives it meanwhile.
+    fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool;
+
+    /// Wakes `waker` once, at the next change to `topic`. The caller checks again afterwards.
+    fn watch(&self, topic: Topic, waker: &Waker);
+
+    /// Queues a note: replies and cancellations, which travel reliably and in order, outside the
+    /// lanes, with a window of their own. A note may exceed the message limit by 64 bytes.
+    fn send_note(&self, note: Payload) -> Result<(), SendError>;
+
+    fn take_note(&self) -> Option<Payload>;
+
+    /// Marks everything sent so far, for [`Link::flushed`].
+    fn begin_flush(&self);
+
+    /// Whether the peer has all that was marked, and so can read it whatever becomes of us.
+    /// `Err` if the channel ended without that.
+    fn flushed(&self) -> Result<bool, Closed>;
+
+    /// Refuses further sends, begins a flush, and tells the peer when that is done. The status
+    /// then turns closed. It goes on with no handle left, and gives up at `deadline`.
+    fn close(&self, deadline: Time);
+
+    /// Ends the channel now, and tells the peer why if it can.
+    fn abort(&self, reason: CloseReason);
+}
+
+/// Takes back a command that the peer cannot have seen, and returns whether that worked. The
+/// command keeps its pin, and reaches the reader, if at all, as an expired one.
+pub(crate) type Withdraw = Box<dyn FnOnce() -> bool + Send + Sync>;
+
+/// Sends on one lane. An enum, so that the local path inlines into the caller.
+pub(crate) enum Outlet {
+    Local(local::Outlet),
+    Network(net::Outlet),
+}
+
+pub(crate) enum Inlet {
+    Local(local::Inlet),
+    Network(net::Inlet),
+}
+
+macro_rules! on_either_path {
+    ($self:ident, $end:ident => $call:expr) => {
+        match $self {
+            Self::Local($end) => $call,
+            Self::Network($end) => $call,
+        }
+    };
+}
+
+/// The caller has checked sizes and names; the path checks budgets, room and closure.
+impl Outlet {
+    #[inline]
+    pub(crate) fn set(&mut self, key: &Key, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
+        on_either_path!(self, outlet => outlet.set(key, data, stamp))
+    }
+
+    /// Does nothing if the key has no value.
+    pub(crate) fn remove(&mut self, key: &Key, now: Time) -> Result<(), SendError> {
+        on_either_path!(self, outlet => outlet.remove(key, now))
+    }
+
+    /// Queues an event or a lossy unit.
+    #[inline]
+    pub(crate) fn push(&mut self, kind: Kind, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
+        on_either_path!(self, outlet => outlet.push(kind, data, stamp))
+    }
+
+    pub(crate) fn command(
+        &mut self,
+        id: u64,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<Withdraw, SendError> {
+        on_either_path!(self, outlet => outlet.command(id, data, stamp))
+    }
+
+    /// Opens a lane of the same channel, or gives another handle on it if it is open.
+    pub(crate) fn open_lane(&mut self, number: u32, priority: Priority) -> Result<Self, LaneError> {
+        match self {
+            Self::Local(outlet) => outlet.open_lane(number, priority).map(Self::Local),
+            Self::Network(outlet) => outlet.open_lane(number, priority).map(Self::Network),
+        }
+    }
+
+    /// Never lacks room: an open lane has the room for its closing set aside.
+    pub(crate) fn close_lane(&mut self, now: Time) -> Result<(), SendError> {
+        on_either_path!(self, outlet => outlet.close_lane(now))
+    }
+
+    /// How long this lane's oldest event, command or lossy unit has waited for the reader.
+    pub(crate) fn backlog(&self, now: Time) -> Duration {
+        on_either_path!(self, outlet => outlet.backlog(now))
+    }
+
+    /// The whole channel's statistics. Called on lane 0's first outlet only.
+    pub(crate) fn stats(&self) -> Stats {
+        on_either_path!(self, outlet => outlet.stats())
+    }
+}
+
+impl Inlet {
+    /// The next record, by priority, whether or not it has expired.
+    #[inline]
+    pub(crate) fn pop(&mut self) -> Option<Record> {
+        on_either_path!(self, inlet => inlet.pop())
+    }
+}

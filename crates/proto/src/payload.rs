@@ -1,0 +1,69 @@
+//! The bytes of a message.
+
+use std::fmt;
+use std::ops::Deref;
+
+use bytes::Bytes;
+
+/// With its length and tag this fills 96 bytes, and holds a pose or a joint vector.
+const INLINE_BYTES: usize = 94;
+
+/// Immutable bytes. Small ones live inline and allocate nothing; clones of large ones share.
+#[derive(Clone)]
+pub struct Payload(Repr);
+
+#[derive(Clone)]
+enum Repr {
+    Inline { len: u8, bytes: [u8; INLINE_BYTES] },
+    Shared(Bytes),
+}
+
+impl Payload {
+    /// No bytes.
+    pub const EMPTY: Self = Self(Repr::Inline { len: 0, bytes: [0; INLINE_BYTES] });
+}
+
+impl From<&[u8]> for Payload {
+    #[inline]
+    fn from(data: &[u8]) -> Self {
+        if data.len() > INLINE_BYTES {
+            return Self(Repr::Shared(Bytes::copy_from_slice(data)));
+        }
+        let mut bytes = [0; INLINE_BYTES];
+        bytes[..data.len()].copy_from_slice(data);
+        Self(Repr::Inline { len: data.len() as u8, bytes })
+    }
+}
+
+impl From<Vec<u8>> for Payload {
+    fn from(data: Vec<u8>) -> Self {
+        Self(Repr::Shared(data.into()))
+    }
+}
+
+impl Deref for Payload {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Repr::Shared(bytes) => bytes,
+        }
+    }
+}
+
+impl PartialEq for Payload {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl fmt::Debug for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.len() {
+            0..=32 => write!(f, "b\"{}\"", self.escape_ascii()),
+            len => write!(f, "<{len} bytes>"),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Freshwire's lock-free queues in shared memory.
