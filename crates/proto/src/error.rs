@@ -61,7 +61,9 @@ pub enum SendError {
     #[error("the queue is full; try again once the reader has caught up, or raise the limits")]
     Full,
     /// The message is larger than the channel allows.
-    #[error("{bytes} bytes exceed the message limit of {limit}; split the message, or raise the limit on both sides")]
+    #[error(
+        "{bytes} bytes exceed the message limit of {limit}; split the message, or raise the limit on both sides"
+    )]
     TooLarge {
         /// Its size.
         bytes: usize,
@@ -69,7 +71,9 @@ pub enum SendError {
         limit: usize,
     },
     /// A lossy unit does not fit a packet.
-    #[error("a lossy unit holds at most {MAX_LOSSY_BYTES} bytes, not {bytes}; split it, or send it as state or an event")]
+    #[error(
+        "a lossy unit holds at most {MAX_LOSSY_BYTES} bytes, not {bytes}; split it, or send it as state or an event"
+    )]
     LossyTooLarge {
         /// Its size.
         bytes: usize,
@@ -87,7 +91,9 @@ pub enum SendError {
         limit: usize,
     },
     /// The value would exceed the channel's budget of state.
-    #[error("the state would grow to {bytes} bytes, past its limit of {limit}; remove keys, or raise the limit on both sides")]
+    #[error(
+        "the state would grow to {bytes} bytes, past its limit of {limit}; remove keys, or raise the limit on both sides"
+    )]
     TooMuchState {
         /// The size that the state would have.
         bytes: usize,

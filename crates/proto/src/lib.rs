@@ -7,14 +7,17 @@
 mod error;
 mod key;
 mod limits;
+mod liveness;
 mod payload;
 mod priority;
 mod record;
 mod time;
+mod wire;
 
 pub use error::{CloseReason, Closed, LaneError, SendError};
 pub use key::Key;
 pub use limits::{Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES};
+pub use liveness::Liveness;
 pub use payload::Payload;
 pub use priority::{Priority, Turns};
 pub use record::{Kind, Record, Stamp};
