@@ -12,6 +12,7 @@ mod payload;
 mod priority;
 mod record;
 mod time;
+mod transit;
 mod wire;
 
 pub use error::{CloseReason, Closed, LaneError, SendError};
@@ -22,3 +23,4 @@ pub use payload::Payload;
 pub use priority::{Priority, Turns};
 pub use record::{Kind, Record, Stamp};
 pub use time::Time;
+pub use transit::Pacing;
