@@ -22,6 +22,22 @@ pub(crate) struct Ends {
     pub(crate) inlet: Inlet,
 }
 
+/// Where an acceptor delivers its peers. Called on the driver, so nothing here blocks.
+pub(crate) trait Admit: Send + Sync {
+    /// Takes a place for one more peer; without one, the peer is refused as busy. Exactly one of
+    /// [`Admit::admit`] and [`Admit::release`] follows a success.
+    fn reserve(&self) -> bool;
+
+    /// Gives back the place of a peer whose handshake failed.
+    fn release(&self);
+
+    /// May drop or close `ends`, so the caller holds none of that channel's locks.
+    fn admit(&self, ends: Ends);
+
+    /// Tells the listener that no more peers can come, and why.
+    fn stop(&self, reason: String);
+}
+
 /// What a thread or task can wait for. A change of [`Status`] wakes every topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topic {
