@@ -20,6 +20,7 @@ pub struct LinkConfig {
     pub(crate) capacity: Capacity,
     pub(crate) buffer: Duration,
     pub(crate) policer: Option<Allowance>,
+    pub(crate) background: Option<Background>,
     pub(crate) overhead_bytes: usize,
     pub(crate) blackouts: Vec<Blackout>,
     pub(crate) loss: f64,
@@ -35,6 +36,14 @@ pub(crate) enum Capacity {
     Unlimited,
     BitsPerSecond(u64),
     Trace(Trace),
+}
+
+/// Other people's packets, evenly spaced.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Background {
+    pub(crate) packet_bytes: usize,
+    /// Above zero.
+    pub(crate) interval: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +69,7 @@ impl Default for LinkConfig {
             capacity: Capacity::Unlimited,
             buffer: DEFAULT_BUFFER,
             policer: None,
+            background: None,
             overhead_bytes: 0,
             blackouts: Vec::new(),
             loss: 0.0,
@@ -101,6 +111,13 @@ impl LinkConfig {
     /// A token bucket that drops, and never delays, what exceeds a rate by more than `burst_bytes`.
     pub fn policer(self, bits_per_second: u64, burst_bytes: usize) -> Self {
         Self { policer: Some(Allowance { bits_per_second, burst_bytes }), ..self }
+    }
+
+    /// Other traffic in the same buffer and bottleneck: `flows` senders that take even turns, each
+    /// with one packet a `period`. It never backs off. A G.711 voice call is 200 bytes every 20 ms.
+    pub fn background(self, flows: u32, packet_bytes: usize, period: Duration) -> Self {
+        let interval = period.checked_div(flows).filter(|interval| !interval.is_zero());
+        Self { background: interval.map(|interval| Background { packet_bytes, interval }), ..self }
     }
 
     /// Header bytes that count with each packet, beyond the size given to `send`. Default: none.
@@ -195,6 +212,10 @@ impl fmt::Display for LinkConfig {
             let source =
                 if matches!(self.capacity, Capacity::Trace(_)) { "a trace of " } else { "" };
             write!(f, ", {source}{} with a {} buffer", rate(mean), span(self.buffer))?;
+        }
+        if let Some(Background { packet_bytes, interval }) = self.background {
+            let bits_per_second = packet_bytes as f64 * 8.0 / interval.as_secs_f64();
+            write!(f, ", {} of other traffic", rate(bits_per_second.round() as u64))?;
         }
         if let Some(policer) = self.policer {
             write!(f, ", policed to {}", rate(policer.bits_per_second))?;

@@ -1,7 +1,8 @@
 //! A seeded model of a bad network link, shared by Freshwire's tests, benchmarks and command line.
 //!
 //! A [`Link`] is one direction. It has no clock of its own, so it runs on virtual time as well as
-//! on real time, and the same seed and packets always give the same result.
+//! on real time, and the same seed and packets always give the same result. A [`Proxy`] puts
+//! two of them between real UDP programs.
 //!
 //! ```
 //! use std::time::Duration;
@@ -22,10 +23,13 @@ mod config;
 mod link;
 mod policer;
 mod preset;
+mod proxy;
+mod sys;
 mod trace;
 
 pub use config::LinkConfig;
 pub use freshwire_proto::Time;
 pub use link::{Counters, Link};
 pub use preset::{Preset, UnknownPreset};
+pub use proxy::{Proxy, ProxyCounters};
 pub use trace::{Trace, TraceError};

@@ -14,6 +14,8 @@ use crate::policer::Policer;
 
 /// Bounds the memory that a flood into a long link without a bottleneck can take.
 const MAX_IN_FLIGHT_BYTES: usize = 512 << 20;
+/// After a pause, only this much of the background traffic is replayed to rebuild its queue.
+const BACKGROUND_REPLAY: Duration = Duration::from_secs(10);
 
 /// What has become of the packets given to a [`Link`]. Bytes include the configured overhead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +59,7 @@ pub struct Link<P = Vec<u8>> {
     policer: Policer,
     bottleneck: Bottleneck,
     bursts: Bursts,
+    next_background: Time,
     /// Size and packet, by arrival time and then by order of sending.
     in_flight: BTreeMap<(Time, u64), (usize, P)>,
     in_flight_bytes: usize,
@@ -75,6 +78,7 @@ impl<P: Clone> Link<P> {
             random,
             policer: Policer::default(),
             bottleneck: Bottleneck::default(),
+            next_background: Time::ZERO,
             in_flight: BTreeMap::new(),
             in_flight_bytes: 0,
             launched: 0,
@@ -88,6 +92,7 @@ impl<P: Clone> Link<P> {
         let bytes = wire_bytes + self.config.overhead_bytes;
         self.counters.sent += 1;
         self.counters.sent_bytes += bytes as u64;
+        self.enqueue_background(now);
         let Some(departure) = self.enqueue(now, bytes) else { return };
         if self.config.blackouts.iter().any(|blackout| blackout.covers(departure)) {
             self.counters.blacked_out += 1;
@@ -119,6 +124,7 @@ impl<P: Clone> Link<P> {
 
     /// Changes the link for packets sent from `now` on. Those already sent keep their fate.
     pub fn reconfigure(&mut self, now: Time, config: LinkConfig) {
+        self.enqueue_background(now);
         if (config.loss, config.burst) != (self.config.loss, self.config.burst) {
             self.bursts.restart(now);
         }
@@ -155,6 +161,24 @@ impl<P: Clone> Link<P> {
             .flatten();
         self.counters.overflowed += u64::from(departure.is_none());
         departure
+    }
+
+    fn enqueue_background(&mut self, now: Time) {
+        let LinkConfig { background, capacity, buffer, .. } = &self.config;
+        let Some(background) = background else {
+            self.next_background = now;
+            return;
+        };
+        self.next_background = self.next_background.max(now - BACKGROUND_REPLAY);
+        while self.next_background <= now {
+            self.bottleneck.enqueue(
+                capacity,
+                *buffer,
+                self.next_background,
+                background.packet_bytes,
+            );
+            self.next_background += background.interval;
+        }
     }
 
     fn loses(&mut self, departure: Time) -> bool {

@@ -1,0 +1,39 @@
+//! The Linux calls that the proxy needs.
+
+use std::io;
+use std::net::UdpSocket;
+use std::num::NonZeroU64;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::net::sockopt::set_socket_recv_buffer_size;
+
+/// Room for a burst, so that the model decides what is lost and the kernel does not.
+const RECEIVE_BUFFER_BYTES: usize = 4 << 20;
+
+/// Asks that this thread's timers fire on time, not up to 50 µs late. Best effort.
+pub(crate) fn sharpen_timers() {
+    let _ = rustix::thread::set_current_timer_slack(Some(NonZeroU64::MIN));
+}
+
+/// Best effort: the kernel caps the size.
+pub(crate) fn enlarge_receive_buffer(socket: &UdpSocket) {
+    let _ = set_socket_recv_buffer_size(socket, RECEIVE_BUFFER_BYTES);
+}
+
+/// Waits, to the nanosecond, and returns the positions of the sources that need reading.
+pub(crate) fn wait_readable<'a>(
+    sources: impl Iterator<Item = BorrowedFd<'a>>,
+    timeout: Duration,
+) -> io::Result<Vec<usize>> {
+    let mut polled: Vec<_> =
+        sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    match poll(&mut polled, Timespec::try_from(timeout).ok().as_ref()) {
+        Ok(_) | Err(Errno::INTR) => {
+            Ok((0..polled.len()).filter(|&index| !polled[index].revents().is_empty()).collect())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
