@@ -11,7 +11,7 @@ mod service;
 mod stats;
 mod ticket;
 
-pub use driver::Driver;
+pub use driver::{Driver, shutdown};
 pub use error::{AcceptError, BindError, ConnectError, FlushError, NameError, OptionsError};
 pub use freshwire_proto::{
     CloseReason, Closed, Key, LaneError, Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority,
@@ -21,4 +21,4 @@ pub use options::Options;
 pub(crate) use service::Service;
 pub use service::{Path, ServiceInfo};
 pub use stats::{LaneStats, Stats};
-pub use ticket::Ticket;
+pub use ticket::{Ticket, TicketError};

@@ -1,0 +1,89 @@
+//! Putting an application's thread to sleep until a waker, a deadline or a socket wakes it.
+
+use std::os::fd::BorrowedFd;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU8, Ordering::AcqRel};
+use std::sync::{Arc, OnceLock};
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+
+use freshwire_proto::Time;
+
+use super::sys::Bell;
+use crate::clock;
+
+const AWAKE: u8 = 0;
+const WOKEN: u8 = 1;
+const PARKED: u8 = 2;
+const POLLING: u8 = 3;
+
+/// One thread's means to sleep. A wake that comes early ends the next sleep at once.
+pub(crate) struct Sleeper {
+    signal: Arc<Signal>,
+    waker: Waker,
+}
+
+struct Signal {
+    state: AtomicU8,
+    thread: Thread,
+    /// Made when the thread first sleeps beside a socket; `None` if that failed.
+    bell: OnceLock<Option<Bell>>,
+}
+
+impl Sleeper {
+    pub(crate) fn current() -> Rc<Self> {
+        thread_local! {
+            static CURRENT: Rc<Sleeper> = Sleeper::new();
+        }
+        CURRENT.try_with(Rc::clone).unwrap_or_else(|_| Self::new())
+    }
+
+    fn new() -> Rc<Self> {
+        let (state, thread) = (AtomicU8::new(AWAKE), thread::current());
+        let signal = Arc::new(Signal { state, thread, bell: OnceLock::new() });
+        Rc::new(Self { waker: Waker::from(Arc::clone(&signal)), signal })
+    }
+
+    pub(crate) fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// May return early.
+    pub(crate) fn sleep(&self, deadline: Time) {
+        self.while_in(PARKED, || thread::park_timeout(deadline - clock::now()));
+    }
+
+    /// Also ends when `socket` is readable, and returns whether it may be.
+    pub(crate) fn sleep_beside(&self, socket: BorrowedFd<'_>, deadline: Time) -> bool {
+        let bell = self.signal.bell.get_or_init(|| Bell::new().ok());
+        let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
+        let Some(bell) = bell else { unreachable!("checked by `can_sleep_beside_sockets`") };
+        self.while_in(POLLING, || bell.wait_beside(socket, timeout)).unwrap_or(false)
+    }
+
+    /// False if the process has no descriptor to spare.
+    pub(crate) fn can_sleep_beside_sockets(&self) -> bool {
+        self.signal.bell.get_or_init(|| Bell::new().ok()).is_some()
+    }
+
+    /// Forgets earlier wakes. The caller then checks whatever it waits for.
+    pub(crate) fn reset(&self) {
+        self.signal.state.swap(AWAKE, AcqRel);
+    }
+
+    fn while_in<T>(&self, state: u8, sleep: impl FnOnce() -> T) -> Option<T> {
+        let outcome = (self.signal.state.swap(state, AcqRel) != WOKEN).then(sleep);
+        self.reset();
+        outcome
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        match (self.state.swap(WOKEN, AcqRel), self.bell.get()) {
+            (PARKED, _) => self.thread.unpark(),
+            (POLLING, Some(Some(bell))) => bell.ring(),
+            _ => {}
+        }
+    }
+}
