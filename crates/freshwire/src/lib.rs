@@ -9,6 +9,7 @@ mod net;
 mod options;
 mod service;
 mod stats;
+pub mod teleop;
 mod ticket;
 
 pub use driver::{Driver, shutdown};
