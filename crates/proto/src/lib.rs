@@ -23,4 +23,4 @@ pub use payload::Payload;
 pub use priority::{Priority, Turns};
 pub use record::{Kind, Record, Stamp};
 pub use time::Time;
-pub use transit::Pacing;
+pub use transit::{Pacing, TransitStats};

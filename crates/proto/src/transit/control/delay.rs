@@ -1,0 +1,124 @@
+//! The delay signals: how much of a packet's trip is queue, and how much is noise.
+
+use super::Trip;
+use crate::transit::filters::{Peak, RecentMin, blend};
+
+/// The base delay creeps up by this much a second, which is more than clocks drift.
+const BASE_CREEP: f64 = 2e-4;
+/// The path's round trip is the least of this many seconds.
+const RTT_WINDOW: f64 = 1.0;
+/// Jitter is a mean over this many packets.
+const JITTER_MEMORY: f64 = 16.0;
+/// Jitter below this is ignored: the target allows for it.
+const HARMLESS_JITTER: f64 = 0.001;
+/// Jitter that keeps packets in order looks like a queue of up to this many times its size.
+const NOISE_PER_JITTER: f64 = 8.0;
+/// More delay than this is never put down to noise.
+pub(super) const MAX_NOISE: f64 = 0.02;
+
+/// Splits one-way delays, which include the unknown offset between the clocks, into parts.
+#[derive(Debug)]
+pub(super) struct Delay {
+    /// The delay with empty queues.
+    base: f64,
+    /// The least delay of the last span. Jitter only ever adds, so the least has the least of it.
+    standing: f64,
+    recent: RecentMin,
+    rtt: f64,
+    recent_rtt: RecentMin,
+    previous: Option<Previous>,
+    mean_step: f64,
+    mean_zigzag: f64,
+    zigzag: Peak,
+    learned_noise: Peak,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Previous {
+    arrived: f64,
+    delay: f64,
+    step: f64,
+}
+
+impl Delay {
+    pub(super) fn new(rtt: f64) -> Self {
+        Self {
+            base: f64::MAX,
+            standing: f64::MAX,
+            recent: RecentMin::default(),
+            rtt,
+            recent_rtt: RecentMin::default(),
+            previous: None,
+            mean_step: 0.0,
+            mean_zigzag: 0.0,
+            zigzag: Peak::default(),
+            learned_noise: Peak::default(),
+        }
+    }
+
+    pub(super) fn observe(&mut self, trip: &Trip, span: f64) {
+        let delay = trip.arrived - trip.sent;
+        let mut step = 0.0;
+        if let Some(previous) = self.previous {
+            let elapsed = (trip.arrived - previous.arrived).max(0.0);
+            self.base += BASE_CREEP * elapsed;
+            self.zigzag.fade(elapsed);
+            self.learned_noise.fade(elapsed);
+            step = delay - previous.delay;
+            self.observe_step(step, previous.step);
+        }
+        self.previous = Some(Previous { arrived: trip.arrived, delay, step });
+        self.base = self.base.min(delay);
+        self.standing = self.recent.update(trip.arrived, delay, span);
+        let unqueued_rtt = (trip.rtt - (delay - self.base)).max(0.0);
+        self.rtt = self.recent_rtt.update(trip.arrived, unqueued_rtt, RTT_WINDOW);
+    }
+
+    /// A queue moves the delay steadily one way. Only jitter makes it turn from packet to packet.
+    fn observe_step(&mut self, step: f64, previous_step: f64) {
+        let turned = step * previous_step < 0.0;
+        let zigzag = if turned { step.abs().min(previous_step.abs()).min(MAX_NOISE) } else { 0.0 };
+        blend(&mut self.mean_zigzag, zigzag, 1.0 / JITTER_MEMORY);
+        blend(&mut self.mean_step, step.abs(), 1.0 / JITTER_MEMORY);
+        self.zigzag.raise(self.mean_zigzag);
+    }
+
+    pub(super) fn queue(&self) -> f64 {
+        (self.standing - self.base).max(0.0)
+    }
+
+    pub(super) fn base(&self) -> f64 {
+        self.base
+    }
+
+    /// Declares that `base` is the delay with empty queues.
+    pub(super) fn rebase(&mut self, base: f64) {
+        self.base = base;
+    }
+
+    /// The round trip without our direction's queue.
+    pub(super) fn rtt(&self) -> f64 {
+        self.rtt
+    }
+
+    /// The jitter that no queue explains.
+    pub(super) fn jitter(&self) -> f64 {
+        self.zigzag.get()
+    }
+
+    /// Jitter as RTP defines it.
+    pub(super) fn mean_step(&self) -> f64 {
+        self.mean_step
+    }
+
+    /// How much apparent queue may be no queue at all, with packets `gap` apart.
+    pub(super) fn noise(&self, gap: f64) -> f64 {
+        let measured = NOISE_PER_JITTER * (self.jitter() - HARMLESS_JITTER) - gap / 2.0;
+        measured.max(self.learned_noise.get()).min(MAX_NOISE)
+    }
+
+    /// Declares that this much apparent queue was noise.
+    pub(super) fn learn_noise(&mut self, noise: f64) {
+        self.learned_noise.raise(noise);
+    }
+}

@@ -1,0 +1,302 @@
+//! The rate controller: send as fast as the link delivers, and keep its queue empty.
+//!
+//! Three signals come in: [`delay`], [`delivery`] and [`loss`]. One of three modes turns them
+//! into a rate: [`grow`] until a small queue shows, [`drain`] it, and [`compete`] only when it
+//! proves to be another flow's. A cap on the bytes in flight stops the sender when the link does.
+//!
+//! Times here are seconds, sizes are bytes on the wire, and rates are bytes a second.
+
+mod compete;
+mod delay;
+mod delivery;
+mod drain;
+mod grow;
+mod loss;
+mod signals;
+
+use std::time::Duration;
+
+use compete::{Compete, Starvation};
+use delay::Delay;
+use delivery::{Delivery, Trust};
+use drain::{Drain, Finding};
+use grow::Grow;
+use loss::{Loss, Verdict};
+use signals::Signals;
+
+use super::Pacing;
+use super::filters::blend;
+use super::sent::{Fate, Packet};
+
+const MIN_RATE: f64 = 2000.0;
+const MAX_RATE: f64 = 1e11;
+/// The first round trip may carry this many packets, as TCP's does.
+const FIRST_PACKETS: f64 = 10.0;
+/// The round trips that the first rate is worked out for.
+const FIRST_RTT: (f64, f64) = (1e-4, 0.2);
+/// Reordering beyond this is left to loss detection, or the controller would be too slow.
+const MAX_SPREAD: f64 = 0.1;
+/// For this long after delay proved not to be ours, we are quick to believe so again.
+const FOREIGN_MEMORY: f64 = 10.0;
+/// The cap allows this factor on the rate and on the round trip, and a few packets more.
+const CAP_MARGIN: f64 = 1.25;
+const CAP_PACKETS: f64 = 4.0;
+/// It allows this much silence on a link that holds packets, where all that we add goes stale...
+const STALL_ALLOWANCE: f64 = 0.013;
+/// ...and this much on one that drops them, where only sending on finds the end of a burst.
+const BURST_ALLOWANCE: f64 = 0.15;
+/// A link is of the second kind for some seconds after it drops a few packets in a row.
+const BURST_PACKETS: u32 = 3;
+const BURST_MEMORY: f64 = 5.0;
+
+/// One packet's trip. `arrived` is on the peer's clock.
+#[derive(Debug)]
+pub(super) struct Trip {
+    pub(super) sent: f64,
+    pub(super) arrived: f64,
+    pub(super) rtt: f64,
+    /// The bytes of this packet and all before it.
+    pub(super) total_bytes: u64,
+}
+
+/// What is known at the end of an acknowledgement.
+#[derive(Debug)]
+pub(super) struct Feedback {
+    pub(super) now: f64,
+    pub(super) smoothed_rtt: f64,
+    /// How long news of a packet may wait at either end.
+    pub(super) ack_delay: f64,
+    /// How much later a packet may be sent and still arrive first.
+    pub(super) spread: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Mode {
+    Grow(Grow),
+    Drain(Drain),
+    Compete(Compete),
+}
+
+#[derive(Debug)]
+pub(super) struct Controller {
+    delay: Delay,
+    delivery: Delivery,
+    loss: Loss,
+    starvation: Starvation,
+    signals: Signals,
+    mode: Mode,
+    rate: f64,
+    cap: f64,
+    /// No queue has shown yet.
+    startup: bool,
+    gentle: bool,
+    /// The user has fixed the gap, so the rate only sizes the cap.
+    fixed_rate: Option<f64>,
+    /// When delay last proved not to be ours, and the rate that we had before it.
+    foreign: Option<(f64, f64)>,
+    losses_in_a_row: u32,
+    bursty_until: f64,
+}
+
+impl Controller {
+    pub(super) fn new(pacing: Pacing, full_packet: usize, handshake_rtt: Duration) -> Self {
+        let packet = full_packet as f64;
+        let rtt = handshake_rtt.as_secs_f64().max(FIRST_RTT.0);
+        let rate = FIRST_PACKETS * packet / rtt.min(FIRST_RTT.1);
+        let fixed_target = pacing.delay_target.map(|target| target.as_secs_f64().max(1e-4));
+        Self {
+            delay: Delay::new(rtt),
+            delivery: Delivery::default(),
+            loss: Loss::default(),
+            starvation: Starvation::default(),
+            signals: Signals { packet, smooth: rate, rtt, fixed_target, ..Signals::default() },
+            mode: Mode::Grow(Grow::default()),
+            rate,
+            cap: FIRST_PACKETS * packet,
+            startup: true,
+            gentle: false,
+            fixed_rate: pacing.fixed_gap.map(|gap| (packet / gap.as_secs_f64()).min(MAX_RATE)),
+            foreign: None,
+            losses_in_a_row: 0,
+            bursty_until: 0.0,
+        }
+    }
+
+    pub(super) fn set_gentle(&mut self, gentle: bool) {
+        self.gentle = gentle;
+    }
+
+    pub(super) fn count_delivered(&mut self, bytes: u64) {
+        self.delivery.count_delivered(bytes);
+    }
+
+    pub(super) fn observe_trip(&mut self, trip: &Trip) {
+        let span = self.signals.span();
+        self.delay.observe(trip, span);
+        self.delivery.observe(trip, 2.0 * span);
+    }
+
+    /// Takes in each packet's fate, in the order of sending.
+    pub(super) fn observe_fate(&mut self, now: f64, sent: f64, packet: &Packet, fate: Fate) {
+        let (lost, s) = (fate == Fate::Lost, Signals { now, ..self.signals });
+        if packet.limited {
+            self.delivery.mark_limited(packet.total_bytes);
+        }
+        self.losses_in_a_row = if lost { self.losses_in_a_row.saturating_add(1) } else { 0 };
+        if self.losses_in_a_row >= BURST_PACKETS && s.queue < s.limit() {
+            self.bursty_until = now + BURST_MEMORY;
+        }
+        if let Mode::Compete(compete) = &mut self.mode {
+            if lost {
+                compete.observe_loss(now, sent, s.packet);
+            }
+        } else if let Some(Verdict::Cut(rate) | Verdict::Restore(rate)) =
+            self.loss.observe((sent, packet.bytes.into(), lost), self.rate, &s)
+        {
+            self.rate = rate.max(MIN_RATE);
+        }
+    }
+
+    /// Sets the rate and the cap, after an acknowledgement's trips and fates.
+    pub(super) fn update(&mut self, feedback: &Feedback) {
+        let Some(s) = self.read_signals(feedback) else { return };
+        self.signals = s;
+        if let Some(mode) = self.next_mode(&s) {
+            self.mode = mode;
+        }
+        self.rate = self.next_rate(&s).clamp(MIN_RATE, MAX_RATE);
+        self.cap = self.next_cap(&s, feedback.ack_delay);
+    }
+
+    fn read_signals(&self, feedback: &Feedback) -> Option<Signals> {
+        let trust = if matches!(self.mode, Mode::Grow(_)) { Trust::WARY } else { Trust::FULL };
+        let mut s = Signals {
+            now: feedback.now,
+            elapsed: (feedback.now - self.signals.now).clamp(0.0, self.signals.round()),
+            newest_sent: self.delivery.newest_sent(),
+            delivery: self.delivery.rate(trust)?,
+            limited: self.delivery.is_limited(),
+            base: self.delay.base(),
+            queue: self.delay.queue(),
+            noise: self.delay.noise(self.signals.gap()),
+            jitter: self.delay.jitter(),
+            spread: feedback.spread.min(MAX_SPREAD),
+            rtt: self.delay.rtt(),
+            smoothed_rtt: feedback.smoothed_rtt.max(FIRST_RTT.0),
+            ..self.signals
+        };
+        let weight = s.rounds() / 2.0;
+        blend(&mut s.smooth, s.delivery.max(MIN_RATE), weight);
+        Some(s)
+    }
+
+    fn next_mode(&mut self, s: &Signals) -> Option<Mode> {
+        self.foreign = self.foreign.filter(|&(at, _)| s.now - at < FOREIGN_MEMORY);
+        match (&mut self.mode, self.starvation.examine(s)) {
+            (Mode::Compete(compete), _) => {
+                let alone = compete.examine(s)?;
+                self.delay.rebase(alone.base);
+                self.starvation.reset();
+                (self.rate, self.foreign) = (alone.rate, Some((s.now, 2.0 * alone.rate)));
+                Some(Mode::Grow(Grow::default()))
+            }
+            (_, Some(best_rate)) => Some(Mode::Compete(Compete::new(s, best_rate))),
+            (Mode::Grow(_), None) => (s.queue > s.limit()).then(|| {
+                self.startup = false;
+                Mode::Drain(Drain::new(s))
+            }),
+            (Mode::Drain(drain), None) => {
+                let finding = drain.examine(s, self.foreign.is_some())?;
+                let rate_before = drain.rate_before();
+                Some(self.after_drain(finding, rate_before, s))
+            }
+        }
+    }
+
+    fn after_drain(&mut self, finding: Finding, rate_before: f64, s: &Signals) -> Mode {
+        match finding {
+            Finding::Drained { link_rate, lasting } => {
+                self.delay.rebase(s.base + lasting);
+                if !self.loss.is_on_trial() {
+                    self.rate = self.rate.max(link_rate);
+                }
+            }
+            Finding::Noise(noise) => {
+                self.delay.learn_noise(noise);
+                self.rate = rate_before;
+            }
+            Finding::LongerRoute(extra) => {
+                self.delay.rebase(s.base + extra);
+                (self.rate, self.foreign) = (rate_before, Some((s.now, rate_before)));
+            }
+            Finding::Rival => {
+                let rate = self.foreign.map_or(rate_before, |(_, rate)| rate);
+                return Mode::Compete(Compete::new(s, rate));
+            }
+        }
+        Mode::Grow(Grow::default())
+    }
+
+    fn next_rate(&mut self, s: &Signals) -> f64 {
+        match &mut self.mode {
+            Mode::Grow(grow) => match self.loss.climb(self.rate, s) {
+                Some(rate) => {
+                    self.startup &= self.loss.is_on_trial();
+                    *grow = Grow::after(3.0);
+                    rate
+                }
+                None => grow.rate(self.rate, s, self.startup, self.gentle),
+            },
+            Mode::Drain(drain) if self.loss.is_on_trial() => {
+                drain.rate(self.rate, s).min(self.rate)
+            }
+            Mode::Drain(drain) => drain.rate(self.rate, s),
+            Mode::Compete(compete) => compete.rate(self.rate, s),
+        }
+    }
+
+    /// What may be in flight: sized from what the link delivers, never from an unused rate.
+    fn next_cap(&self, s: &Signals, ack_delay: f64) -> f64 {
+        let margin = if self.startup { 2.0 } else { CAP_MARGIN };
+        let (rate, rtt) = match (self.fixed_rate, &self.mode) {
+            (Some(fixed), _) => (fixed.min(2.0 * s.delivery.max(s.smooth)), s.smoothed_rtt),
+            (_, Mode::Grow(_)) => (self.rate.min(margin * s.delivery.max(s.smooth)), s.rtt),
+            (_, Mode::Drain(_)) => (s.delivery.max(self.rate.min(s.smooth)), s.rtt),
+            (_, Mode::Compete(_)) => (self.rate, s.smoothed_rtt),
+        };
+        let silence = if s.now < self.bursty_until { BURST_ALLOWANCE } else { STALL_ALLOWANCE };
+        let wait = CAP_MARGIN * rtt + ack_delay + silence + 2.0 * s.jitter + s.spread;
+        rate * wait + CAP_PACKETS * s.packet
+    }
+
+    pub(super) fn rate(&self) -> f64 {
+        self.rate
+    }
+
+    /// The most bytes that may be sent after the newest packet known to have arrived.
+    pub(super) fn cap(&self) -> f64 {
+        self.cap
+    }
+
+    /// The time between full packets at the pacing rate.
+    pub(super) fn gap(&self) -> Duration {
+        Duration::from_secs_f64(self.signals.packet / self.rate)
+    }
+
+    /// Whether the link drops packets above some rate, with no queue to warn of it.
+    pub(super) fn is_policed(&self) -> bool {
+        self.loss.has_ceiling()
+    }
+
+    pub(super) fn estimated_rate(&self) -> f64 {
+        self.signals.smooth
+    }
+
+    pub(super) fn queuing_delay(&self) -> Duration {
+        Duration::from_secs_f64(self.delay.queue())
+    }
+
+    pub(super) fn jitter(&self) -> Duration {
+        Duration::from_secs_f64(self.delay.mean_step())
+    }
+}
