@@ -2,9 +2,111 @@
 
 #![allow(unsafe_code)]
 
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::ptr;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::fs::{self, MemfdFlags, SealFlags};
+use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::{MembarrierCommand, futex, membarrier};
+use rustix::time::{ClockId, Timespec, clock_gettime};
+
+/// Makes a sparse file in memory whose size nobody can change.
+pub(crate) fn create_memory(bytes: usize) -> io::Result<OwnedFd> {
+    // Past this limit the kernel would not fail the call, but kill the process.
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < bytes as u64) {
+        return Err(io::Error::other(format!(
+            "the file size limit is under the {bytes} bytes that a channel reserves; \
+             raise `ulimit -f`, or lower the channel's limits"
+        )));
+    }
+    let file = fs::memfd_create("freshwire", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+    fs::ftruncate(&file, bytes as u64)?;
+    fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+    Ok(file)
+}
+
+/// A shared, writable mapping of a whole file.
+pub(crate) struct Mapping {
+    start: *mut u8,
+    bytes: usize,
+}
+
+// SAFETY: a mapping belongs to the process, not to a thread, and this type only unmaps it.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    /// Refuses a file that could shrink, since touching the lost pages would raise SIGBUS.
+    pub(crate) fn new(file: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
+        let sealed = fs::fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+        if !sealed || fs::fstat(file)?.st_size as u64 != bytes as u64 {
+            let fault = "the shared memory is not sealed at the agreed size";
+            return Err(io::Error::new(io::ErrorKind::InvalidData, fault));
+        }
+        let (page, access) = (rustix::param::page_size(), ProtFlags::READ | ProtFlags::WRITE);
+        // Real-time programs call `mlockall`, under which mapping the whole file would allocate
+        // all of it, or fail. One page that is unlocked and then grown stays sparse.
+        // SAFETY: the kernel picks the address, so no existing memory is affected, and nothing
+        // refers to the mapping while it moves.
+        unsafe {
+            let start = mm::mmap(ptr::null_mut(), page, access, MapFlags::SHARED, file, 0)?;
+            let mut mapping = Self { start: start.cast(), bytes: page };
+            let _ = mm::munlock(start, page);
+            let start = mm::mremap(start, page, bytes, MremapFlags::MAYMOVE)?;
+            (mapping.start, mapping.bytes) = (start.cast(), bytes);
+            // A core dump would allocate every page too.
+            let _ = mm::madvise(start, bytes, Advice::LinuxDontDump);
+            Ok(mapping)
+        }
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours, and whatever points into it keeps this value alive.
+        let _ = unsafe { mm::munmap(self.start.cast(), self.bytes) };
+    }
+}
+
+/// Sleeps if `word` holds `expected`. It may return early, so callers check again.
+pub(crate) fn futex_wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    let _ = futex::wait(word, futex::Flags::empty(), expected, timeout.as_ref());
+}
+
+pub(crate) fn futex_wake_all(word: &AtomicU32) {
+    let _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
+}
+
+/// Whether this process can run heavy barriers, and is reached by those of others. A sandbox may
+/// forbid them. The first call takes some milliseconds if the process has several threads.
+pub fn has_heavy_barrier() -> bool {
+    static REGISTERED: LazyLock<bool> = LazyLock::new(|| {
+        membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
+            && membarrier(MembarrierCommand::GlobalExpedited).is_ok()
+    });
+    *REGISTERED
+}
+
+/// Runs a full fence on every running thread of every process that [`has_heavy_barrier`].
+pub(crate) fn heavy_barrier() {
+    /// Far longer than a store stays in a CPU's buffer.
+    const STORES_DRAIN: Duration = Duration::from_millis(1);
+    if membarrier(MembarrierCommand::GlobalExpedited).is_err() {
+        // The program has entered a sandbox since it registered.
+        std::thread::sleep(STORES_DRAIN);
+    }
+}
 
 pub(crate) fn kernel_nanos() -> i64 {
     let now = clock_gettime(ClockId::Monotonic);

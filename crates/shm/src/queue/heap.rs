@@ -1,0 +1,156 @@
+//! Storage for the records that are not in their slot: large ones, and replacements.
+//!
+//! A record takes the lowest free cells, in as many runs as they come in. So any free cell serves
+//! any record, fragmentation can refuse nothing, and the pages in use stay few. All bookkeeping is
+//! private to the producer.
+
+use super::Corrupt;
+use super::format::{
+    BODY, CELL_BYTES, Draft, Extent, HEADER_BYTES, INLINE_BYTES, Place, WORD_BYTES,
+};
+use crate::region::Region;
+
+const GROUP_CELLS: u32 = u64::BITS;
+
+pub(super) struct Heap {
+    place: Place,
+    /// One bit a cell, set if it is free. It grows as cells are first used.
+    free: Vec<u64>,
+    /// No group before this one has a free cell.
+    lowest: usize,
+    /// Our copy of the word that begins each extent, by cell.
+    extents: Vec<Extent>,
+}
+
+impl Heap {
+    pub(super) fn new(place: Place) -> Self {
+        Self { place, free: Vec::new(), lowest: 0, extents: Vec::new() }
+    }
+
+    /// Writes a record, and returns its first cell.
+    #[inline(always)]
+    pub(super) fn store(&mut self, region: &Region, draft: &Draft<'_>) -> Result<u32, Corrupt> {
+        if draft.body_bytes() > INLINE_BYTES {
+            return self.store_large(region, draft);
+        }
+        let index = self.lowest_free()?;
+        self.free[self.lowest] &= !(1 << (index % GROUP_CELLS));
+        self.extents[index as usize] = Extent { cells: 1, next: 0 };
+        let cell = self.place.heap_start() + index;
+        draft.write_inline(region, self.place.cell(cell));
+        Ok(cell)
+    }
+
+    fn store_large(&mut self, region: &Region, draft: &Draft<'_>) -> Result<u32, Corrupt> {
+        let first = self.take_chain(region, HEADER_BYTES + draft.body_bytes())?;
+        draft.header.write(region, self.place.cell(first), draft.body_bytes());
+        let mut extent = self.extent(first);
+        let mut offset = self.place.cell(first) + BODY;
+        let mut room = extent.load_bytes() - HEADER_BYTES;
+        for mut rest in [draft.data, draft.suffix] {
+            while !rest.is_empty() {
+                if room == 0 {
+                    offset = self.place.cell(extent.next) + WORD_BYTES;
+                    extent = self.extent(extent.next);
+                    room = extent.load_bytes();
+                }
+                let (piece, later) = rest.split_at(room.min(rest.len()));
+                region.write(offset, piece);
+                (offset, room, rest) = (offset + piece.len(), room - piece.len(), later);
+            }
+        }
+        Ok(first)
+    }
+
+    /// Takes and links extents that carry `bytes`, and returns the first.
+    fn take_chain(&mut self, region: &Region, mut bytes: usize) -> Result<u32, Corrupt> {
+        let start = self.place.heap_start();
+        let first = self.lowest_free()?;
+        let mut index = first;
+        while bytes > 0 {
+            let wanted = (bytes + WORD_BYTES).div_ceil(CELL_BYTES) as u32;
+            let mut extent = Extent { cells: self.take_run(index, wanted), next: 0 };
+            bytes = bytes.saturating_sub(extent.load_bytes());
+            let this = index;
+            if bytes > 0 {
+                index = self.lowest_free()?;
+                extent.next = start + index;
+            }
+            self.extents[this as usize] = extent;
+            extent.write(region, self.place.cell(start + this));
+        }
+        Ok(start + first)
+    }
+
+    /// Takes up to `wanted` adjacent cells from the free cell `first` on, and returns how many.
+    fn take_run(&mut self, first: u32, wanted: u32) -> u32 {
+        let mut taken = 0;
+        while taken < wanted {
+            let (group, bit) = locate(first + taken);
+            if group == self.free.len() && self.grow().is_err() {
+                break;
+            }
+            let cells = (self.free[group] >> bit).trailing_ones().min(wanted - taken);
+            if cells == 0 {
+                break;
+            }
+            self.free[group] &= !mask(bit, cells);
+            taken += cells;
+        }
+        taken
+    }
+
+    #[inline(always)]
+    fn lowest_free(&mut self) -> Result<u32, Corrupt> {
+        loop {
+            match self.free.get(self.lowest) {
+                Some(0) => self.lowest += 1,
+                Some(bits) => return Ok(self.lowest as u32 * GROUP_CELLS + bits.trailing_zeros()),
+                None => self.grow()?,
+            }
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<(), Corrupt> {
+        if self.extents.len() == self.place.heap_cells as usize {
+            return Err(Corrupt("the reader has claimed records and not released them"));
+        }
+        self.free.push(u64::MAX);
+        self.extents.resize(self.free.len() * GROUP_CELLS as usize, Extent::default());
+        Ok(())
+    }
+
+    #[inline]
+    fn extent(&self, cell: u32) -> Extent {
+        self.extents[(cell - self.place.heap_start()) as usize]
+    }
+
+    /// Frees the record that begins at `cell`. Cell 0 is no record.
+    #[inline(always)]
+    pub(super) fn release(&mut self, mut cell: u32) {
+        while cell != 0 {
+            let Extent { mut cells, next } = self.extent(cell);
+            let mut index = cell - self.place.heap_start();
+            self.lowest = self.lowest.min(locate(index).0);
+            while cells > 0 {
+                let (group, bit) = locate(index);
+                let run = cells.min(GROUP_CELLS - bit);
+                self.free[group] |= mask(bit, run);
+                (index, cells) = (index + run, cells - run);
+            }
+            cell = next;
+        }
+    }
+}
+
+#[inline]
+fn locate(index: u32) -> (usize, u32) {
+    ((index / GROUP_CELLS) as usize, index % GROUP_CELLS)
+}
+
+/// `cells` bits from `bit` on, and at least one.
+#[inline]
+fn mask(bit: u32, cells: u32) -> u64 {
+    u64::MAX >> (GROUP_CELLS - cells) << bit
+}

@@ -1,0 +1,219 @@
+//! The writing end of a queue.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::Corrupt;
+use super::format::{BLOCK_CELLS, CELL_BYTES, Draft, INLINE_BYTES, Place, RECLAIM_BYTES, Word};
+use super::heap::Heap;
+use crate::region::Region;
+use crate::sync::BLOCK_SLOTS;
+
+/// Appends and replaces records. A record's position is the number of records before it.
+///
+/// The caller keeps within the queue's [`Capacity`](super::Capacity), and calls
+/// [`reclaim`](Self::reclaim) before a write whenever [`should_reclaim`](Self::should_reclaim).
+/// Each record has a private tag `T` for the caller's accounts, returned when the record is gone.
+pub struct Producer<T> {
+    region: Region,
+    place: Place,
+    heap: Heap,
+    /// The next slot's cell, with the lap of its block.
+    next: Word,
+    /// The first cell and last lap of each free block, most recently used last.
+    free_blocks: Vec<Word>,
+    /// Blocks from this one on have never been touched.
+    fresh_block: u32,
+    /// The position of the first entry in `ledger`.
+    tail: u64,
+    ledger: VecDeque<Entry<T>>,
+    written_since_reclaim: usize,
+}
+
+/// What we published, so that nothing need be read back from shared memory.
+struct Entry<T> {
+    word: Word,
+    slot: u32,
+    tag: T,
+}
+
+impl<T: Copy> Producer<T> {
+    pub(crate) fn new(region: Region, place: Place) -> Self {
+        Self {
+            region,
+            place,
+            heap: Heap::new(place),
+            next: Word(0).next_lap(),
+            free_blocks: Vec::new(),
+            fresh_block: 1,
+            tail: 0,
+            ledger: VecDeque::new(),
+            written_since_reclaim: 0,
+        }
+    }
+
+    /// The position of the next record.
+    #[inline]
+    pub fn head(&self) -> u64 {
+        self.tail + self.ledger.len() as u64
+    }
+
+    /// The position of the oldest record that has not been reclaimed.
+    #[inline]
+    pub fn tail(&self) -> u64 {
+        self.tail
+    }
+
+    /// A view of how far the consumer has come.
+    pub fn progress(&self) -> Progress {
+        Progress { region: self.region.clone(), tail: self.place.tail }
+    }
+
+    /// Appends a record. Only a `changeable` one can be replaced or recalled; the others are
+    /// cheaper to take.
+    #[inline(always)]
+    pub fn append(&mut self, draft: &Draft<'_>, changeable: bool, tag: T) -> Result<(), Corrupt> {
+        let slot = self.next.cell();
+        let offset = self.place.cell(slot);
+        let mut word = Word(self.next.lap().0 | if changeable { Word::CLAIMABLE } else { 0 });
+        if draft.body_bytes() > INLINE_BYTES {
+            word = word.with_cell(self.heap.store(&self.region, draft)?);
+        }
+        self.next = if is_last(slot) { self.link_block(slot + 1)? } else { Word(self.next.0 + 1) };
+        if word.cell() == 0 {
+            draft.write_inline(&self.region, offset);
+        }
+        // Release: publishes the record and the link to `Consumer::take`.
+        self.region.word(offset).store(word.0, Release);
+        self.ledger.push_back(Entry { word, slot, tag });
+        self.written_since_reclaim += CELL_BYTES + draft.body_bytes();
+        Ok(())
+    }
+
+    /// Picks the next block, and writes it into the link at `cell`.
+    fn link_block(&mut self, cell: u32) -> Result<Word, Corrupt> {
+        let block = match self.free_blocks.pop() {
+            Some(block) => block,
+            None if self.fresh_block < self.place.blocks => {
+                self.fresh_block += 1;
+                Word(0).with_cell((self.fresh_block - 1) * BLOCK_CELLS)
+            }
+            None => return Err(Corrupt("the reader has claimed slots and not released them")),
+        };
+        let next = block.next_lap().with_cell(block.cell());
+        self.region.write_u64(self.place.cell(cell), next.0);
+        Ok(next)
+    }
+
+    /// Puts `draft` in the place of the changeable record at `position`, and returns that one's
+    /// tag. `None` means that the consumer has it already, and nothing has changed.
+    #[inline(always)]
+    pub fn replace(
+        &mut self,
+        position: u64,
+        draft: &Draft<'_>,
+        tag: T,
+    ) -> Result<Option<T>, Corrupt> {
+        let Some(entry) = self.ledger.get_mut(position.wrapping_sub(self.tail) as usize) else {
+            return Ok(None);
+        };
+        debug_assert!(entry.word.has(Word::CLAIMABLE));
+        let shared = self.region.word(self.place.cell(entry.slot));
+        if shared.load(Relaxed) != entry.word.0 {
+            return Ok(None);
+        }
+        let word = entry.word.with_cell(self.heap.store(&self.region, draft)?);
+        // Release: publishes the new record to the swap in `Consumer::take`.
+        if shared.compare_exchange(entry.word.0, word.0, Release, Relaxed).is_err() {
+            self.heap.release(word.cell());
+            return Ok(None);
+        }
+        // The consumer reads only what its swap returns, so it never saw the old record.
+        self.heap.release(std::mem::replace(&mut entry.word, word).cell());
+        self.written_since_reclaim += draft.body_bytes();
+        Ok(Some(std::mem::replace(&mut entry.tag, tag)))
+    }
+
+    /// A way to take back the newest record, which must be changeable and is not to be replaced.
+    pub fn recall_newest(&self) -> Option<Recall> {
+        let entry = self.ledger.back()?;
+        Some(Recall {
+            progress: self.progress(),
+            position: self.head() - 1,
+            slot: self.place.cell(entry.slot),
+            word: entry.word,
+        })
+    }
+
+    /// Whether to reclaim before writing a body of this size.
+    #[inline]
+    pub fn should_reclaim(&self, body_bytes: usize) -> bool {
+        self.written_since_reclaim + body_bytes >= RECLAIM_BYTES
+    }
+
+    /// Frees the records that the consumer has finished with, and reports the position and tag of
+    /// each, oldest first.
+    #[inline]
+    pub fn reclaim(&mut self, mut gone: impl FnMut(u64, T)) -> Result<(), Corrupt> {
+        // Acquire: the consumer's reads, up to `Taken::finish`, come before our reuse.
+        let tail = self.region.word(self.place.tail).load(Acquire);
+        if !(self.tail..=self.head()).contains(&tail) {
+            return Err(Corrupt("the reader's position is outside the queue"));
+        }
+        let finished = self.ledger.drain(..(tail - self.tail) as usize);
+        for (position, entry) in (self.tail..).zip(finished) {
+            self.heap.release(entry.word.cell());
+            if is_last(entry.slot) {
+                self.free_blocks.push(entry.word.with_cell(entry.slot + 1 - BLOCK_SLOTS));
+            }
+            gone(position, entry.tag);
+        }
+        self.tail = tail;
+        self.written_since_reclaim = 0;
+        Ok(())
+    }
+
+    /// The positions and tags of the records from `position` on that the consumer has not taken.
+    pub fn waiting_from(&self, position: u64) -> impl Iterator<Item = (u64, T)> {
+        let taken = self.region.word(self.place.tail).load(Relaxed);
+        let first = position.max(taken).clamp(self.tail, self.head());
+        (first..).zip(self.ledger.range((first - self.tail) as usize..).map(|entry| entry.tag))
+    }
+}
+
+#[inline]
+fn is_last(slot: u32) -> bool {
+    slot % BLOCK_CELLS == BLOCK_SLOTS - 1
+}
+
+/// Tells any thread how far a queue's consumer has come.
+pub struct Progress {
+    region: Region,
+    tail: usize,
+}
+
+impl Progress {
+    /// How many records the consumer says that it has taken.
+    pub fn taken(&self) -> u64 {
+        self.region.word(self.tail).load(Acquire)
+    }
+}
+
+/// Takes back one record, from any thread.
+pub struct Recall {
+    progress: Progress,
+    position: u64,
+    slot: usize,
+    word: Word,
+}
+
+impl Recall {
+    /// Marks the record as withdrawn, unless the consumer has claimed it, and says which.
+    pub fn withdraw(self) -> bool {
+        let shared = self.progress.region.word(self.slot);
+        let withdrawn = self.word.0 | Word::WITHDRAWN;
+        // Laps wrap, so the word alone cannot tell a slot that was reused long ago.
+        self.progress.taken() <= self.position
+            && shared.compare_exchange(self.word.0, withdrawn, Relaxed, Relaxed).is_ok()
+    }
+}
