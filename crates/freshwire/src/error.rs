@@ -5,6 +5,8 @@ use std::io;
 use freshwire_proto::Closed;
 use thiserror::Error;
 
+use crate::TicketError;
+
 /// A setting with which a channel could not work.
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
 #[error("the option `{option}` {problem}")]
@@ -75,6 +77,9 @@ pub enum ConnectError {
         "the network path needs a ticket with an address; use the ticket of a listener that is bound to the network"
     )]
     NoAddress,
+    /// The ticket's text is damaged.
+    #[error(transparent)]
+    Ticket(#[from] TicketError),
     /// The name or type cannot be one.
     #[error(transparent)]
     Name(#[from] NameError),

@@ -1,6 +1,6 @@
 //! What a listener is called, and the ways to reach it.
 
-use std::fmt;
+use std::{fmt, io};
 
 use freshwire_proto::MAX_NAME_BYTES;
 
@@ -56,6 +56,11 @@ fn check_name(what: &'static str, text: &str) -> Result<(), NameError> {
         return Ok(());
     };
     Err(NameError { what, problem })
+}
+
+/// The services of this host that this user can reach by name.
+pub fn services() -> io::Result<Vec<ServiceInfo>> {
+    crate::local::services()
 }
 
 /// A service that listens on some host.

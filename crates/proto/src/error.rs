@@ -106,6 +106,9 @@ pub enum SendError {
     /// The lane was closed through another handle.
     #[error("the lane is closed; open it again to send on it")]
     LaneClosed,
+    /// Lane 0 was to be closed, though it lasts as long as its channel.
+    #[error("lane 0 cannot be closed; close the channel, or use another lane")]
+    LaneZero,
     /// The channel has ended.
     #[error(transparent)]
     Closed(#[from] Closed),

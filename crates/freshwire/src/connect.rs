@@ -1,0 +1,221 @@
+//! Finds a service, and chooses the path to it.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::thread;
+use std::time::Duration;
+
+use freshwire_proto::Time;
+use parking_lot::Mutex;
+
+use crate::link::Ends;
+use crate::{
+    Channel, ConnectError, Options, Path, Service, Ticket, TicketError, clock, local, net,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A name that is not there yet is tried again after this pause, which doubles up to the next.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(32);
+
+/// What to connect to: the name of a service on this host, a [`Ticket`], or a ticket's text.
+#[derive(Clone, Debug)]
+pub struct Target(Result<Aim, TicketError>);
+
+#[derive(Clone, Debug)]
+enum Aim {
+    Name(String),
+    Ticket(Ticket),
+}
+
+impl From<&str> for Target {
+    fn from(text: &str) -> Self {
+        if Ticket::is_meant_by(text) {
+            Self(text.parse().map(Aim::Ticket))
+        } else {
+            Self(Ok(Aim::Name(text.into())))
+        }
+    }
+}
+
+impl From<&String> for Target {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<String> for Target {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<Ticket> for Target {
+    fn from(ticket: Ticket) -> Self {
+        Self(Ok(Aim::Ticket(ticket)))
+    }
+}
+
+impl From<&Ticket> for Target {
+    fn from(ticket: &Ticket) -> Self {
+        ticket.clone().into()
+    }
+}
+
+/// The choices for connecting a [`Channel`].
+///
+/// ```
+/// # use std::time::Duration;
+/// # use freshwire::{Channel, Listener, Path};
+/// # let listener =
+/// #     Listener::builder("doc-builder").service_type("arm/2").network("127.0.0.1:0").bind()?;
+/// # let ticket = listener.ticket();
+/// let channel = Channel::builder(ticket)
+///     .service_type("arm/2")
+///     .path(Path::Network)
+///     .timeout(Duration::from_secs(30))
+///     .connect()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ChannelBuilder {
+    target: Target,
+    service_type: Option<String>,
+    path: Option<Path>,
+    timeout: Duration,
+    options: Options,
+}
+
+impl ChannelBuilder {
+    pub(crate) fn new(target: Target) -> Self {
+        let options = Options::default();
+        Self { target, service_type: None, path: None, timeout: DEFAULT_TIMEOUT, options }
+    }
+
+    /// Insists on a service of this type. Default: any.
+    pub fn service_type(mut self, service_type: impl Into<String>) -> Self {
+        self.service_type = Some(service_type.into());
+        self
+    }
+
+    /// Takes this path or fails. By default, or with `None`, a ticket that names this host takes
+    /// the local path when it can.
+    pub fn path(mut self, path: impl Into<Option<Path>>) -> Self {
+        self.path = path.into();
+        self
+    }
+
+    /// How long to wait for the listener to appear and answer. Default: 5 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// The settings of this end.
+    pub fn options(mut self, options: Options) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Connects, waiting up to the timeout for the listener to appear.
+    pub fn connect(self) -> Result<Channel, ConnectError> {
+        self.dial(true)
+    }
+
+    /// [`connect`](Self::connect), but a service on this host must be listening already. The
+    /// handshake itself, and any network path, can still take up to the timeout.
+    pub fn try_connect(self) -> Result<Channel, ConnectError> {
+        self.dial(false)
+    }
+
+    /// [`connect`](Self::connect) on any executor. Name resolution blocks, so the attempt has a
+    /// thread of its own. If the future is dropped, a channel that still comes about is closed.
+    pub async fn connect_async(self) -> Result<Channel, ConnectError> {
+        let slot = Arc::new(Mutex::new((None, Waker::noop().clone())));
+        let report_to = Arc::downgrade(&slot);
+        let attempt = move || {
+            let outcome = self.connect();
+            if let Some(slot) = report_to.upgrade() {
+                slot.lock().0 = Some(outcome);
+                let waker = slot.lock().1.clone();
+                waker.wake();
+            }
+        };
+        let thread = thread::Builder::new().name("freshwire-dial".into());
+        thread.spawn(attempt).map_err(ConnectError::io("start a thread to connect on"))?;
+        poll_fn(|context| {
+            let (outcome, waker) = &mut *slot.lock();
+            waker.clone_from(context.waker());
+            outcome.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    fn dial(self, patient: bool) -> Result<Channel, ConnectError> {
+        let aim = self.target.0?;
+        let (name, ticket) = match &aim {
+            Aim::Name(name) => (name.as_str(), None),
+            Aim::Ticket(ticket) => (ticket.name(), Some(ticket)),
+        };
+        let service = Service::new(name, self.service_type.as_deref())?;
+        self.options.check()?;
+        let deadline = clock::now() + self.timeout;
+        let dial = Dial { service, ticket, options: &self.options, deadline };
+        let ends = match (self.path, ticket.filter(|ticket| ticket.has_address())) {
+            (Some(Path::Network), None) => Err(ConnectError::NoAddress),
+            (Some(Path::Local), _) | (None, None) if patient => dial.local_once_it_appears(),
+            (Some(Path::Local), _) | (None, None) => dial.local(),
+            (None, Some(ticket)) if ticket.names_this_host() => dial.local_or_network(ticket),
+            (_, Some(ticket)) => dial.network(ticket),
+        }?;
+        Ok(Channel::from_ends(ends, &self.options))
+    }
+}
+
+struct Dial<'a> {
+    service: Service,
+    ticket: Option<&'a Ticket>,
+    options: &'a Options,
+    deadline: Time,
+}
+
+impl Dial<'_> {
+    fn local(&self) -> Result<Ends, ConnectError> {
+        local::connect(&self.service, self.ticket, self.options, self.deadline)
+    }
+
+    fn network(&self, ticket: &Ticket) -> Result<Ends, ConnectError> {
+        net::connect(ticket, self.service.kind.as_deref(), self.options, self.deadline)
+    }
+
+    fn local_once_it_appears(&self) -> Result<Ends, ConnectError> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.local() {
+                // A last attempt needs time for its handshake, or it would hide this error.
+                Err(ConnectError::NotFound { .. }) if clock::now() + pause < self.deadline => {}
+                outcome => return outcome,
+            }
+            match &self.options.driver {
+                Some(driver) => driver.run_for(pause),
+                None => thread::sleep(pause),
+            }
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+
+    /// The ticket's service may be in another container or belong to another user, and the local
+    /// service of that name may be a different one, so the network has the last word.
+    fn local_or_network(&self, ticket: &Ticket) -> Result<Ends, ConnectError> {
+        match self.local() {
+            outcome @ (Ok(_) | Err(ConnectError::Busy | ConnectError::TimedOut { .. })) => outcome,
+            Err(local) => match (self.network(ticket), local) {
+                // The listener has restarted, with a new key and a new port.
+                (Err(ConnectError::TimedOut { .. }), wrong @ ConnectError::WrongPin) => Err(wrong),
+                (outcome, _) => outcome,
+            },
+        }
+    }
+}

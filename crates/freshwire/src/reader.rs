@@ -1,0 +1,156 @@
+//! Turns a path's records into messages: expiry, stale notices, commands and liveness.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshwire_proto::{Closed, Kind, Record, Time};
+
+use crate::freshness::Freshness;
+use crate::link::{Inlet, Status};
+use crate::message::has_expired;
+use crate::shared::Shared;
+use crate::{Command, Event, LaneClosed, Lossy, Message, Removed, Stale, State, clock};
+
+/// When a held value expires, its successor may be waiting in the queue, so the queue is read
+/// first. A flood can hold the notice back for this long.
+const PATIENCE: Duration = Duration::from_millis(5);
+
+pub(crate) struct Reader {
+    inlet: Inlet,
+    /// No lifetime is watched, no record is set aside, and the peer counts as reachable.
+    plain: bool,
+    freshness: Freshness,
+    /// An event that waits for the stale notices that come before it.
+    set_aside: Option<Record>,
+    /// When a held value was first seen to have expired, while notices are owed.
+    overdue_since: Option<Time>,
+    reachable: bool,
+}
+
+impl Reader {
+    pub(crate) fn new(inlet: Inlet) -> Self {
+        Self {
+            inlet,
+            plain: true,
+            freshness: Freshness::default(),
+            set_aside: None,
+            overdue_since: None,
+            reachable: true,
+        }
+    }
+
+    /// When a notice falls due with no help from the peer.
+    pub(crate) fn next_expiry(&mut self) -> Time {
+        self.freshness.next_expiry()
+    }
+
+    /// The next message. Without lifetimes and commands this reads no clock and takes no lock.
+    #[inline]
+    pub(crate) fn take(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
+        if self.plain {
+            match self.inlet.pop() {
+                Some(record) => match (record.kind, record.stamp.expires) {
+                    (Kind::State, Time::NEVER) => return Ok(Some(Message::State(State(record)))),
+                    (Kind::Event, _) => return Ok(Some(Message::Event(Event(record)))),
+                    (Kind::Lossy, Time::NEVER) => return Ok(Some(Message::Lossy(Lossy(record)))),
+                    _ => self.set_aside = Some(record),
+                },
+                None if matches!(shared.link.status(), Status::Reachable) => return Ok(None),
+                None => {}
+            }
+        }
+        self.take_with_care(shared)
+    }
+
+    #[inline(never)]
+    fn take_with_care(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
+        let outcome = self.next_message(shared);
+        self.plain = self.reachable && self.set_aside.is_none() && self.freshness.is_empty();
+        outcome
+    }
+
+    fn next_message(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
+        // Read before the queue, so that "closed" never overtakes a record.
+        let status = shared.link.status();
+        if !self.reachable && status == Status::Reachable {
+            self.reachable = true;
+            return Ok(Some(Message::Reachable));
+        }
+        if let Some(stale) = self.overdue_notice() {
+            return Ok(Some(Message::Stale(stale)));
+        }
+        while let Some(record) = self.set_aside.take().or_else(|| self.inlet.pop()) {
+            if let Some(message) = self.hand_over(record, shared) {
+                return Ok(Some(message));
+            }
+        }
+        if let Some(stale) = self.due_notice() {
+            return Ok(Some(Message::Stale(stale)));
+        }
+        match status {
+            Status::Closed(closed) => Err(closed),
+            Status::Unreachable if self.reachable => {
+                self.reachable = false;
+                Ok(Some(Message::Unreachable))
+            }
+            Status::Reachable | Status::Unreachable => Ok(None),
+        }
+    }
+
+    /// The message that `record` makes, or the notice that must come first, or nothing.
+    fn hand_over(&mut self, record: Record, shared: &Arc<Shared>) -> Option<Message> {
+        let pins = matches!(record.kind, Kind::Event | Kind::Command | Kind::LaneClosed);
+        if pins && let Some(stale) = self.due_notice() {
+            self.set_aside = Some(record);
+            return Some(Message::Stale(stale));
+        }
+        match record.kind {
+            Kind::State if has_expired(record.stamp) => {
+                let Record { lane, key, stamp, .. } = record;
+                self.freshness.expire(lane, key, stamp.born).map(Message::Stale)
+            }
+            Kind::State => {
+                self.freshness.hold(record.lane, &record.key, record.stamp);
+                Some(Message::State(State(record)))
+            }
+            Kind::Removal => {
+                self.freshness.forget(record.lane, &record.key);
+                Some(Message::Removed(Removed(record)))
+            }
+            Kind::Event => Some(Message::Event(Event(record))),
+            Kind::Command => Command::admit(record, shared).map(Message::Command),
+            Kind::Lossy => (!has_expired(record.stamp)).then(|| Message::Lossy(Lossy(record))),
+            Kind::LaneClosed => {
+                self.freshness.forget_lane(record.lane);
+                Some(Message::LaneClosed(LaneClosed(record)))
+            }
+        }
+    }
+
+    /// The time now, if a held value has expired.
+    fn now_if_due(&mut self) -> Option<Time> {
+        let expiry = self.freshness.next_expiry();
+        let now = (expiry != Time::NEVER).then(clock::now).filter(|&now| now >= expiry);
+        self.overdue_since = now.map(|now| self.overdue_since.unwrap_or(now));
+        now
+    }
+
+    fn due_notice(&mut self) -> Option<Stale> {
+        let now = self.now_if_due()?;
+        self.freshness.pop_expired(now)
+    }
+
+    fn overdue_notice(&mut self) -> Option<Stale> {
+        let now = self.now_if_due()?;
+        let since = self.overdue_since?;
+        if now - since < PATIENCE {
+            return None;
+        }
+        // A value that expired later than `since` is owed a patience of its own.
+        let notice = self.freshness.pop_expired(since);
+        if notice.is_none() {
+            self.overdue_since = Some(now);
+        }
+        notice
+    }
+}

@@ -1,0 +1,186 @@
+//! The receiving half of a channel.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use freshwire_proto::{Closed, Time};
+
+use crate::link::{Inlet, Topic};
+use crate::reader::Reader;
+use crate::shared::{Shared, Wait};
+use crate::wait_set::{Membership, Sealed};
+use crate::waiting::Alarm;
+use crate::{Message, Path, WaitSet, Waitable, clock};
+
+/// The receiving half of a [`Channel`](crate::Channel).
+///
+/// Every form of `recv` hands over what had arrived before it reports [`Closed`].
+pub struct Receiver {
+    reader: Reader,
+    shared: Arc<Shared>,
+    /// Wakes a task or a wait set when a held value expires.
+    alarm: Alarm,
+    membership: Option<Membership>,
+}
+
+impl Receiver {
+    pub(crate) fn new(inlet: Inlet, shared: Arc<Shared>) -> Self {
+        Self { reader: Reader::new(inlet), shared, alarm: Alarm::default(), membership: None }
+    }
+
+    /// Waits for the next message.
+    #[inline]
+    pub fn recv(&mut self) -> Result<Message, Closed> {
+        loop {
+            if let Some(message) = self.reader.take(&self.shared)? {
+                return Ok(message);
+            }
+            if let Some(message) = self.wait(Time::NEVER)? {
+                return Ok(message);
+            }
+        }
+    }
+
+    /// The next message, if one is there.
+    #[inline]
+    pub fn try_recv(&mut self) -> Result<Option<Message>, Closed> {
+        match self.reader.take(&self.shared) {
+            Ok(None) if self.shared.catch_up() || self.membership.is_some() => self.look_again(),
+            outcome => outcome,
+        }
+    }
+
+    /// Waits up to `timeout` for the next message.
+    #[inline]
+    pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Message>, Closed> {
+        match self.reader.take(&self.shared) {
+            Ok(None) => self.wait(clock::now() + timeout),
+            outcome => outcome,
+        }
+    }
+
+    /// Waits for the next message, on any executor. Dropping the future loses nothing.
+    pub async fn recv_async(&mut self) -> Result<Message, Closed> {
+        poll_fn(|context| self.poll_recv(context)).await
+    }
+
+    /// [`recv_async`](Self::recv_async) for those who write a `Future` or `Stream` by hand.
+    pub fn poll_recv(&mut self, context: &mut Context<'_>) -> Poll<Result<Message, Closed>> {
+        let outcome = match self.try_recv() {
+            Ok(None) => self.take_or_watch(context.waker()),
+            outcome => outcome,
+        };
+        outcome.transpose().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Waits for a message, then appends it and those behind it to `batch`, `max` in all.
+    /// Returns how many. With a `max` of 0 it returns at once.
+    ///
+    /// Nothing in a batch is replaced or expires any more, so keep it to what can be handled now.
+    pub fn recv_batch(&mut self, batch: &mut Vec<Message>, max: usize) -> Result<usize, Closed> {
+        let first = if max == 0 { None } else { Some(self.recv()?) };
+        Ok(self.fill(batch, first, max))
+    }
+
+    /// [`recv_batch`](Self::recv_batch) without waiting; 0 if nothing is there.
+    pub fn try_recv_batch(
+        &mut self,
+        batch: &mut Vec<Message>,
+        max: usize,
+    ) -> Result<usize, Closed> {
+        let first = if max == 0 { None } else { self.try_recv()? };
+        Ok(self.fill(batch, first, max))
+    }
+
+    /// [`recv_batch`](Self::recv_batch), waiting up to `timeout`; 0 if nothing came.
+    pub fn recv_batch_timeout(
+        &mut self,
+        batch: &mut Vec<Message>,
+        max: usize,
+        timeout: Duration,
+    ) -> Result<usize, Closed> {
+        let first = if max == 0 { None } else { self.recv_timeout(timeout)? };
+        Ok(self.fill(batch, first, max))
+    }
+
+    /// [`recv_batch`](Self::recv_batch) on any executor. Dropping the future loses nothing.
+    pub async fn recv_batch_async(
+        &mut self,
+        batch: &mut Vec<Message>,
+        max: usize,
+    ) -> Result<usize, Closed> {
+        let first = if max == 0 { None } else { Some(self.recv_async().await?) };
+        Ok(self.fill(batch, first, max))
+    }
+
+    /// The path that the channel took.
+    pub fn path(&self) -> Path {
+        self.shared.link.path()
+    }
+
+    /// Why the channel has ended, if it has. Messages that had arrived may still be there to read.
+    pub fn closed(&self) -> Option<Closed> {
+        self.shared.try_now(|| self.shared.closed())
+    }
+
+    fn fill(&mut self, batch: &mut Vec<Message>, first: Option<Message>, max: usize) -> usize {
+        let Some(first) = first else { return 0 };
+        let before = batch.len();
+        batch.push(first);
+        // A closed channel says so again at the next call.
+        batch.extend((1..max).map_while(|_| self.try_recv().ok().flatten()));
+        batch.len() - before
+    }
+
+    fn wait(&mut self, deadline: Time) -> Result<Option<Message>, Closed> {
+        let Self { reader, shared, .. } = self;
+        loop {
+            let wake_at = deadline.min(reader.next_expiry());
+            let wait = Wait::on(Topic::Record, wake_at);
+            match shared.block(wait, || reader.take(shared).transpose()) {
+                None if wake_at < deadline => {}
+                outcome => return outcome.transpose(),
+            }
+        }
+    }
+
+    /// After an empty queue. This is where a wait set learns that the receiver is drained.
+    #[inline(never)]
+    fn look_again(&mut self) -> Result<Option<Message>, Closed> {
+        let Some(membership) = self.membership.take() else {
+            return self.reader.take(&self.shared);
+        };
+        let outcome = membership.look(|waker| self.take_or_watch(waker).transpose());
+        self.membership = Some(membership);
+        outcome.transpose()
+    }
+
+    /// If this gives nothing, `waker` is woken once there may be something.
+    fn take_or_watch(&mut self, waker: &Waker) -> Result<Option<Message>, Closed> {
+        let link = &self.shared.link;
+        link.watch(Topic::Record, waker);
+        let outcome = self.reader.take(&self.shared);
+        if matches!(outcome, Ok(None)) {
+            self.alarm.set(link.driver(), self.reader.next_expiry(), waker);
+        }
+        outcome
+    }
+}
+
+impl Waitable for Receiver {}
+
+impl Sealed for Receiver {
+    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
+        let driver = self.shared.link.driver();
+        self.membership = place.map(|(set, token)| Membership::new(set, token, driver));
+    }
+}
+
+impl fmt::Debug for Receiver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receiver").field("path", &self.path()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+//! The sending half of a channel: its lanes, its statistics and its ending.
+
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, Time};
+
+use crate::link::Topic;
+use crate::shared::Wait;
+use crate::{FlushError, Lane, Path, Stats, clock};
+
+/// The sending half of a [`Channel`](crate::Channel). It sends on lane 0, and opens other lanes.
+#[derive(Debug)]
+pub struct Sender(pub(crate) Lane);
+
+impl Sender {
+    /// Opens a lane, with no round trip. If it is open already, this gives another handle on it.
+    pub fn lane(&mut self, number: u32, priority: Priority) -> Result<Lane, LaneError> {
+        self.0.open(number, priority)
+    }
+
+    /// The path that the channel took.
+    pub fn path(&self) -> Path {
+        self.shared.link.path()
+    }
+
+    /// The limits that both ends agreed on.
+    pub fn limits(&self) -> Limits {
+        self.shared.link.limits()
+    }
+
+    /// Why the channel has ended, if it has. Messages that had arrived may still be there to read.
+    pub fn closed(&self) -> Option<Closed> {
+        self.shared.try_now(|| self.shared.closed())
+    }
+
+    /// The state of the link and of each lane.
+    pub fn stats(&self) -> Stats {
+        self.0.channel_stats()
+    }
+
+    /// Waits up to `timeout` until the peer has everything sent so far, on every lane. It can then
+    /// read it whatever becomes of this side. Lossy units count as delivered once they are lost.
+    pub fn flush(&self, timeout: Duration) -> Result<(), FlushError> {
+        let wait = Wait::on(Topic::Room, clock::now() + timeout);
+        self.shared.link.begin_flush();
+        self.shared.block(wait, || self.flushed()).unwrap_or(Err(FlushError::TimedOut))
+    }
+
+    /// Whether the peer has everything sent so far.
+    pub fn try_flush(&self) -> Result<bool, FlushError> {
+        self.shared.link.begin_flush();
+        Ok(self.shared.try_now(|| self.flushed()).transpose()?.is_some())
+    }
+
+    /// [`flush`](Self::flush) on any executor.
+    pub async fn flush_async(&self, timeout: Duration) -> Result<(), FlushError> {
+        let wait = Wait::on(Topic::Room, clock::now() + timeout);
+        self.shared.link.begin_flush();
+        self.shared.until(wait, || self.flushed()).await.unwrap_or(Err(FlushError::TimedOut))
+    }
+
+    /// Ends the channel in both directions, for all its handles, within `timeout`. `Ok` means that
+    /// the peer has everything. What had arrived here can still be read.
+    pub fn close(&self, timeout: Duration) -> Result<(), FlushError> {
+        let wait = self.begin_close(timeout);
+        self.shared.block(wait, || self.shared.closed());
+        self.close_outcome(wait.deadline)
+    }
+
+    /// Begins to [`close`](Self::close), and returns whether that has ended well. Call it again to
+    /// find out more; only the first call's `timeout` counts.
+    pub fn try_close(&self, timeout: Duration) -> Result<bool, FlushError> {
+        let wait = self.begin_close(timeout);
+        match self.shared.try_now(|| self.shared.closed()) {
+            Some(_) => self.close_outcome(wait.deadline).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    /// [`close`](Self::close) on any executor. Once begun, it goes on if the future is dropped.
+    pub async fn close_async(&self, timeout: Duration) -> Result<(), FlushError> {
+        let wait = self.begin_close(timeout);
+        self.shared.until(wait, || self.shared.closed()).await;
+        self.close_outcome(wait.deadline)
+    }
+
+    /// Ends the channel now, dropping whatever has not been delivered. The peer is told `reason`
+    /// if it can be reached.
+    pub fn abort(&self, reason: &str) {
+        self.shared.link.abort(CloseReason::Aborted(reason.into()));
+    }
+
+    fn flushed(&self) -> Option<Result<(), FlushError>> {
+        let flushed = self.shared.link.flushed().map_err(FlushError::Closed);
+        flushed.map(|done| done.then_some(())).transpose()
+    }
+
+    fn begin_close(&self, timeout: Duration) -> Wait {
+        Wait::on(Topic::Room, self.shared.begin_close(clock::now() + timeout))
+    }
+
+    fn close_outcome(&self, deadline: Time) -> Result<(), FlushError> {
+        match self.flushed() {
+            Some(Ok(())) => Ok(()),
+            Some(Err(closed)) if clock::now() < deadline => Err(closed),
+            _ => Err(FlushError::TimedOut),
+        }
+    }
+}
+
+impl Deref for Sender {
+    type Target = Lane;
+
+    #[inline]
+    fn deref(&self) -> &Lane {
+        &self.0
+    }
+}
+
+impl DerefMut for Sender {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Lane {
+        &mut self.0
+    }
+}

@@ -1,0 +1,145 @@
+//! What all the handles of one channel share, and how they wait on it.
+
+use std::future::poll_fn;
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+use std::time::Duration;
+
+use freshwire_proto::{Closed, SendError, Time};
+
+use crate::clock;
+use crate::command::Exchange;
+use crate::link::{Link, Status, Topic};
+use crate::listener::Seat;
+use crate::waiting::Alarm;
+
+/// How long a dropped channel goes on delivering what it had accepted.
+const LINGER: Duration = Duration::from_secs(5);
+/// How often a wait looks at a condition that no path announces.
+const RECHECK: Duration = Duration::from_millis(2);
+
+/// Dropping the last handle drops this, which closes the channel in the background.
+pub(crate) struct Shared {
+    pub(crate) link: Arc<dyn Link>,
+    pub(crate) exchange: Arc<Exchange>,
+    threadless: bool,
+    close_by: OnceLock<Time>,
+    _seat: Option<Seat>,
+}
+
+/// What to wait for, and for how long.
+#[derive(Clone, Copy)]
+pub(crate) struct Wait {
+    pub(crate) topic: Topic,
+    pub(crate) deadline: Time,
+    /// The condition can also come true with no change to the topic.
+    pub(crate) recheck: bool,
+}
+
+impl Wait {
+    pub(crate) fn on(topic: Topic, deadline: Time) -> Self {
+        Self { topic, deadline, recheck: false }
+    }
+
+    fn next_look(self) -> Time {
+        if self.recheck { self.deadline.min(clock::now() + RECHECK) } else { self.deadline }
+    }
+
+    fn is_over(self) -> bool {
+        self.deadline != Time::NEVER && clock::now() >= self.deadline
+    }
+}
+
+impl Shared {
+    pub(crate) fn new(link: Arc<dyn Link>, seat: Option<Seat>) -> Arc<Self> {
+        Arc::new(Self {
+            exchange: Exchange::new(link.clone()),
+            threadless: link.driver().is_threadless(),
+            close_by: OnceLock::new(),
+            link,
+            _seat: seat,
+        })
+    }
+
+    pub(crate) fn closed(&self) -> Option<Closed> {
+        match self.link.status() {
+            Status::Closed(closed) => Some(closed),
+            Status::Reachable | Status::Unreachable => None,
+        }
+    }
+
+    /// The refusal for a limit that is kept above the paths.
+    #[cold]
+    pub(crate) fn no_room(&self) -> SendError {
+        self.closed().map_or(SendError::Full, SendError::Closed)
+    }
+
+    /// Only the first call counts. Returns the earlier of its deadline and this one.
+    pub(crate) fn begin_close(&self, deadline: Time) -> Time {
+        if self.close_by.set(deadline).is_ok() {
+            self.link.close(deadline);
+        }
+        self.close_by.get().map_or(deadline, |&first| first.min(deadline))
+    }
+
+    /// Lets a driver that has no thread catch up, and returns whether there is one.
+    #[inline]
+    pub(crate) fn catch_up(&self) -> bool {
+        if self.threadless {
+            self.link.driver().poll();
+        }
+        self.threadless
+    }
+
+    /// The try form of an operation: `attempt`, and once more if the driver was behind.
+    pub(crate) fn try_now<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        attempt().or_else(|| self.catch_up().then(attempt).flatten())
+    }
+
+    /// The blocking form: repeats `attempt` until it gives something, or the wait is over.
+    #[inline]
+    pub(crate) fn block<T>(&self, wait: Wait, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        let mut outcome = None;
+        loop {
+            self.link.wait(wait.topic, wait.next_look(), &mut || {
+                if outcome.is_none() {
+                    outcome = attempt();
+                }
+                outcome.is_some()
+            });
+            if outcome.is_some() {
+                return outcome;
+            }
+            if wait.is_over() {
+                return self.try_now(attempt);
+            }
+        }
+    }
+
+    /// The async form. Dropping it between attempts changes nothing.
+    pub(crate) async fn until<T>(
+        &self,
+        wait: Wait,
+        mut attempt: impl FnMut() -> Option<T>,
+    ) -> Option<T> {
+        let mut alarm = Alarm::default();
+        poll_fn(|context| {
+            let outcome = self.try_now(&mut attempt).or_else(|| {
+                self.link.watch(wait.topic, context.waker());
+                attempt()
+            });
+            if outcome.is_some() || wait.is_over() {
+                return Poll::Ready(outcome);
+            }
+            alarm.set(self.link.driver(), wait.next_look(), context.waker());
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.begin_close(clock::now() + LINGER);
+    }
+}

@@ -1,0 +1,301 @@
+//! One thread waits on many receivers and listeners.
+//!
+//! A member is marked ready by its waker, and stays so until its own try method finds nothing and
+//! arms that waker again. So the set needs no access to its members, and nothing is taken from a
+//! queue before the application asks for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::poll_fn;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, OnceLock, Weak};
+use std::task::{Poll, Wake, Waker};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use freshwire_proto::Time;
+use parking_lot::Mutex;
+
+use crate::driver::Sleeper;
+use crate::waiting::Waiters;
+use crate::{Driver, clock};
+
+/// How long one threadless driver is run before the others get a turn, if a set has several.
+const DRIVER_SLICE: Duration = Duration::from_millis(1);
+
+/// What a [`WaitSet`] can wait on: a [`Channel`](crate::Channel), [`Receiver`](crate::Receiver),
+/// [`Mirror`](crate::Mirror), [`Listener`](crate::Listener) or [`Call`](crate::Call).
+pub trait Waitable: Sealed {}
+
+pub(crate) use sealed::Sealed;
+
+mod sealed {
+    #[allow(unreachable_pub, reason = "a public trait's supertrait must be `pub`")]
+    pub trait Sealed {
+        /// Leaves any set, and joins the one given.
+        fn join(&mut self, place: Option<(&super::WaitSet, usize)>);
+    }
+}
+
+/// Lets one thread or task wait on many receivers and listeners.
+///
+/// It is level-triggered: a member is reported from when it may have something until its
+/// `try_recv`, `drain`, `try_accept` or `try_wait` finds nothing. Use those, and not the forms
+/// that wait. A new member starts out ready, and one that has ended stays ready until it is
+/// removed or dropped.
+///
+/// ```
+/// # use freshwire::{Channel, Listener, Message, WaitSet};
+/// const LISTENER: usize = usize::MAX;
+/// let set = WaitSet::new();
+/// let mut listener = Listener::builder("doc-wait-set").bind()?;
+/// set.insert(LISTENER, &mut listener);
+/// # let mut client = Channel::connect("doc-wait-set")?;
+/// # client.send("quit")?;
+///
+/// let mut peers = Vec::new();
+/// 'serve: loop {
+///     for token in set.wait() {
+///         if token == LISTENER {
+///             while let Some(mut peer) = listener.try_accept()? {
+///                 set.insert(peers.len(), &mut peer);
+///                 peers.push(peer);
+///             }
+///         } else if let Some(Message::Event(event)) = peers[token].try_recv()? {
+///             if event.data() == b"quit" {
+///                 break 'serve;
+///             }
+///         }
+///     }
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+pub struct WaitSet(Arc<Board>);
+
+#[derive(Default)]
+struct Board {
+    state: Mutex<State>,
+    /// Holds one byte while any member is ready.
+    signal: OnceLock<Signal>,
+}
+
+#[derive(Default)]
+struct State {
+    next_id: u64,
+    tokens: BTreeMap<u64, usize>,
+    ready: BTreeSet<u64>,
+    /// The members' threadless drivers, each with the number of members that it serves.
+    drivers: Vec<(Driver, usize)>,
+    waiters: Waiters,
+}
+
+impl WaitSet {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds `member`, to be reported as `token`. It leaves any set that it was in.
+    pub fn insert(&self, token: usize, member: &mut impl Waitable) {
+        member.join(Some((self, token)));
+    }
+
+    /// Takes `member` out of its set. Dropping it does the same.
+    pub fn remove(&self, member: &mut impl Waitable) {
+        member.join(None);
+    }
+
+    /// Waits until some members are ready, and returns their tokens.
+    pub fn wait(&self) -> Vec<usize> {
+        self.wait_until(Time::NEVER)
+    }
+
+    /// The tokens of the members that are ready now.
+    pub fn try_wait(&self) -> Vec<usize> {
+        self.drivers().iter().for_each(Driver::poll);
+        self.0.state.lock().ready_tokens()
+    }
+
+    /// [`wait`](Self::wait) for up to `timeout`; empty if no member became ready.
+    pub fn wait_timeout(&self, timeout: Duration) -> Vec<usize> {
+        self.wait_until(clock::now() + timeout)
+    }
+
+    /// [`wait`](Self::wait) on any executor.
+    pub async fn wait_async(&self) -> Vec<usize> {
+        poll_fn(|context| self.poll_ready(context.waker())).await
+    }
+
+    /// A descriptor that is readable while any member is ready, for another event loop. Only poll
+    /// it; then call [`try_wait`](Self::try_wait).
+    #[cfg(unix)]
+    pub fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
+        let state = self.0.state.lock();
+        let signal = match self.0.signal.get() {
+            Some(signal) => signal,
+            None => {
+                let signal = Signal::new(!state.ready.is_empty())?;
+                self.0.signal.get_or_init(|| signal)
+            }
+        };
+        Ok(signal.reader.as_fd())
+    }
+
+    fn wait_until(&self, deadline: Time) -> Vec<usize> {
+        loop {
+            let ready = self.try_wait();
+            let now = clock::now();
+            if !ready.is_empty() || now >= deadline {
+                return ready;
+            }
+            let is_ready = |waker: &Waker| self.poll_ready(waker).is_ready();
+            match self.drivers().as_slice() {
+                [] => {
+                    let sleeper = Sleeper::current();
+                    if !is_ready(sleeper.waker()) {
+                        sleeper.sleep(deadline);
+                    }
+                }
+                [only] => _ = only.block_on(deadline, is_ready),
+                [first, ..] => _ = first.block_on(deadline.min(now + DRIVER_SLICE), is_ready),
+            }
+        }
+    }
+
+    fn poll_ready(&self, waker: &Waker) -> Poll<Vec<usize>> {
+        let mut state = self.0.state.lock();
+        if state.ready.is_empty() {
+            state.waiters.add(waker);
+            return Poll::Pending;
+        }
+        Poll::Ready(state.ready_tokens())
+    }
+
+    fn drivers(&self) -> Vec<Driver> {
+        self.0.state.lock().drivers.iter().map(|(driver, _)| driver.clone()).collect()
+    }
+}
+
+impl State {
+    fn ready_tokens(&self) -> Vec<usize> {
+        self.ready.iter().map(|id| self.tokens[id]).collect()
+    }
+
+    fn count_driver(&mut self, driver: &Driver, change: isize) {
+        match self.drivers.iter_mut().find(|(known, _)| known == driver) {
+            Some((_, members)) => *members = members.saturating_add_signed(change),
+            None if driver.is_threadless() => self.drivers.push((driver.clone(), 1)),
+            None => {}
+        }
+        self.drivers.retain(|&(_, members)| members > 0);
+    }
+}
+
+impl Board {
+    fn mark_ready(&self, id: u64) {
+        let mut state = self.state.lock();
+        if !state.tokens.contains_key(&id) || !state.ready.insert(id) {
+            return;
+        }
+        if let (1, Some(signal)) = (state.ready.len(), self.signal.get()) {
+            signal.raise();
+        }
+        let waiters = mem::take(&mut state.waiters);
+        drop(state);
+        waiters.wake();
+    }
+
+    fn mark_drained(&self, state: &mut State, id: u64) {
+        if state.ready.remove(&id)
+            && let (true, Some(signal)) = (state.ready.is_empty(), self.signal.get())
+        {
+            signal.lower();
+        }
+    }
+}
+
+/// A member's place in a set, which it leaves when this is dropped.
+pub(crate) struct Membership {
+    board: Arc<Board>,
+    id: u64,
+    waker: Waker,
+    driver: Driver,
+}
+
+impl Membership {
+    pub(crate) fn new(set: &WaitSet, token: usize, driver: &Driver) -> Self {
+        let mut state = set.0.state.lock();
+        let id = state.next_id;
+        state.next_id += 1;
+        state.tokens.insert(id, token);
+        state.count_driver(driver, 1);
+        drop(state);
+        set.0.mark_ready(id);
+        let waker = Arc::new(Marker { board: Arc::downgrade(&set.0), id }).into();
+        Self { board: set.0.clone(), id, waker, driver: driver.clone() }
+    }
+
+    /// Lets the member `look` for something, after arming the waker given. It stays ready only if
+    /// it finds something.
+    pub(crate) fn look<T>(&self, look: impl FnOnce(&Waker) -> Option<T>) -> Option<T> {
+        self.board.mark_drained(&mut self.board.state.lock(), self.id);
+        look(&self.waker).inspect(|_| self.board.mark_ready(self.id))
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        let mut state = self.board.state.lock();
+        self.board.mark_drained(&mut state, self.id);
+        state.tokens.remove(&self.id);
+        state.count_driver(&self.driver, -1);
+    }
+}
+
+struct Marker {
+    board: Weak<Board>,
+    id: u64,
+}
+
+impl Wake for Marker {
+    fn wake(self: Arc<Self>) {
+        if let Some(board) = self.board.upgrade() {
+            board.mark_ready(self.id);
+        }
+    }
+}
+
+/// A socket pair that holds one byte or none, so that neither end can block or fail.
+struct Signal {
+    reader: UnixStream,
+    writer: UnixStream,
+}
+
+impl Signal {
+    fn new(raised: bool) -> io::Result<Self> {
+        let (reader, writer) = UnixStream::pair()?;
+        reader.set_nonblocking(true)?;
+        let signal = Self { reader, writer };
+        if raised {
+            signal.raise();
+        }
+        Ok(signal)
+    }
+
+    fn raise(&self) {
+        let _ = (&self.writer).write(&[1]);
+    }
+
+    fn lower(&self) {
+        let _ = (&self.reader).read(&mut [0]);
+    }
+}
+
+impl fmt::Debug for WaitSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ready = self.0.state.lock().ready_tokens();
+        f.debug_struct("WaitSet").field("ready", &ready).finish_non_exhaustive()
+    }
+}

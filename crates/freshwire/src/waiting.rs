@@ -1,0 +1,41 @@
+//! Wakers that wait for a moment, or for one thing together.
+
+use std::task::Waker;
+
+use freshwire_proto::Time;
+
+use crate::driver::{Driver, Timer};
+
+/// A timer that is made when it is first needed, and follows a task from waker to waker.
+#[derive(Default)]
+pub(crate) struct Alarm(Option<(Timer, Waker)>);
+
+impl Alarm {
+    /// Wakes `waker` at `at`, in place of whatever was set before.
+    pub(crate) fn set(&mut self, driver: &Driver, at: Time, waker: &Waker) {
+        if at == Time::NEVER {
+            self.0 = None;
+            return;
+        }
+        self.0.take_if(|(_, known)| !known.will_wake(waker));
+        let (timer, _) = self.0.get_or_insert_with(|| (driver.timer(waker.clone()), waker.clone()));
+        timer.set(at);
+    }
+}
+
+/// The wakers of those who wait for one thing.
+#[derive(Default)]
+pub(crate) struct Waiters(Vec<Waker>);
+
+impl Waiters {
+    pub(crate) fn add(&mut self, waker: &Waker) {
+        if !self.0.iter().any(|known| known.will_wake(waker)) {
+            self.0.push(waker.clone());
+        }
+    }
+
+    /// Takes `self`, so that the caller can move it out of its lock first.
+    pub(crate) fn wake(self) {
+        self.0.into_iter().for_each(Waker::wake);
+    }
+}
