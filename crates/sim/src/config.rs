@@ -180,6 +180,16 @@ impl LinkConfig {
         self.delay
     }
 
+    /// The jitter that was set.
+    pub fn base_jitter(&self) -> Duration {
+        self.jitter
+    }
+
+    /// The share of packets lost at random.
+    pub fn loss_share(&self) -> f64 {
+        self.loss
+    }
+
     /// The bottleneck's rate in bits a second (a trace's mean), if there is a bottleneck.
     pub fn mean_rate(&self) -> Option<u64> {
         match &self.capacity {

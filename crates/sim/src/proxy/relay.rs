@@ -49,11 +49,11 @@ impl Relay {
     ) -> io::Result<Self> {
         // Fail now, not at the first packet, if there is no route to the server.
         dial(server)?;
-        let front = open(bind)?;
-        if is_same_socket(front.local_addr()?, server) {
+        if is_same_socket(bind, server) {
             let problem = "the proxy would forward to itself; give it a port of its own";
             return Err(io::Error::new(ErrorKind::InvalidInput, problem));
         }
+        let front = open(bind)?;
         Ok(Self { front, server, clients: Vec::new(), shared, buffer: vec![0; MAX_DATAGRAM_BYTES] })
     }
 
