@@ -12,6 +12,8 @@ mod repeats;
 mod round_trip;
 mod sent;
 mod stats;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
