@@ -4,23 +4,35 @@
 
 #![forbid(unsafe_code)]
 
+mod engine;
+mod entry;
 mod error;
+mod frame;
+mod hello;
 mod key;
+mod lane_id;
 mod limits;
 mod liveness;
 mod payload;
 mod priority;
 mod record;
+mod recv;
+mod send;
 mod time;
 mod transit;
+mod window;
 mod wire;
 
+pub use engine::{Changes, Config, Engine, EngineStats};
 pub use error::{CloseReason, Closed, LaneError, SendError};
+pub use hello::Hello;
 pub use key::Key;
+pub use lane_id::LaneId;
 pub use limits::{Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES};
 pub use liveness::Liveness;
 pub use payload::Payload;
 pub use priority::{Priority, Turns};
 pub use record::{Kind, Record, Stamp};
+pub use send::{LaneLoad, Queued};
 pub use time::Time;
 pub use transit::{Pacing, TransitStats};

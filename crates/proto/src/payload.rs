@@ -41,6 +41,12 @@ impl From<Vec<u8>> for Payload {
     }
 }
 
+impl From<Bytes> for Payload {
+    fn from(data: Bytes) -> Self {
+        Self(Repr::Shared(data))
+    }
+}
+
 impl Deref for Payload {
     type Target = [u8];
 

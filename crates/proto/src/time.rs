@@ -26,6 +26,17 @@ impl Time {
     pub const fn as_nanos(self) -> i64 {
         self.0
     }
+
+    /// The whole microseconds from `base` to this, rounded toward the past.
+    #[inline]
+    pub(crate) fn micros_after(self, base: Self) -> i64 {
+        self.0.saturating_sub(base.0).div_euclid(1000)
+    }
+
+    #[inline]
+    pub(crate) fn plus_micros(self, micros: i64) -> Self {
+        Self(self.0.saturating_add(micros.saturating_mul(1000)))
+    }
 }
 
 #[inline]

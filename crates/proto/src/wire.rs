@@ -2,10 +2,18 @@
 
 use thiserror::Error;
 
+use crate::CloseReason;
+
 /// A packet that no correct peer sends. The text names the fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
 #[error("{0}")]
 pub(crate) struct Malformed(pub(crate) &'static str);
+
+impl From<Malformed> for CloseReason {
+    fn from(fault: Malformed) -> Self {
+        Self::Protocol(fault.0.into())
+    }
+}
 
 /// Appends `value` as LEB128: seven bits a byte, low bits first.
 #[inline]
@@ -30,18 +38,12 @@ pub(crate) fn put_counted(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-/// How many bytes [`put_varint`] appends.
-#[inline]
-pub(crate) fn varint_bytes(value: u64) -> usize {
-    (value | 1).ilog2() as usize / 7 + 1
-}
-
 /// The unread rest of a packet.
 #[derive(Clone, Debug)]
 pub(crate) struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    const CUT_SHORT: Malformed = Malformed("a packet ends in the middle of a field");
+    pub(crate) const CUT_SHORT: Malformed = Malformed("a packet ends in the middle of a field");
 
     pub(crate) fn new(packet: &'a [u8]) -> Self {
         Self(packet)
@@ -84,10 +86,21 @@ impl<'a> Reader<'a> {
         Ok((coded >> 1) as i64 ^ -((coded & 1) as i64))
     }
 
+    /// A size or a count. One that this machine cannot hold is as good as the largest that it can.
+    pub(crate) fn size(&mut self) -> Result<usize, Malformed> {
+        Ok(self.varint()?.try_into().unwrap_or(usize::MAX))
+    }
+
+    /// Steps over the next byte if it is this one, and returns whether it was.
+    #[inline]
+    pub(crate) fn skip_if(&mut self, byte: u8) -> bool {
+        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
+    }
+
     /// A length and that many bytes.
     #[inline]
     pub(crate) fn counted(&mut self) -> Result<&'a [u8], Malformed> {
-        let len = usize::try_from(self.varint()?).map_err(|_| Self::CUT_SHORT)?;
+        let len = self.size()?;
         self.0.split_off(..len).ok_or(Self::CUT_SHORT)
     }
 }
@@ -101,7 +114,7 @@ mod tests {
         for value in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]) {
             let mut out = Vec::new();
             put_varint(&mut out, value);
-            assert_eq!(out.len(), varint_bytes(value));
+            assert_eq!(out.len(), (value | 1).ilog2() as usize / 7 + 1);
             put_signed(&mut out, value as i64);
             let mut reader = Reader::new(&out);
             assert_eq!((reader.varint(), reader.signed()), (Ok(value), Ok(value as i64)));

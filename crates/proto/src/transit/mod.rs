@@ -48,6 +48,11 @@ const REMEMBERED_PROBES: u32 = 256;
 /// A side that only acknowledges numbers a packet this often, to keep its clock offset tight.
 const CLOCK_REFRESH: Duration = Duration::from_secs(1);
 
+/// Steps over a packet's header and acknowledgement, for a server that has no engine for it yet.
+pub(crate) fn skip_header(reader: &mut Reader) -> Result<(), Malformed> {
+    if Header::read(reader)?.has_ack { Ack::default().read(reader) } else { Ok(()) }
+}
+
 /// Leave to send one numbered packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Clearance {
@@ -121,11 +126,6 @@ impl<Cargo> Transit<Cargo> {
     /// Call it before the first packet.
     pub(crate) fn start_numbers_at(&mut self, number: u64) {
         self.sent = Sent::new(number.max(1));
-    }
-
-    /// The number that the next numbered packet gets.
-    pub(crate) fn next_number(&self) -> u64 {
-        self.sent.next_number()
     }
 
     /// Whether a numbered packet may leave now.

@@ -1,0 +1,126 @@
+//! What the engine does with a packet, and when time passes.
+
+use super::Engine;
+use super::session::{Notice, Phase};
+use crate::frame::Frame;
+use crate::send::Carried;
+use crate::transit::{Fate, Header};
+use crate::window::Levels;
+use crate::wire::{Malformed, Reader};
+use crate::{CloseReason, Hello, Time};
+
+/// The lists of what packets carried are reused, up to this many.
+const SPARE_CARGO_LISTS: usize = 32;
+
+impl Engine {
+    /// Takes a packet from the peer. One that is malformed closes the channel.
+    pub fn handle_packet(&mut self, now: Time, packet: &[u8]) {
+        if self.is_finished() {
+            return;
+        }
+        if !self.is_established() {
+            // What overtakes the hello goes unacknowledged, and so is sent again.
+            match Hello::find(packet) {
+                Some(Ok(hello)) => self.establish(&hello),
+                Some(Err(reason)) => return self.abort(reason),
+                None => return,
+            }
+        }
+        if let Err(fault) = self.read_packet(now, packet) {
+            self.abort(fault.into());
+        }
+    }
+
+    /// Acts on whatever was due by `now`. Calling it early or late does no harm.
+    pub fn handle_timeout(&mut self, now: Time) {
+        self.session.handle_timeout(now);
+        if self.session.closed.is_none() {
+            self.transit.handle_timeout(now);
+            self.handle_fates();
+        }
+    }
+
+    fn establish(&mut self, hello: &Hello) {
+        let limits = self.limits().lesser(hello.limits);
+        (self.sender.limits, self.receiver.limits) = (limits, limits);
+        self.session.establish();
+    }
+
+    fn read_packet(&mut self, now: Time, packet: &[u8]) -> Result<(), Malformed> {
+        let mut reader = Reader::new(packet);
+        let had_clock = self.transit.clock().is_some();
+        let Some(header) = self.transit.receive(now, &mut reader)? else { return Ok(()) };
+        self.changes.record |= !had_clock && self.transit.clock().is_some();
+        self.session.on_heard(now);
+        self.handle_fates();
+        if self.session.closed.is_some() {
+            self.transit.ack_soon(now);
+            return Ok(());
+        }
+
+        let mut levels = Levels::default();
+        self.receiver.begin_packet(now, header.number);
+        while !reader.is_empty() {
+            match Frame::read(&mut reader)? {
+                Frame::Level(window, level) => levels[window.index()] = level,
+                Frame::Optional => {}
+                frame => self.handle_frame(now, header, frame, &mut reader)?,
+            }
+        }
+        self.sender.on_report(now, header.sent, &levels);
+        if let Some(floor) = self.receiver.end_packet()? {
+            self.transit.raise_floor(floor);
+        }
+        Ok(())
+    }
+
+    fn handle_frame(
+        &mut self,
+        now: Time,
+        header: Header,
+        frame: Frame,
+        reader: &mut Reader,
+    ) -> Result<(), Malformed> {
+        if header.number == 0 {
+            return Err(Malformed("a packet without a number carries data"));
+        }
+        // What the application sends next may be its answer to this, which must not wait.
+        self.hurry();
+        match frame {
+            Frame::Log { lane, offset, bytes } => self.receiver.on_log(lane, offset, bytes)?,
+            Frame::Piece { of, offset, bytes } => self.receiver.on_piece(of, offset, bytes)?,
+            Frame::Floats { lane, epoch } => {
+                self.receiver.on_floats((lane, epoch), header.sent, reader)?;
+            }
+            Frame::Hello(_) => self.transit.ack_soon(now),
+            Frame::Fin => {
+                self.transit.ack_soon(now);
+                self.session.on_peer_fin(now, self.transit.probe_timeout());
+            }
+            Frame::Level(..) | Frame::Optional => {}
+        }
+        Ok(())
+    }
+
+    fn handle_fates(&mut self) {
+        while let Some((fate, mut cargo)) = self.transit.poll_fate() {
+            self.changes.room |= self.sender.is_flushing();
+            for carried in cargo.drain(..) {
+                match (carried, fate) {
+                    (Carried::Part(lane, part), _) => self.sender.on_fate(fate, lane, part),
+                    (Carried::Hello, Fate::Arrived) => self.session.hello = Notice::Unneeded,
+                    (Carried::Hello, Fate::Lost) => self.session.hello.on_lost(),
+                    (Carried::Fin, Fate::Lost) => self.session.fin.on_lost(),
+                    (Carried::Fin, Fate::Arrived) => {
+                        if matches!(self.session.phase, Phase::Finishing { .. }) {
+                            self.session.end(CloseReason::Locally);
+                        }
+                    }
+                }
+            }
+            if self.spare_cargo.len() < SPARE_CARGO_LISTS {
+                self.spare_cargo.push(cargo);
+            }
+        }
+    }
+}

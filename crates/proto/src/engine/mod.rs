@@ -1,0 +1,315 @@
+//! One end of a channel: joins the sender, the receiver, the session and the packets' transit.
+
+mod input;
+mod output;
+mod session;
+
+use std::time::Duration;
+
+use self::session::{Phase, Session};
+use crate::entry::Op;
+use crate::recv::Receiver;
+use crate::send::{Carried, LaneLoad, Queued, Sender};
+use crate::transit::Transit;
+use crate::{
+    CloseReason, Closed, Hello, Key, Kind, LaneError, LaneId, Limits, Liveness, Pacing, Payload,
+    Priority, Record, SendError, Stamp, Time, TransitStats,
+};
+
+/// A packet's header, a usual acknowledgement and a level or two.
+const USUAL_HEADER_BYTES: usize = 64;
+
+/// What an [`Engine`] is made from.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// What this side says first.
+    pub hello: Hello,
+    /// How long the peer may be silent.
+    pub liveness: Liveness,
+    /// The user's bounds on the pacer.
+    pub pacing: Pacing,
+    /// What the carrier adds to each packet on the wire.
+    pub carrier_bytes: usize,
+    /// The largest packet that the carrier takes: at least 1,152 bytes.
+    pub max_packet_bytes: usize,
+    /// The round trip that the carrier's handshake measured.
+    pub handshake_rtt: Duration,
+}
+
+impl Default for Config {
+    /// For QUIC over IPv4, with the round trip unknown.
+    fn default() -> Self {
+        Self {
+            hello: Hello::default(),
+            liveness: Liveness::default(),
+            pacing: Pacing::default(),
+            carrier_bytes: 53,
+            max_packet_bytes: 1166,
+            handshake_rtt: Duration::from_millis(50),
+        }
+    }
+}
+
+/// What a waiting caller should look at again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Changes {
+    /// [`Engine::pop`] may have a record.
+    pub record: bool,
+    /// What was refused may fit now, or a flush may have ended.
+    pub room: bool,
+    /// [`Engine::take_note`] may have a note.
+    pub note: bool,
+    /// The channel was established, lost or regained its peer, or closed.
+    pub status: bool,
+}
+
+/// What an engine has counted.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EngineStats {
+    /// The link.
+    pub transit: TransitStats,
+    /// Values replaced while they waited to be sent.
+    pub replaced: u64,
+    /// Bytes sent again before they were known to be lost.
+    pub repeated_bytes: u64,
+    /// The open lanes, by number.
+    pub lanes: Vec<LaneLoad>,
+}
+
+/// One end of a channel, as a state machine.
+///
+/// Give it packets with [`handle_packet`](Self::handle_packet), time with
+/// [`handle_timeout`](Self::handle_timeout), and messages with [`set`](Self::set) and its kin.
+/// After any of these, call [`poll_transmit`](Self::poll_transmit) until it has nothing, wake
+/// whoever [`poll_changes`](Self::poll_changes) concerns, and come back by
+/// [`poll_timeout`](Self::poll_timeout). Reading can make a packet due as well; see
+/// [`owes_report`](Self::owes_report). A late call costs only latency.
+///
+/// The caller checks the sizes of messages and names, with [`Limits`].
+#[derive(Debug)]
+pub struct Engine {
+    /// The zero of our clock on the wire.
+    origin: Time,
+    hello: Vec<u8>,
+    max_packet_bytes: usize,
+    session: Session,
+    sender: Sender,
+    receiver: Receiver,
+    transit: Transit<Vec<Carried>>,
+    spare_cargo: Vec<Vec<Carried>>,
+    /// Data has left since the lanes were last dry.
+    has_sent_data: bool,
+    gather_until: Time,
+    changes: Changes,
+}
+
+impl Engine {
+    /// A client makes one when its carrier is up. A server makes one when the hello that
+    /// [`Hello::find`] found has passed its checks, and then gives it that packet.
+    pub fn new(now: Time, config: Config) -> Self {
+        let Config { hello, liveness, pacing, carrier_bytes, max_packet_bytes, handshake_rtt } =
+            config;
+        Self {
+            origin: now,
+            hello: hello.to_bytes(),
+            max_packet_bytes,
+            session: Session::new(now, liveness),
+            sender: Sender::new(now, hello.limits, max_packet_bytes - USUAL_HEADER_BYTES),
+            receiver: Receiver::new(hello.limits),
+            transit: Transit::new(now, pacing, carrier_bytes, max_packet_bytes, handshake_rtt),
+            spare_cargo: Vec::new(),
+            has_sent_data: false,
+            gather_until: now,
+            changes: Changes::default(),
+        }
+    }
+
+    /// Starts the packet numbers, versions and lane serials near `count`, to test every width.
+    /// Call it first.
+    #[doc(hidden)]
+    pub fn start_counters_at(&mut self, count: u64) {
+        self.transit.start_numbers_at(count);
+        self.sender.start_counters_at(count);
+    }
+
+    /// What has changed since the last call.
+    #[inline]
+    pub fn poll_changes(&mut self) -> Changes {
+        let earlier = std::mem::take(&mut self.changes);
+        let (record, note) = self.receiver.take_news();
+        Changes {
+            record: earlier.record | record,
+            room: earlier.room | self.sender.take_eased(),
+            note,
+            status: std::mem::take(&mut self.session.has_changed),
+        }
+    }
+
+    /// Whether the peer's hello has arrived, and so the limits are agreed.
+    #[inline]
+    pub fn is_established(&self) -> bool {
+        self.session.is_established
+    }
+
+    /// Whether the peer was heard lately.
+    pub fn is_reachable(&self) -> bool {
+        self.session.is_reachable
+    }
+
+    /// Why the channel has ended, if it has. What had arrived can still be taken.
+    pub fn closed(&self) -> Option<&Closed> {
+        self.session.closed.as_ref()
+    }
+
+    /// Whether it has no more use for its carrier.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.session.phase == Phase::Finished
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> Limits {
+        self.sender.limits
+    }
+
+    /// Opens a lane, or finds it open with that priority.
+    pub fn open_lane(&mut self, number: u32, priority: Priority) -> Result<LaneId, LaneError> {
+        self.check_open()?;
+        self.sender.open_lane(number, priority)
+    }
+
+    /// Closes a lane behind all that it has queued. It never lacks room.
+    pub fn close_lane(&mut self, lane: LaneId, now: Time) -> Result<(), SendError> {
+        self.check_open()?;
+        self.sender.close_lane(lane, now)
+    }
+
+    /// Gives a key a value.
+    #[inline]
+    pub fn set(
+        &mut self,
+        lane: LaneId,
+        key: &Key,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        self.check_open()?;
+        self.sender.set(lane, key, data, stamp)
+    }
+
+    /// Removes a key, if it has a value.
+    pub fn remove(&mut self, lane: LaneId, key: &Key, now: Time) -> Result<(), SendError> {
+        self.check_open()?;
+        self.sender.remove(lane, key, now)
+    }
+
+    /// Queues a lossy unit if `kind` says so, and otherwise an event.
+    #[inline]
+    pub fn push(
+        &mut self,
+        lane: LaneId,
+        kind: Kind,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        self.check_open()?;
+        let op = if kind == Kind::Lossy { Op::Lossy } else { Op::Event };
+        self.sender.push(lane, (op, 0, stamp), data.len(), || data.into()).map(drop)
+    }
+
+    /// Queues a command.
+    pub fn command(
+        &mut self,
+        lane: LaneId,
+        id: u64,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<Queued, SendError> {
+        self.check_open()?;
+        self.sender.push(lane, (Op::Command, id, stamp), data.len(), || data.into())
+    }
+
+    /// Takes back a command if none of it has left. It then travels empty and expired.
+    pub fn withdraw(&mut self, command: Queued) -> bool {
+        self.sender.withdraw(command)
+    }
+
+    /// Queues a note, which travels reliably and in order, outside the lanes.
+    pub fn send_note(&mut self, note: Payload) -> Result<(), SendError> {
+        self.check_open()?;
+        let head = (Op::Event, 0, Stamp::lasting(self.origin));
+        self.sender.push(LaneId::NOTES, head, note.len(), || note).map(drop)
+    }
+
+    /// The next note from the peer.
+    pub fn take_note(&mut self) -> Option<Payload> {
+        self.receiver.take_note()
+    }
+
+    /// The next record, by priority, with its times on our clock. It may have expired.
+    #[inline]
+    pub fn pop(&mut self, now: Time) -> Option<Record> {
+        let clock = self.transit.clock()?;
+        let mut record = self.receiver.pop()?;
+        let Stamp { born, expires } = record.stamp;
+        record.stamp.born = clock.to_local(born).min(now);
+        record.stamp.expires =
+            if expires <= born { record.stamp.born } else { clock.earliest(expires) };
+        Some(record)
+    }
+
+    /// Whether reading has freed room that the peer should hear of, by [`Engine::poll_transmit`].
+    #[inline]
+    pub fn owes_report(&self) -> bool {
+        self.receiver.owes_report
+    }
+
+    /// How long the lane's oldest event, command or lossy unit has waited for the reader.
+    pub fn backlog(&self, lane: LaneId, now: Time) -> Duration {
+        self.sender.backlog(lane, now)
+    }
+
+    /// Marks all that was sent so far, for [`Engine::flushed`].
+    pub fn begin_flush(&mut self) {
+        self.sender.begin_flush();
+        self.hurry();
+    }
+
+    /// Whether the peer has all that was marked; an error if the channel ended without that.
+    pub fn flushed(&mut self) -> Result<bool, Closed> {
+        match (self.sender.is_flushed(), &self.session.closed) {
+            (false, Some(closed)) => Err(closed.clone()),
+            (is_flushed, _) => Ok(is_flushed),
+        }
+    }
+
+    /// Refuses further messages, flushes, and then tells the peer. It gives up at `deadline`.
+    pub fn close(&mut self, deadline: Time) {
+        self.begin_flush();
+        self.session.close(deadline);
+    }
+
+    /// Ends the channel now. Telling the peer is left to the carrier.
+    pub fn abort(&mut self, reason: CloseReason) {
+        self.session.end(reason);
+    }
+
+    /// What it has counted so far.
+    pub fn stats(&self, now: Time) -> EngineStats {
+        EngineStats {
+            transit: self.transit.stats(),
+            replaced: self.sender.replaced_values,
+            repeated_bytes: self.sender.repeated_bytes,
+            lanes: self.sender.loads(now),
+        }
+    }
+
+    #[inline]
+    fn check_open(&self) -> Result<(), Closed> {
+        match self.session.phase {
+            Phase::Open => Ok(()),
+            _ => Err(self.session.closed.clone().unwrap_or(CloseReason::Locally.into())),
+        }
+    }
+}

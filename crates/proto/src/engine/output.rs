@@ -1,0 +1,134 @@
+//! When the engine sends a packet, and what goes in it.
+
+use std::time::Duration;
+
+use super::Engine;
+use super::session::Phase;
+use crate::Time;
+use crate::frame::Frame;
+use crate::send::{Carried, Packet};
+use crate::transit::Clearance;
+use crate::window::Window;
+
+/// Once the lanes have run dry, more data gathers for this long, so that a flood of small
+/// messages fills packets and batches of packets. The first message of a burst never waits.
+const GATHER_TIME: Duration = Duration::from_micros(100);
+/// This much data is worth sending at once.
+const GATHER_BYTES: usize = 32 << 10;
+
+impl Engine {
+    /// Appends the next packet to `out`, if one should leave now. Call it until it says no.
+    pub fn poll_transmit(&mut self, now: Time, out: &mut Vec<u8>) -> bool {
+        if self.is_finished() {
+            return false;
+        }
+        if std::mem::take(&mut self.receiver.owes_report) {
+            self.transit.ack_soon(now);
+        }
+        let is_gathering = now < self.gather_until && self.sender.fresh_bytes < GATHER_BYTES;
+        if is_gathering && !self.transit.ack_is_due(now) {
+            return false;
+        }
+        self.hurry();
+        let is_ping = self.transit.wants_ping(now) || now >= self.next_ping();
+        let clearance = self.wants_packet(now, is_ping).then(|| self.transit.clearance(now));
+        match clearance.flatten() {
+            Some(clearance) => self.write_packet(now, clearance, is_ping, out),
+            None if self.transit.ack_is_due(now) => {
+                let start = self.begin_packet(now, false, out);
+                self.write_levels(out);
+                self.transit.end_packet(now, out.len() - start, None);
+            }
+            None => return false,
+        }
+        true
+    }
+
+    /// When to call [`Engine::handle_timeout`] and then [`Engine::poll_transmit`].
+    pub fn poll_timeout(&self) -> Time {
+        let session = self.session.poll_timeout();
+        if self.session.closed.is_some() {
+            return session;
+        }
+        if self.receiver.owes_report {
+            return self.origin;
+        }
+        let has_work = self.is_established() && self.sender.may_have_work();
+        let wanted =
+            if has_work || self.session.has_notice_due() { self.origin } else { self.next_ping() };
+        let transmit = wanted.max(self.transit.next_clearance()).min(self.sender.next_repeat());
+        session.min(transmit.min(self.transit.poll_timeout()).max(self.gather_until))
+    }
+
+    /// Lets what has gathered leave with the next [`Engine::poll_transmit`]. For a caller that is
+    /// about to wait, and so will add nothing to it.
+    #[inline]
+    pub fn hurry(&mut self) {
+        self.gather_until = self.origin;
+    }
+
+    fn next_ping(&self) -> Time {
+        let stalled = self.sender.stalled_for().map(|it| it.max(self.transit.probe_timeout()));
+        self.session.next_ping(stalled)
+    }
+
+    fn wants_packet(&mut self, now: Time, is_ping: bool) -> bool {
+        if self.session.closed.is_some() {
+            return false;
+        }
+        let has_work = self.is_established() && self.sender.has_work(now);
+        if !has_work {
+            self.transit.ran_dry(now);
+            if std::mem::take(&mut self.has_sent_data) && self.session.phase == Phase::Open {
+                self.gather_until = now + GATHER_TIME;
+            }
+            if matches!(self.session.phase, Phase::Draining { .. }) && self.sender.is_drained() {
+                self.session.on_drained(now, self.transit.probe_timeout());
+            }
+        }
+        has_work || is_ping || self.session.has_notice_due()
+    }
+
+    fn write_packet(&mut self, now: Time, clearance: Clearance, is_ping: bool, out: &mut Vec<u8>) {
+        let start = self.begin_packet(now, true, out);
+        let mut cargo = self.spare_cargo.pop().unwrap_or_default();
+        // The hello is the first frame, where a server without an engine can find it.
+        if self.session.hello.take(is_ping) {
+            Frame::Hello(&self.hello).write(out);
+            cargo.push(Carried::Hello);
+        }
+        self.write_levels(out);
+        if self.session.fin.take(is_ping) {
+            Frame::Fin.write(out);
+            cargo.push(Carried::Fin);
+        }
+        if self.is_established() {
+            let most = if clearance.probe { clearance.max_bytes } else { self.max_packet_bytes };
+            let ends = (start + clearance.max_bytes, start + most);
+            let notices = cargo.len();
+            let mut packet = Packet::new(now, self.origin, out, ends, cargo);
+            self.sender.fill(&mut packet, self.transit.repeat_advice(), self.transit.rtt());
+            cargo = packet.cargo;
+            self.has_sent_data |= cargo.len() > notices;
+            self.changes.room |= self.sender.is_flushing();
+            self.transit.set_gentle(self.sender.has_urgent_beside_lower(now));
+        }
+        self.transit.end_packet(now, out.len() - start, Some(cargo));
+        self.session.on_asked(now);
+    }
+
+    /// Returns where the packet starts in `out`.
+    fn begin_packet(&mut self, now: Time, tracked: bool, out: &mut Vec<u8>) -> usize {
+        let start = out.len();
+        self.transit.begin_packet(now, tracked, out);
+        start
+    }
+
+    fn write_levels(&mut self, out: &mut Vec<u8>) {
+        for (window, &level) in Window::all().zip(self.receiver.report()) {
+            if level.load.count > 0 {
+                Frame::Level(window, level).write(out);
+            }
+        }
+    }
+}
