@@ -93,7 +93,7 @@ impl<'a> Packet<'a> {
         let room = self.room().saturating_sub(1);
         self.out.truncate(start);
         self.floats = floats;
-        if room < bytes.len().min(Self::LEAST_CUT_BYTES) {
+        if room < bytes.len().clamp(1, Self::LEAST_CUT_BYTES) {
             return Err(NoRoom);
         }
         let cut = &bytes[..room.min(bytes.len())];
