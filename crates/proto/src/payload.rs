@@ -21,6 +21,15 @@ enum Repr {
 impl Payload {
     /// No bytes.
     pub const EMPTY: Self = Self(Repr::Inline { len: 0, bytes: [0; INLINE_BYTES] });
+
+    /// The first `len` bytes of a small array. Copying all of it is faster than copying some.
+    #[inline(always)]
+    pub fn from_prefix<const N: usize>(array: &[u8; N], len: usize) -> Self {
+        const { assert!(N <= INLINE_BYTES) };
+        let mut bytes = [0; INLINE_BYTES];
+        bytes[..N].copy_from_slice(array);
+        Self(Repr::Inline { len: len.min(N) as u8, bytes })
+    }
 }
 
 impl From<&[u8]> for Payload {

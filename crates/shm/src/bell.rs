@@ -71,11 +71,6 @@ impl Bell {
         sync::futex_wait(self.region.futex(self.offset), armed.0, timeout);
     }
 
-    /// Whether a watcher has armed the bell, and it has not rung since.
-    pub fn is_watched(&self) -> bool {
-        self.region.futex(self.offset).load(SeqCst) & WATCHER != 0
-    }
-
     /// Wakes this side's own sleepers, whatever the shared word says about them.
     pub fn rouse(&self) {
         let word = self.region.futex(self.offset);

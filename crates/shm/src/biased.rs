@@ -45,8 +45,17 @@ impl<T> Biased<T> {
 
     /// Makes a handle. It takes microseconds if it is the second.
     pub fn handle(self: &Arc<Self>) -> BiasedHandle<T> {
+        self.admit(has_heavy_barrier())
+    }
+
+    /// Makes a handle that never becomes the owner, for a short visit.
+    pub fn guest(self: &Arc<Self>) -> BiasedHandle<T> {
+        self.admit(false)
+    }
+
+    fn admit(self: &Arc<Self>, may_own: bool) -> BiasedHandle<T> {
         let mut has_owner = self.lock();
-        let is_owner = !*has_owner && has_heavy_barrier();
+        let is_owner = may_own && !*has_owner;
         if is_owner {
             *has_owner = true;
         } else if self.guests.fetch_add(1, SeqCst) == 0 && *has_owner {
@@ -137,7 +146,7 @@ mod tests {
         let mut owner = counter.handle();
         let mut own = 0;
         std::thread::scope(|scope| {
-            let guest = scope.spawn(|| (0..VISITS).for_each(|_| counter.handle().with(increment)));
+            let guest = scope.spawn(|| (0..VISITS).for_each(|_| counter.guest().with(increment)));
             while !guest.is_finished() {
                 owner.with(increment);
                 own += 1;

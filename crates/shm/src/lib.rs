@@ -21,5 +21,5 @@ pub use clock::monotonic_nanos;
 pub use queue::{
     Capacity, Consumer, Corrupt, Draft, Header, INLINE_BYTES, Producer, Progress, Recall, Taken,
 };
-pub use segment::{BELLS, Board, Farewell, LAYOUT_VERSION, QUEUES, Segment, Side};
+pub use segment::{BELLS, Board, Farewell, LAYOUT_VERSION, QUEUES, Segment};
 pub use sys::has_heavy_barrier;

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::queue::Place;
 use crate::region::Region;
-use crate::{Bell, Capacity, Consumer, Corrupt, Producer, Ringer, sys};
+use crate::{Bell, Capacity, Consumer, Corrupt, Producer, Progress, Ringer, sys};
 
 /// Changes whenever two builds could no longer share a segment.
 pub const LAYOUT_VERSION: u16 = 1;
@@ -39,7 +39,7 @@ const _: () = assert!(LINE + 2 * BOARD_BYTES <= PAGE);
 
 /// One of the two processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
+enum Side {
     /// The one that made the memory.
     Creator,
     /// The one that was given it.
@@ -97,6 +97,11 @@ impl Segment {
     /// The writing end of an outgoing queue.
     pub fn producer<T: Copy>(&self, queue: usize) -> Producer<T> {
         Producer::new(self.region.clone(), self.places[self.side as usize * QUEUES + queue])
+    }
+
+    /// How far the other side has come in an outgoing queue.
+    pub fn progress(&self, queue: usize) -> Progress {
+        Progress::new(self.region.clone(), self.places[self.side as usize * QUEUES + queue])
     }
 
     /// The reading end of an incoming queue.
@@ -173,6 +178,12 @@ impl Board {
     /// A number that changes with every beat.
     pub fn pulse(&self) -> u64 {
         self.region.word(self.start + PULSE).load(Relaxed)
+    }
+
+    /// A number that changes with every record that the side takes.
+    pub fn taken(&self) -> u64 {
+        let tail = |queue| self.region.word(self.start + FIRST_TAIL + queue * LINE).load(Relaxed);
+        (0..QUEUES).map(tail).fold(0, u64::wrapping_add)
     }
 
     /// Says that a queue is in use. Looking into the others would allocate their first pages.

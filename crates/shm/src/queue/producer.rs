@@ -64,11 +64,6 @@ impl<T: Copy> Producer<T> {
         self.tail
     }
 
-    /// A view of how far the consumer has come.
-    pub fn progress(&self) -> Progress {
-        Progress { region: self.region.clone(), tail: self.place.tail }
-    }
-
     /// Appends a record. Only a `changeable` one can be replaced or recalled; the others are
     /// cheaper to take.
     #[inline(always)]
@@ -138,7 +133,7 @@ impl<T: Copy> Producer<T> {
     pub fn recall_newest(&self) -> Option<Recall> {
         let entry = self.ledger.back()?;
         Some(Recall {
-            progress: self.progress(),
+            progress: Progress::new(self.region.clone(), self.place),
             position: self.head() - 1,
             slot: self.place.cell(entry.slot),
             word: entry.word,
@@ -193,6 +188,10 @@ pub struct Progress {
 }
 
 impl Progress {
+    pub(crate) fn new(region: Region, place: Place) -> Self {
+        Self { region, tail: place.tail }
+    }
+
     /// How many records the consumer says that it has taken.
     pub fn taken(&self) -> u64 {
         self.region.word(self.tail).load(Acquire)

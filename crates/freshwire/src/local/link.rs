@@ -1,0 +1,396 @@
+//! What all handles of a local channel share: its status, its waiters, and its end.
+
+use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Duration;
+
+use freshwire_proto::{CloseReason, Closed, Limits, Liveness, Payload, Priority, SendError, Time};
+use freshwire_shm::{
+    BELLS, Bell, Biased, BiasedHandle, Board, Consumer, Farewell, Ringer, Segment, Waiter,
+};
+use parking_lot::Mutex;
+
+use super::budget::Budget;
+use super::format::{NOTES, PRIORITIES, broken};
+use super::handshake::{DOORBELL, Terms};
+use super::lanes::LaneTable;
+use super::notes::{self, NoteSender};
+use super::pulse::Pulse;
+use super::send_queue::SendQueue;
+use super::sys::Socket;
+use super::{Inlet, Outlet};
+use crate::driver::{Timer, Watch, waker_fn};
+use crate::link::{self, Ends, Link, Status, Topic};
+use crate::{Driver, Options, Path, clock};
+
+/// Polls between two looks at the clock while spinning.
+const POLLS_PER_LOOK: u32 = 64;
+/// How long a threadless driver may be left alone while spinning.
+const SPIN_BETWEEN_TURNS: Duration = Duration::from_millis(1);
+/// Socket messages served in one go, so that a chatty peer cannot hold up the driver.
+const MESSAGES_PER_TURN: usize = 64;
+
+pub(super) struct LocalLink {
+    segment: Segment,
+    own: Board,
+    peer: Board,
+    socket: Arc<Socket>,
+    terms: Terms,
+    liveness: Liveness,
+    spin: Duration,
+    driver: Driver,
+    /// Locked before any of `queues`.
+    pub(super) lanes: Mutex<LaneTable>,
+    queues: [Arc<Biased<SendQueue>>; PRIORITIES],
+    note_sender: Mutex<(NoteSender, Ringer)>,
+    /// `None` once it has proved corrupt.
+    note_receiver: Mutex<Option<(Consumer, Ringer)>>,
+    /// By [`Topic`].
+    bells: [Bell; BELLS],
+    watchers: [Mutex<Vec<Waker>>; BELLS],
+    unreachable: AtomicBool,
+    ended: OnceLock<Closed>,
+    /// `None` once the channel has ended.
+    upkeep: Mutex<Option<Upkeep>>,
+}
+
+/// What the driver does for a channel.
+struct Upkeep {
+    socket: Watch,
+    timer: Timer,
+    pulse: Pulse,
+}
+
+/// Makes a channel of a finished handshake. `clock_lead` is our clock minus the peer's.
+pub(super) fn open(
+    socket: Arc<Socket>,
+    segment: Segment,
+    terms: Terms,
+    clock_lead: i64,
+    options: &Options,
+    driver: &Driver,
+) -> io::Result<Ends> {
+    let link = Arc::new(LocalLink::new(socket, segment, terms, options, driver.clone()));
+    let outlet = link::Outlet::Local(Outlet::first(Arc::clone(&link)));
+    let inlet = link::Inlet::Local(Inlet::new(Arc::clone(&link), &link.segment, clock_lead));
+    link.start_upkeep()?;
+    Ok(Ends { link, outlet, inlet })
+}
+
+impl LocalLink {
+    fn new(
+        socket: Arc<Socket>,
+        segment: Segment,
+        terms: Terms,
+        options: &Options,
+        driver: Driver,
+    ) -> Self {
+        let budget = Arc::new(Budget::default());
+        let queue = |it| SendQueue::new(segment.producer(it), Arc::clone(&budget), terms.limits);
+        let progress = std::array::from_fn(|queue| segment.progress(queue));
+        let ringer = |topic: Topic| segment.ringer(topic as usize, terms.heavy_barriers);
+        Self {
+            own: segment.own_board(),
+            peer: segment.peer_board(),
+            socket,
+            terms,
+            liveness: options.liveness,
+            spin: options.spin,
+            driver,
+            lanes: Mutex::new(LaneTable::new(progress)),
+            queues: std::array::from_fn(|index| Biased::new(queue(index))),
+            note_sender: (NoteSender::new(segment.producer(NOTES)), ringer(Topic::Note)).into(),
+            note_receiver: Some((segment.consumer(NOTES), ringer(Topic::Room))).into(),
+            bells: std::array::from_fn(|topic| segment.bell(topic)),
+            watchers: Default::default(),
+            unreachable: AtomicBool::new(false),
+            ended: OnceLock::new(),
+            upkeep: Mutex::new(None),
+            segment,
+        }
+    }
+
+    fn start_upkeep(self: &Arc<Self>) -> io::Result<()> {
+        let calling = |work: fn(&Self)| {
+            let link = Arc::downgrade(self);
+            waker_fn(move || link.upgrade().iter().for_each(|link| work(link)))
+        };
+        // Held throughout, so that an early hang-up finds something to end.
+        let mut upkeep = self.upkeep.lock();
+        let socket = self.driver.watch_shared(self.socket.clone(), calling(Self::serve_socket))?;
+        let timer = self.driver.timer(calling(Self::check_pulse));
+        let pulse = Pulse::new(self.terms.beat_interval, clock::now());
+        timer.set(pulse.next_check());
+        *upkeep = Some(Upkeep { socket, timer, pulse });
+        Ok(())
+    }
+
+    pub(super) fn open_queue(&self, priority: Priority) -> BiasedHandle<SendQueue> {
+        self.own.open_queue(priority as usize);
+        self.queues[priority as usize].handle()
+    }
+
+    /// Looks at a queue from outside, between two sends.
+    pub(super) fn visit_queue<R>(&self, queue: usize, look: impl FnOnce(&mut SendQueue) -> R) -> R {
+        self.queues[queue].guest().with(look)
+    }
+
+    pub(super) fn ringer(&self, topic: Topic) -> Ringer {
+        self.segment.ringer(topic as usize, self.terms.heavy_barriers)
+    }
+
+    #[inline(always)]
+    pub(super) fn ring(&self, ringer: &mut Ringer) {
+        if ringer.ring() {
+            self.ring_doorbell();
+        }
+    }
+
+    #[cold]
+    fn ring_doorbell(&self) {
+        // A full socket holds a doorbell already, and a broken one is noticed by its watch.
+        let _ = self.socket.send(&[DOORBELL], None);
+    }
+
+    #[inline(always)]
+    pub(super) fn check_open(&self) -> Result<(), Closed> {
+        self.ended.get().map_or(Ok(()), |closed| Err(closed.clone()))
+    }
+
+    /// Ends the channel if a send has found its memory corrupt.
+    #[cold]
+    pub(super) fn heed(&self, error: SendError) -> SendError {
+        if let SendError::Closed(closed) = &error {
+            self.abort(closed.reason().clone());
+        }
+        error
+    }
+
+    /// Every message is taken for a doorbell, so one of a type that we do not know does no harm.
+    fn serve_socket(&self) {
+        let mut message = [0];
+        for _ in 0..MESSAGES_PER_TURN {
+            match self.socket.receive(&mut message) {
+                Ok(Some(_)) => {}
+                Ok(None) => return self.wake_watchers(),
+                Err(_) => return self.heed_hang_up(),
+            }
+        }
+        self.wake_watchers();
+        self.upkeep.lock().iter().for_each(|upkeep| upkeep.socket.rearm());
+    }
+
+    fn heed_hang_up(&self) {
+        let reason = match self.segment.check().and_then(|()| self.peer.farewell()) {
+            Ok(None) => CloseReason::PeerDied,
+            Ok(Some(Farewell::Closed)) => CloseReason::ByPeer,
+            Ok(Some(Farewell::Aborted(reason))) => CloseReason::Aborted(reason),
+            Err(fault) => broken(fault),
+        };
+        self.end(reason, None);
+    }
+
+    fn check_pulse(&self) {
+        if let Err(fault) = self.segment.check() {
+            return self.abort(broken(fault));
+        }
+        self.own.beat();
+        // Traffic counts too: a peer with no thread of ours may be too busy to beat.
+        let traffic = self.peer.taken().wrapping_add(self.own.taken());
+        let signs = self.peer.pulse().wrapping_add(traffic);
+        let silence = {
+            let Some(Upkeep { timer, pulse, .. }) = &mut *self.upkeep.lock() else { return };
+            let silence = pulse.check(signs, clock::now());
+            timer.set(pulse.next_check());
+            silence
+        };
+        let unreachable = silence >= self.liveness.unreachable_after;
+        if silence >= self.liveness.closed_after {
+            self.abort(CloseReason::TimedOut);
+        } else if self.unreachable.swap(unreachable, SeqCst) != unreachable {
+            self.wake_everybody();
+        }
+    }
+
+    fn end(&self, reason: CloseReason, farewell: Option<Farewell>) {
+        if self.ended.set(reason.into()).is_err() {
+            return;
+        }
+        if let Some(farewell) = farewell {
+            // Sends that are under way will report success, so they come before the farewell.
+            (0..PRIORITIES).for_each(|queue| self.visit_queue(queue, |_| ()));
+            drop(self.note_sender.lock());
+            self.own.set_farewell(&farewell);
+        }
+        let upkeep = self.upkeep.lock().take();
+        drop(upkeep);
+        self.socket.hang_up();
+        self.wake_everybody();
+    }
+
+    fn wake_everybody(&self) {
+        self.bells.iter().for_each(Bell::rouse);
+        self.wake_watchers();
+    }
+
+    fn wake_watchers(&self) {
+        for watchers in &self.watchers {
+            let woken = std::mem::take(&mut *watchers.lock());
+            woken.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    /// Polls for as long as the options ask.
+    fn spin(&self, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {
+        let mut polls = || {
+            (0..POLLS_PER_LOOK).any(|_| {
+                std::hint::spin_loop();
+                ready()
+            })
+        };
+        // The clock is read only after a first round, which is all that a prompt peer needs.
+        if polls() {
+            return true;
+        }
+        let mut turned = clock::now();
+        let end = deadline.min(turned + self.spin);
+        while !polls() {
+            let now = clock::now();
+            if now >= end {
+                return false;
+            }
+            if now - turned >= SPIN_BETWEEN_TURNS && self.driver.is_threadless() {
+                self.driver.poll();
+                turned = now;
+            }
+        }
+        true
+    }
+
+    fn peer_took_everything(&self) -> bool {
+        let head = |queue| self.visit_queue(queue, |queue| queue.head());
+        let drained = |queue| self.segment.progress(queue).taken() == head(queue);
+        (0..PRIORITIES).all(drained) && self.segment.progress(NOTES).taken() == self.note_sender.lock().0.head()
+    }
+}
+
+impl Link for LocalLink {
+    fn path(&self) -> Path {
+        Path::Local
+    }
+
+    fn limits(&self) -> Limits {
+        self.terms.limits
+    }
+
+    fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    fn status(&self) -> Status {
+        match self.check_open() {
+            Err(closed) => Status::Closed(closed),
+            Ok(()) if self.unreachable.load(SeqCst) => Status::Unreachable,
+            Ok(()) => Status::Reachable,
+        }
+    }
+
+    fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {
+        if !self.spin.is_zero() && self.spin(deadline, ready) {
+            return true;
+        }
+        if self.driver.is_threadless() {
+            return self.driver.block_on(deadline, |waker| {
+                self.watch(topic, waker);
+                ready()
+            });
+        }
+        let bell = &self.bells[topic as usize];
+        loop {
+            let armed = bell.arm(Waiter::Sleeper);
+            if ready() {
+                return true;
+            }
+            let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
+            if timeout == Some(Duration::ZERO) {
+                return false;
+            }
+            bell.sleep(armed, timeout);
+            // Arming again first would cost the peer a system call that wakes nobody.
+            if ready() {
+                return true;
+            }
+        }
+    }
+
+    fn watch(&self, topic: Topic, waker: &Waker) {
+        let mut watchers = self.watchers[topic as usize].lock();
+        if !watchers.iter().any(|known| known.will_wake(waker)) {
+            watchers.push(waker.clone());
+        }
+        drop(watchers);
+        self.bells[topic as usize].arm(Waiter::Watcher);
+    }
+
+    fn send_note(&self, note: Payload) -> Result<(), SendError> {
+        let mut guard = self.note_sender.lock();
+        let (sender, ringer) = &mut *guard;
+        self.check_open()?;
+        if sender.head() == 0 {
+            self.own.open_queue(NOTES);
+        }
+        let outcome = sender.send(&note, &self.terms.limits).map(|()| self.ring(ringer));
+        drop(guard);
+        outcome.map_err(|error| self.heed(error))
+    }
+
+    fn take_note(&self) -> Option<Payload> {
+        if self.peer.open_queues() & 1 << NOTES == 0 {
+            return None;
+        }
+        let mut receiver = self.note_receiver.lock();
+        let (consumer, ringer) = receiver.as_mut()?;
+        match notes::take(consumer) {
+            Ok(note) => note.inspect(|_| self.ring(ringer)),
+            Err(fault) => {
+                *receiver = None;
+                drop(receiver);
+                self.abort(broken(fault));
+                None
+            }
+        }
+    }
+
+    /// What is sent is in the peer's memory at once, so there is nothing to mark.
+    fn begin_flush(&self) {}
+
+    fn flushed(&self) -> Result<bool, Closed> {
+        if self.check_open().is_ok() && self.socket.is_hung_up() {
+            self.heed_hang_up();
+        }
+        match self.check_open() {
+            Err(closed) if *closed.reason() == CloseReason::Locally => Ok(true),
+            Err(closed) if !self.peer_took_everything() => Err(closed),
+            _ => Ok(true),
+        }
+    }
+
+    fn close(&self, _deadline: Time) {
+        if self.socket.is_hung_up() {
+            self.heed_hang_up();
+        }
+        self.end(CloseReason::Locally, Some(Farewell::Closed));
+    }
+
+    fn abort(&self, reason: CloseReason) {
+        let told = match &reason {
+            CloseReason::TimedOut => "this process was silent for too long".into(),
+            CloseReason::Aborted(reason) | CloseReason::Protocol(reason) => reason.clone(),
+            other => other.to_string(),
+        };
+        self.end(reason, Some(Farewell::Aborted(told)));
+    }
+}

@@ -1,0 +1,24 @@
+//! The local path: queues in shared memory, found and kept alive through a Unix socket.
+//!
+//! `docs/local-path.md` describes the mechanism.
+
+mod acceptor;
+mod budget;
+mod connect;
+mod folder;
+mod format;
+mod handshake;
+mod inlet;
+mod lanes;
+mod link;
+mod notes;
+mod outlet;
+mod pulse;
+mod send_queue;
+mod sys;
+
+pub(crate) use acceptor::Acceptor;
+pub(crate) use connect::connect;
+pub(crate) use folder::services;
+pub(crate) use inlet::Inlet;
+pub(crate) use outlet::Outlet;

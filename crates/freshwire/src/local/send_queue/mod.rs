@@ -1,0 +1,236 @@
+//! One priority's outgoing queue: its lanes, their barriers, and the accounts that bound it.
+//!
+//! A waiting value or removal *floats* until the next event of its lane *pins* it. Floating
+//! records can be replaced, and the state budget bounds them, since each key has at most one.
+//! Pinned ones are charged to the window of events. The accounts may lag behind the reader, so
+//! they are brought up to date before anything is refused.
+
+mod state;
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use freshwire_proto::{Key, Kind, Limits, SendError, Stamp, Time};
+use freshwire_shm::{Producer, Recall};
+use slab::Slab;
+
+use super::budget::{Budget, Usage};
+use super::format::{self, encode_kind, kind, refusal};
+use state::Latest;
+
+pub(super) struct SendQueue {
+    producer: Producer<Tag>,
+    accounts: Accounts,
+    budget: Arc<Budget>,
+    limits: Limits,
+    openings: u64,
+    replaced: u64,
+}
+
+/// What changes when the reader finishes with a record.
+#[derive(Default)]
+struct Accounts {
+    /// A closed lane stays until the reader has passed its last record.
+    lanes: Slab<Lane>,
+    events: usize,
+    /// The cost of the waiting events and of the records that they pin.
+    event_bytes: usize,
+    /// The sum of the lanes' `lingering`.
+    lingering: Usage,
+    /// The key of each waiting removal by position, so that it can be forgotten afterwards.
+    removals: HashMap<u64, Key>,
+}
+
+#[derive(Default)]
+struct Lane {
+    number: u32,
+    /// `None` once it is closed.
+    opening: Option<u64>,
+    keys: HashMap<Key, Latest>,
+    /// Records before this position are pinned.
+    barrier: u64,
+    /// What the floating records will cost once they are pinned.
+    floating_bytes: usize,
+    /// Floating records of keys that have left the budget, by removal or with the lane.
+    lingering: Usage,
+    /// No event of this lane waits before this position.
+    searched: Cell<u64>,
+}
+
+/// Names one opening of a lane.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LaneRef {
+    index: u32,
+    opening: u64,
+}
+
+/// What the accounts need to know about a waiting record.
+#[derive(Clone, Copy)]
+pub(super) struct Tag {
+    role: Role,
+    lane: u32,
+    cost: u32,
+    born: Time,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// An event, command or lossy unit.
+    Event,
+    Value,
+    Removal,
+    Close,
+    Fence,
+}
+
+impl SendQueue {
+    pub(super) fn new(producer: Producer<Tag>, budget: Arc<Budget>, limits: Limits) -> Self {
+        Self { producer, accounts: Accounts::default(), budget, limits, openings: 0, replaced: 0 }
+    }
+
+    /// How many records have been appended.
+    pub(super) fn head(&self) -> u64 {
+        self.producer.head()
+    }
+
+    pub(super) fn replaced(&self) -> u64 {
+        self.replaced
+    }
+
+    pub(super) fn open_lane(&mut self, number: u32) -> LaneRef {
+        self.openings += 1;
+        let (opening, searched) = (self.openings, self.head().into());
+        let lane = Lane { number, opening: Some(opening), searched, ..Lane::default() };
+        LaneRef { index: self.accounts.lanes.insert(lane) as u32, opening }
+    }
+
+    /// Holds back what follows until the reader has taken `records` from another queue.
+    pub(super) fn fence(&mut self, queue: usize, records: u64) -> Result<(), SendError> {
+        self.keep_up(0)?;
+        let stamp = Stamp::lasting(Time::ZERO);
+        let draft = format::draft(kind::FENCE, queue as u32, records, &[], stamp);
+        let tag = Tag { role: Role::Fence, lane: 0, cost: 0, born: stamp.born };
+        self.producer.append(&draft, false, tag).map_err(refusal)
+    }
+
+    /// Appends an event, command or lossy unit.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        at: LaneRef,
+        kind: Kind,
+        id: u64,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        self.keep_up(data.len())?;
+        let pins = kind != Kind::Lossy;
+        if !self.has_room(at, pins, data.len())? {
+            self.reclaim()?;
+            if !self.has_room(at, pins, data.len())? {
+                return Err(SendError::Full);
+            }
+        }
+        let Accounts { lanes, events, event_bytes, lingering, .. } = &mut self.accounts;
+        let lane = &mut lanes[at.index as usize];
+        let draft = format::draft(encode_kind(kind), lane.number, id, data, stamp);
+        let tag =
+            Tag { role: Role::Event, lane: at.index, cost: data.len() as u32, born: stamp.born };
+        self.producer.append(&draft, kind == Kind::Command, tag).map_err(refusal)?;
+        *events += 1;
+        *event_bytes += data.len();
+        if pins && lane.floating_bytes > 0 {
+            lane.barrier = self.producer.head();
+            *event_bytes += std::mem::take(&mut lane.floating_bytes);
+            *lingering -= std::mem::take(&mut lane.lingering);
+        }
+        Ok(())
+    }
+
+    /// Takes back the command that was just pushed.
+    pub(super) fn recall_newest(&self) -> Option<Recall> {
+        self.producer.recall_newest()
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, at: LaneRef, pins: bool, bytes: usize) -> Result<bool, SendError> {
+        let lane = open(&mut self.accounts.lanes, at)?;
+        let cost = bytes + if pins { lane.floating_bytes } else { 0 };
+        let Accounts { events, event_bytes, .. } = self.accounts;
+        // One that exceeds the whole window goes when nothing else waits.
+        Ok(events < self.limits.events && event_bytes + cost <= self.limits.event_bytes
+            || events == 0)
+    }
+
+    /// Appends the lane's last record, for which there is always room.
+    pub(super) fn close_lane(&mut self, at: LaneRef, now: Time) -> Result<(), SendError> {
+        self.reclaim()?;
+        let lane = open(&mut self.accounts.lanes, at)?;
+        let draft = format::draft(kind::LANE_CLOSED, lane.number, 0, &[], Stamp::lasting(now));
+        let tag = Tag { role: Role::Close, lane: at.index, cost: 0, born: now };
+        self.producer.append(&draft, false, tag).map_err(refusal)?;
+        lane.opening = None;
+        let (live, floating) = lane.drop_keys(self.producer.tail());
+        self.budget.give_back(live);
+        lane.lingering += floating;
+        self.accounts.lingering += floating;
+        Ok(())
+    }
+
+    /// How long the lane's oldest event has waited. Repeated calls search each record once.
+    pub(super) fn backlog(&self, at: LaneRef, now: Time) -> Duration {
+        let lane = self.accounts.lanes.get(at.index as usize);
+        let Some(lane) = lane.filter(|lane| lane.opening == Some(at.opening)) else {
+            return Duration::ZERO;
+        };
+        let mut waiting = self.producer.waiting_from(lane.searched.get());
+        let oldest = waiting.find(|(_, tag)| tag.role == Role::Event && tag.lane == at.index);
+        lane.searched.set(oldest.map_or(self.head(), |(position, _)| position));
+        oldest.map_or(Duration::ZERO, |(_, tag)| now - tag.born)
+    }
+
+    /// The number and backlog of every open lane, found in one pass.
+    pub(super) fn backlogs(&self, now: Time) -> Vec<(u32, Duration)> {
+        let mut oldest = HashMap::default();
+        for (_, tag) in self.producer.waiting_from(0).filter(|(_, tag)| tag.role == Role::Event) {
+            oldest.entry(tag.lane as usize).or_insert(now - tag.born);
+        }
+        let open = self.accounts.lanes.iter().filter(|(_, lane)| lane.opening.is_some());
+        open.map(|(index, lane)| (lane.number, oldest.remove(&index).unwrap_or_default())).collect()
+    }
+
+    #[inline(always)]
+    fn keep_up(&mut self, body_bytes: usize) -> Result<(), SendError> {
+        if self.producer.should_reclaim(body_bytes) { self.reclaim() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn reclaim(&mut self) -> Result<(), SendError> {
+        self.producer.reclaim(|position, tag| self.accounts.settle(position, tag)).map_err(refusal)
+    }
+}
+
+impl Accounts {
+    #[inline(always)]
+    fn settle(&mut self, position: u64, tag: Tag) {
+        match tag.role {
+            Role::Event => {
+                self.events -= 1;
+                self.event_bytes -= tag.cost as usize;
+            }
+            Role::Value | Role::Removal => self.settle_state(position, tag),
+            Role::Close => self.lingering -= self.lanes.remove(tag.lane as usize).lingering,
+            Role::Fence => {}
+        }
+    }
+}
+
+#[inline(always)]
+fn open(lanes: &mut Slab<Lane>, at: LaneRef) -> Result<&mut Lane, SendError> {
+    match lanes.get_mut(at.index as usize) {
+        Some(lane) if lane.opening == Some(at.opening) => Ok(lane),
+        _ => Err(SendError::LaneClosed),
+    }
+}

@@ -1,0 +1,129 @@
+//! The local path's system calls: sequenced-packet sockets that carry descriptors.
+
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
+};
+
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+/// The kernel cuts this to its own limit.
+const BACKLOG: i32 = 4096;
+
+pub(super) fn own_user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// A socket that never blocks.
+pub(super) struct Socket(OwnedFd);
+
+/// One message's length, and the descriptor that came with it.
+pub(super) type Received = (usize, Option<OwnedFd>);
+
+impl Socket {
+    fn new() -> io::Result<Self> {
+        Ok(Self(net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?))
+    }
+
+    #[cfg(test)]
+    pub(super) fn pair() -> io::Result<(Self, Self)> {
+        let (one, other) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+        Ok((Self(one), Self(other)))
+    }
+
+    pub(super) fn listen(path: &Path) -> io::Result<Self> {
+        let socket = Self::new()?;
+        with_address(path, |address| net::bind(&socket, address))?;
+        net::listen(&socket, BACKLOG)?;
+        Ok(socket)
+    }
+
+    /// Fails with `WouldBlock` if the listener's backlog is full.
+    pub(super) fn connect(path: &Path) -> io::Result<Self> {
+        let socket = Self::new()?;
+        with_address(path, |address| net::connect(&socket, address))?;
+        Ok(socket)
+    }
+
+    pub(super) fn accept(&self) -> io::Result<Option<Self>> {
+        match retry_on_intr(|| net::accept_with(self, FLAGS)) {
+            Err(Errno::AGAIN) => Ok(None),
+            accepted => Ok(Some(Self(accepted?))),
+        }
+    }
+
+    /// The user at the other end, as the kernel vouches.
+    pub(super) fn peer_user(&self) -> io::Result<u32> {
+        // Unlike rustix's call, this one copes with a peer in another PID namespace.
+        Ok(freshwire_shm::peer_user(self.as_fd())?)
+    }
+
+    pub(super) fn send(&self, message: &[u8], file: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if file.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
+        }
+        let parts = [IoSlice::new(message)];
+        retry_on_intr(|| net::sendmsg(self, &parts, &mut control, SendFlags::NOSIGNAL))?;
+        Ok(())
+    }
+
+    /// Takes one message, cut to fit `buffer`. A hang-up is an error.
+    pub(super) fn receive(&self, buffer: &mut [u8]) -> io::Result<Option<Received>> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let mut parts = [IoSliceMut::new(buffer)];
+        let flags = RecvFlags::CMSG_CLOEXEC;
+        let bytes = loop {
+            match net::recvmsg(self, &mut parts, &mut control, flags) {
+                // A peer that left messages unread causes one reset, ahead of its last words.
+                Err(Errno::INTR | Errno::CONNRESET) => {}
+                Err(Errno::AGAIN) => return Ok(None),
+                received => break received?.bytes,
+            }
+        };
+        let file = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+            _ => None,
+        });
+        if bytes == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(Some((bytes, file))) }
+    }
+
+    /// Tells the peer even if a child process has inherited the socket.
+    pub(super) fn hang_up(&self) {
+        let _ = net::shutdown(self, Shutdown::Both);
+    }
+
+    pub(super) fn is_hung_up(&self) -> bool {
+        let mut polled = [PollFd::new(self, PollFlags::RDHUP)];
+        retry_on_intr(|| poll(&mut polled, Some(&Timespec::default()))).is_ok_and(|ready| ready > 0)
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// A socket's address holds only 108 bytes, so a longer path goes by its folder's descriptor.
+fn with_address(
+    path: &Path,
+    action: impl FnOnce(&SocketAddrUnix) -> rustix::io::Result<()>,
+) -> io::Result<()> {
+    if let Ok(address) = SocketAddrUnix::new(path) {
+        return Ok(action(&address)?);
+    }
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::NAMETOOLONG)?;
+    let folder = File::open(folder)?;
+    let short = Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name);
+    Ok(action(&SocketAddrUnix::new(short)?)?)
+}
