@@ -210,7 +210,8 @@ impl Dial<'_> {
     /// service of that name may be a different one, so the network has the last word.
     fn local_or_network(&self, ticket: &Ticket) -> Result<Ends, ConnectError> {
         match self.local() {
-            outcome @ (Ok(_) | Err(ConnectError::Busy | ConnectError::TimedOut { .. })) => outcome,
+            outcome @ (Ok(_) | Err(ConnectError::Busy | ConnectError::WrongType { .. })) => outcome,
+            Err(local) if clock::now() >= self.deadline => Err(local),
             Err(local) => match (self.network(ticket), local) {
                 // The listener has restarted, with a new key and a new port.
                 (Err(ConnectError::TimedOut { .. }), wrong @ ConnectError::WrongPin) => Err(wrong),

@@ -55,6 +55,7 @@ pub struct ListenerBuilder {
     service_type: Option<String>,
     options: Options,
     max_peers: usize,
+    any_user: bool,
     network: net::ListenConfig,
     on_network: bool,
     /// A choice that was made, and has no meaning without the network.
@@ -69,6 +70,7 @@ impl Listener {
             service_type: None,
             options: Options::default(),
             max_peers: usize::MAX,
+            any_user: false,
             network: net::ListenConfig::default(),
             on_network: false,
             needs_network: None,
@@ -147,6 +149,13 @@ impl ListenerBuilder {
         self
     }
 
+    /// Lets other users of this host connect by name, with no ticket, if they share the folder
+    /// that `FRESHWIRE_DIR` names. Default: this user only.
+    pub fn any_user(mut self) -> Self {
+        self.any_user = true;
+        self
+    }
+
     /// Also listens on this UDP address, as `ADDRESS:PORT`. `"[::]:0"` means every interface, IPv4
     /// and IPv6, on a free port. Default: this host only.
     pub fn network(mut self, address: impl fmt::Display) -> Self {
@@ -192,14 +201,15 @@ impl ListenerBuilder {
     pub fn bind(self) -> Result<Listener, BindError> {
         let service = Service::new(&self.name, self.service_type.as_deref())?;
         self.check()?;
-        let Self { options, max_peers, network, on_network, .. } = self;
+        let Self { options, max_peers, any_user, network, on_network, .. } = self;
         let driver = Driver::for_options(&options).map_err(BindError::io("start the driver"))?;
         let lobby = Arc::new(Lobby::new(options.clone(), max_peers));
         let network = on_network
             .then(|| net::Acceptor::bind(&service, network, &options, lobby.clone()))
             .transpose()?;
         let ticket = network.as_ref().map(|network| network.ticket().clone());
-        let local = local::Acceptor::bind(&service, ticket.as_ref(), &options, lobby.clone())?;
+        let local =
+            local::Acceptor::bind(&service, ticket.as_ref(), any_user, &options, lobby.clone())?;
         Ok(Listener {
             ticket: ticket.unwrap_or_else(|| Ticket::local(&service.name)),
             lobby,
