@@ -52,6 +52,22 @@ pub enum ConnectError {
         /// Who was asked: a name or addresses, never a token.
         target: String,
     },
+    /// The service is on this host, but did not answer in time.
+    #[error(
+        "the service {name:?} is on this host but did not answer in time; check that its process is not stopped, and that it runs its driver if it has one"
+    )]
+    NoAnswer {
+        /// The name that was asked for.
+        name: String,
+    },
+    /// The service belongs to another user of this host.
+    #[error(
+        "the service {name:?} belongs to another user; connect with its network ticket, or let its listener admit other users"
+    )]
+    OtherUser {
+        /// The name that was asked for.
+        name: String,
+    },
     /// The service is of another type.
     #[error("the service is not of type {wanted:?}; see its type with `freshwire ls`")]
     WrongType {

@@ -22,4 +22,4 @@ pub use queue::{
     Capacity, Consumer, Corrupt, Draft, Header, INLINE_BYTES, Producer, Progress, Recall, Taken,
 };
 pub use segment::{BELLS, Board, Farewell, LAYOUT_VERSION, QUEUES, Segment};
-pub use sys::has_heavy_barrier;
+pub use sys::{has_heavy_barrier, peer_user};

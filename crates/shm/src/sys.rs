@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
@@ -75,6 +75,21 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours, and whatever points into it keeps this value alive.
         let _ = unsafe { mm::munmap(self.start.cast(), self.bytes) };
+    }
+}
+
+/// The user at the other end of a Unix socket, as the kernel vouches.
+///
+/// rustix has this call too, but takes the peer's process id to be nonzero, which it is not when
+/// the peer is in another container.
+pub fn peer_user(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut bytes = size_of_val(&peer) as libc::socklen_t;
+    let (socket, out) = (socket.as_raw_fd(), (&raw mut peer).cast());
+    // SAFETY: the kernel writes at most `bytes` bytes of plain integers to `peer`.
+    match unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut bytes) } {
+        0 => Ok(peer.uid),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

@@ -61,8 +61,7 @@ impl Socket {
 
     /// The user at the other end, as the kernel vouches.
     pub(super) fn peer_user(&self) -> io::Result<u32> {
-        // Unlike rustix's call, this one copes with a peer in another PID namespace.
-        Ok(freshwire_shm::peer_user(self.as_fd())?)
+        freshwire_shm::peer_user(self.as_fd())
     }
 
     pub(super) fn send(&self, message: &[u8], file: Option<BorrowedFd<'_>>) -> io::Result<()> {
