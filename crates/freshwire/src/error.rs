@@ -1,6 +1,8 @@
 //! Why a channel could not be opened, flushed or closed.
 
 use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use freshwire_proto::Closed;
 use thiserror::Error;
@@ -79,6 +81,19 @@ pub enum ConnectError {
         "the listener's key does not match the ticket's pin; get its current ticket, or give it an identity file so that tickets outlive a restart"
     )]
     WrongPin,
+    /// The ticket holds no pin, and no authority was given to vouch for the listener.
+    #[error(
+        "the ticket has no pin, so the listener cannot be recognised; copy the whole ticket (in quotes, in a shell), or give the authority of its certificate"
+    )]
+    NoPin,
+    /// The listener's certificate does not satisfy the authorities.
+    #[error(
+        "the listener is not trusted ({0}); check the ticket's host, the authorities and the date"
+    )]
+    Untrusted(String),
+    /// The ticket has no port, and the host's name server could not be asked for it.
+    #[error("the ticket has no port, and {0}")]
+    NameServer(crate::names::ListError),
     /// The listener did not accept the ticket's token.
     #[error("the listener refused the ticket's token; get its current ticket")]
     WrongToken,
@@ -128,6 +143,22 @@ pub enum BindError {
     NameInUse {
         /// The name.
         name: String,
+    },
+    /// Another socket has the UDP port.
+    #[error("the UDP address {address} is in use; stop what uses it, or listen on another port")]
+    PortInUse {
+        /// What was asked for, or what the identity file keeps.
+        address: SocketAddr,
+    },
+    /// The identity file cannot be understood. It is left as it is.
+    #[error(
+        "the identity file {path} is not usable: {problem}; restore it, or remove it to get a new identity and ticket"
+    )]
+    DamagedIdentity {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
     },
     /// The name or type cannot be one.
     #[error(transparent)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Limits, Liveness, Pacing};
 
-use crate::{Driver, OptionsError};
+use crate::{Authorities, Driver, OptionsError};
 
 /// A ceiling on each limit, so that every size fits the fields that carry it.
 const MAX_BYTES: usize = 1 << 30;
@@ -41,6 +41,7 @@ pub struct Options {
     pub(crate) thread_priority: Option<u8>,
     pub(crate) liveness: Liveness,
     pub(crate) max_backlog: Option<Duration>,
+    pub(crate) authorities: Option<Authorities>,
 }
 
 impl Options {
@@ -148,6 +149,12 @@ impl Options {
     /// The silence after which a network channel closes. Default: 60 s.
     pub fn closed_after(mut self, silence: Duration) -> Self {
         self.liveness.closed_after = silence;
+        self
+    }
+
+    /// Whom a client trusts to vouch for a listener whose ticket holds no pin. Default: nobody.
+    pub fn authorities(mut self, authorities: &Authorities) -> Self {
+        self.authorities = Some(authorities.clone());
         self
     }
 

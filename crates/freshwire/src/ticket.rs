@@ -36,6 +36,8 @@ pub struct Ticket {
     name: String,
     pin: Option<Pin>,
     token: Option<String>,
+    /// The address is a proxy or a tunnel, which the local path would bypass.
+    network_only: bool,
 }
 
 /// A host name or IP address, and a port unless the host's name server is to be asked.
@@ -82,7 +84,7 @@ impl Ticket {
         pin: Option<Pin>,
         token: Option<String>,
     ) -> Self {
-        Self { addresses, name: name.to_owned(), pin, token }
+        Self { addresses, name: name.to_owned(), pin, token, network_only: false }
     }
 
     /// The ticket of a service that listens on this host only: `freshwire:///NAME`.
@@ -110,12 +112,17 @@ impl Ticket {
         self.addresses.iter().map(Address::to_string)
     }
 
-    /// The same service, reached at `address` alone: through a proxy or a tunnel, say.
+    /// The same service, reached at `address` alone: through a proxy or a tunnel, say. Such
+    /// a ticket takes the network path even when the service is on this host.
     ///
     /// # Errors
     /// If `address` is not `HOST`, `HOST:PORT` or `[IPV6]:PORT`.
     pub fn via(&self, address: impl fmt::Display) -> Result<Self, TicketError> {
-        Ok(Self { addresses: vec![address.to_string().parse()?], ..self.clone() })
+        Ok(Self {
+            addresses: vec![address.to_string().parse()?],
+            network_only: true,
+            ..self.clone()
+        })
     }
 
     /// The same service with another token, for a listener that checks tokens itself.
@@ -132,7 +139,8 @@ impl Ticket {
 
     /// Whether the service may be on this host, judged without asking DNS.
     pub(crate) fn names_this_host(&self) -> bool {
-        !self.has_address() || self.addresses.iter().any(crate::net::is_this_host)
+        !self.has_address()
+            || (!self.network_only && self.addresses.iter().any(crate::net::is_this_host))
     }
 
     pub(crate) fn hosts(&self) -> &[Address] {
@@ -161,6 +169,10 @@ impl Ticket {
                 self.addresses.push(unescape(value).ok_or(TicketError::Address)?.parse()?);
                 Ok(())
             }
+            "path" => {
+                self.network_only = value == "network";
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -174,7 +186,9 @@ impl Ticket {
         let pin = self.pin.map(|pin| ("pin", BASE64_URL_SAFE_NO_PAD.encode(pin)));
         let token = token.map(|token| ("token", utf8_percent_encode(token, ESCAPED).to_string()));
         let others = self.addresses().skip(1).map(|address| ("alt", address));
-        for (index, (key, value)) in pin.into_iter().chain(token).chain(others).enumerate() {
+        let path = self.network_only.then(|| ("path", "network".to_owned()));
+        let fields = pin.into_iter().chain(token).chain(others).chain(path);
+        for (index, (key, value)) in fields.enumerate() {
             f.write_char(if index == 0 { '?' } else { '&' })?;
             write!(f, "{key}={value}")?;
         }
@@ -344,6 +358,13 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Ticket>(), Err(fault), "{text}");
         }
+    }
+
+    #[test]
+    fn a_ticket_through_a_proxy_on_this_host_does_not_bypass_it() {
+        let direct: Ticket = "freshwire://127.0.0.1:1/arm".parse().unwrap();
+        let proxied: Ticket = direct.via("127.0.0.1:2").unwrap().to_string().parse().unwrap();
+        assert!(direct.names_this_host() && !proxied.names_this_host());
     }
 
     #[test]

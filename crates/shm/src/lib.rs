@@ -10,6 +10,7 @@ mod bell;
 mod biased;
 mod clock;
 mod queue;
+mod realtime;
 mod region;
 mod segment;
 mod sync;
@@ -21,5 +22,6 @@ pub use clock::monotonic_nanos;
 pub use queue::{
     Capacity, Consumer, Corrupt, Draft, Header, INLINE_BYTES, Producer, Progress, Recall, Taken,
 };
+pub use realtime::set_realtime_priority;
 pub use segment::{BELLS, Board, Farewell, LAYOUT_VERSION, QUEUES, Segment};
 pub use sys::{has_heavy_barrier, peer_user};

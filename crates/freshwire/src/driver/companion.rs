@@ -2,7 +2,6 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, process};
@@ -11,7 +10,7 @@ use freshwire_proto::Time;
 use parking_lot::Mutex;
 
 use super::Driver;
-use super::sys::ThreadId;
+use crate::Options;
 
 /// How long [`shutdown`] waits for channels that are still closing.
 const LINGER: Duration = Duration::from_millis(500);
@@ -22,25 +21,23 @@ static COMPANION: Mutex<Option<Companion>> = Mutex::new(None);
 struct Companion {
     driver: Driver,
     thread: JoinHandle<()>,
-    id: ThreadId,
     process: u32,
+    /// Its real-time priority, or 0.
+    priority: u8,
 }
 
 impl Companion {
     fn start() -> io::Result<Self> {
         let driver = Driver::new()?;
         driver.0.core.has_thread.store(true, SeqCst);
-        let (report, id) = mpsc::channel();
         let served = driver.clone();
         let thread = thread::Builder::new().name("freshwire".into()).spawn(move || {
-            let _ = report.send(ThreadId::current());
             while !served.is_threadless() {
                 // An application's waker that panics must not silence every channel.
                 let _ = panic::catch_unwind(AssertUnwindSafe(|| served.turn(Time::NEVER)));
             }
         })?;
-        let id = id.recv().map_err(io::Error::other)?;
-        Ok(Self { driver, thread, id, process: process::id() })
+        Ok(Self { driver, thread, process: process::id(), priority: 0 })
     }
 
     /// Takes the companion out of `slot`, unless it was left behind by a fork.
@@ -54,7 +51,22 @@ impl Companion {
         None
     }
 
-    fn with<T>(use_it: impl FnOnce(&Self) -> io::Result<T>) -> io::Result<T> {
+    /// All channels share the thread, so the highest priority that any has asked for holds.
+    fn raise_to(&mut self, priority: u8) -> io::Result<()> {
+        if priority > self.priority {
+            freshwire_shm::set_realtime_priority(&self.thread, priority).map_err(|cause| {
+                let advice = "raise `ulimit -r`, grant CAP_SYS_NICE, or ask for no thread priority";
+                io::Error::new(
+                    cause.kind(),
+                    format!("real-time priority was refused ({cause}); {advice}"),
+                )
+            })?;
+            self.priority = priority;
+        }
+        Ok(())
+    }
+
+    fn with<T>(use_it: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
         let mut slot = COMPANION.lock();
         let companion = Self::take(&mut slot).map_or_else(Self::start, Ok)?;
         use_it(slot.insert(companion))
@@ -67,9 +79,16 @@ impl Driver {
         Companion::with(|companion| Ok(companion.driver.clone()))
     }
 
-    /// Sets the companion thread's nice value, from -20 (most favoured) to 19.
-    pub(crate) fn set_companion_nice(nice: i32) -> io::Result<()> {
-        Companion::with(|companion| companion.id.set_nice(nice))
+    /// The driver that `options` name, or else the companion's, at the priority that they ask for.
+    pub(crate) fn for_options(options: &Options) -> io::Result<Self> {
+        match (&options.driver, options.thread_priority) {
+            (Some(driver), _) => Ok(driver.clone()),
+            (None, None) => Self::companion(),
+            (None, Some(priority)) => Companion::with(|companion| {
+                companion.raise_to(priority)?;
+                Ok(companion.driver.clone())
+            }),
+        }
     }
 }
 

@@ -27,7 +27,6 @@ pub(crate) use reactor::Watch;
 pub(crate) use sleeper::Sleeper;
 pub(crate) use timers::{Timer, Timers};
 
-
 /// Runs channels on the caller's thread, for programs that want no thread of ours.
 ///
 /// Normally one companion thread receives, acknowledges and resends for all of a process's
@@ -113,6 +112,11 @@ impl Driver {
     /// Whether whoever waits must [`turn`](Self::turn) it.
     pub(crate) fn is_threadless(&self) -> bool {
         !self.0.core.has_thread.load(SeqCst)
+    }
+
+    /// Whether time passes only while it is turned.
+    pub(crate) fn is_virtual(&self) -> bool {
+        self.0.core.reactor.is_none()
     }
 
     /// Wakes `waker` whenever `fd` turns readable or is hung up. The watch keeps a duplicate of

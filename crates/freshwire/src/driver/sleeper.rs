@@ -6,11 +6,15 @@ use std::sync::atomic::{AtomicU8, Ordering::AcqRel};
 use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
+use std::time::Duration;
 
 use freshwire_proto::Time;
 
 use super::sys::Bell;
 use crate::clock;
+
+/// How often a socket is looked at by a thread that could get no descriptor for a bell.
+const BLIND_INTERVAL: Duration = Duration::from_millis(1);
 
 const AWAKE: u8 = 0;
 const WOKEN: u8 = 1;
@@ -55,9 +59,11 @@ impl Sleeper {
 
     /// Also ends when `socket` is readable, and returns whether it may be.
     pub(crate) fn sleep_beside(&self, socket: BorrowedFd<'_>, deadline: Time) -> bool {
-        let bell = self.signal.bell.get_or_init(|| Bell::new().ok());
+        let Some(bell) = self.signal.bell.get_or_init(|| Bell::new().ok()) else {
+            self.sleep(deadline.min(clock::now() + BLIND_INTERVAL));
+            return true;
+        };
         let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
-        let Some(bell) = bell else { unreachable!("checked by `can_sleep_beside_sockets`") };
         self.while_in(POLLING, || bell.wait_beside(socket, timeout)).unwrap_or(false)
     }
 

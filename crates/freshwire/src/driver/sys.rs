@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use freshwire_proto::Time;
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
-use rustix::process::Pid;
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 /// Turns readable at a set time. Unlike a poll's timeout, it has no slack and no rounding.
@@ -52,7 +51,8 @@ impl Bell {
 
     /// Waits for a ring, the timeout or a signal, or until `socket` is readable, which it tells.
     pub(super) fn wait_beside(&self, socket: BorrowedFd<'_>, timeout: Option<Duration>) -> bool {
-        let mut fds = [socket, self.0.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        let mut fds =
+            [socket, self.0.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         if rustix::event::poll(&mut fds, timeout.map(timespec).as_ref()).is_err() {
             return false;
         }
@@ -61,21 +61,6 @@ impl Bell {
             let _ = rustix::io::read(&self.0, &mut [0; size_of::<u64>()]);
         }
         readable
-    }
-}
-
-/// A thread, as the scheduler knows it.
-#[derive(Clone, Copy)]
-pub(super) struct ThreadId(Pid);
-
-impl ThreadId {
-    pub(super) fn current() -> Self {
-        Self(rustix::thread::gettid())
-    }
-
-    /// On Linux the nice value belongs to a thread, despite the call's name.
-    pub(super) fn set_nice(self, nice: i32) -> io::Result<()> {
-        Ok(rustix::process::setpriority_process(Some(self.0), nice)?)
     }
 }
 

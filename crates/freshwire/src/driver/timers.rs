@@ -40,8 +40,12 @@ pub(crate) struct Timer {
 
 impl Timers {
     pub(super) fn new(alarm: Option<Alarm>) -> Self {
-        let queue =
-            Queue { entries: Slab::new(), by_time: BTreeSet::new(), armed: Time::NEVER, awake: true };
+        let queue = Queue {
+            entries: Slab::new(),
+            by_time: BTreeSet::new(),
+            armed: Time::NEVER,
+            awake: true,
+        };
         Self { alarm, queue: Mutex::new(queue) }
     }
 

@@ -67,6 +67,12 @@ impl Engine {
         self.gather_until = self.origin;
     }
 
+    /// Whether data waits only for more to join it, and so [`Engine::hurry`] would help.
+    #[inline]
+    pub fn is_gathering(&self, now: Time) -> bool {
+        now < self.gather_until && self.sender.may_have_work()
+    }
+
     fn next_ping(&self) -> Time {
         let stalled = self.sender.stalled_for().map(|it| it.max(self.transit.probe_timeout()));
         self.session.next_ping(stalled)

@@ -1,0 +1,260 @@
+//! A session, as the channel API sees it.
+
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+use std::time::Duration;
+
+use freshwire_proto::{
+    CloseReason, Closed, Engine, EngineStats, Key, Kind, LaneError, LaneId, Limits, Payload,
+    Priority, Record, SendError, Stamp, Time,
+};
+
+use super::endpoint::{Endpoint, Seat};
+use super::session::Session;
+use crate::driver::Sleeper;
+use crate::link::{self, Ends, Link, Status, Topic, Withdraw};
+use crate::{Driver, LaneStats, Options, Path, Stats, clock};
+
+/// Hands over an established session. `endpoint` is the socket that it receives on, if any.
+pub(crate) fn ends(
+    session: Arc<Session>,
+    endpoint: Weak<Endpoint>,
+    driver: &Driver,
+    options: &Options,
+) -> Ends {
+    let outlet = Outlet { session: Arc::clone(&session), lane: LaneId::DEFAULT };
+    let inlet = Inlet { session: Arc::clone(&session) };
+    session.lock().threadless = driver.is_threadless();
+    let limits = session.lock().engine.limits();
+    // A companion of real-time priority must not hand its work to an ordinary thread.
+    let endpoint = if options.thread_priority.is_some() { Weak::new() } else { endpoint };
+    let link =
+        NetworkLink { session, endpoint, driver: driver.clone(), limits, spin: options.spin };
+    Ends {
+        link: Arc::new(link),
+        outlet: link::Outlet::Network(outlet),
+        inlet: link::Inlet::Network(inlet),
+    }
+}
+
+struct NetworkLink {
+    session: Arc<Session>,
+    endpoint: Weak<Endpoint>,
+    driver: Driver,
+    limits: Limits,
+    spin: Duration,
+}
+
+impl NetworkLink {
+    /// The right to read the socket in the companion's place, which saves a blocked caller the
+    /// second wake-up.
+    fn take_seat(&self) -> Option<Seat> {
+        if self.driver.is_threadless() || !Sleeper::current().can_sleep_beside_sockets() {
+            return None;
+        }
+        self.endpoint.upgrade()?.take_seat()
+    }
+
+    fn spin_until(&self, end: Time, seat: Option<&Seat>, ready: &mut dyn FnMut() -> bool) -> bool {
+        while clock::now() < end {
+            match seat {
+                Some(seat) => seat.receive(),
+                None if self.driver.is_virtual() => return false,
+                None if self.driver.is_threadless() => self.driver.poll(),
+                None => std::hint::spin_loop(),
+            }
+            if ready() {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn wait_seated(
+        &self,
+        seat: &Seat,
+        topic: Topic,
+        deadline: Time,
+        ready: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let sleeper = Sleeper::current();
+        loop {
+            sleeper.reset();
+            self.session.watch(topic, sleeper.waker());
+            if ready() {
+                return true;
+            }
+            if clock::now() >= deadline {
+                return false;
+            }
+            if sleeper.sleep_beside(seat.socket(), deadline) {
+                seat.receive();
+                if ready() {
+                    return true;
+                }
+            }
+        }
+    }
+}
+
+impl Link for NetworkLink {
+    fn path(&self) -> Path {
+        Path::Network
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    fn status(&self) -> Status {
+        self.session.status()
+    }
+
+    fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {
+        // A caller that waits adds nothing more to the packet that is being filled.
+        self.session.update(|state, _| state.engine.hurry());
+        let seat = self.take_seat();
+        if !self.spin.is_zero()
+            && self.spin_until(deadline.min(clock::now() + self.spin), seat.as_ref(), ready)
+        {
+            return true;
+        }
+        match &seat {
+            Some(seat) => self.wait_seated(seat, topic, deadline, ready),
+            None => self.driver.block_on(deadline, |waker| {
+                self.session.watch(topic, waker);
+                ready()
+            }),
+        }
+    }
+
+    fn watch(&self, topic: Topic, waker: &Waker) {
+        self.session.watch(topic, waker);
+    }
+
+    fn send_note(&self, note: Payload) -> Result<(), SendError> {
+        self.session.update(|state, _| state.engine.send_note(note))
+    }
+
+    fn take_note(&self) -> Option<Payload> {
+        self.session.take(|engine, _| engine.take_note())
+    }
+
+    fn begin_flush(&self) {
+        self.session.update(|state, _| state.engine.begin_flush());
+    }
+
+    fn flushed(&self) -> Result<bool, Closed> {
+        self.session.lock().engine.flushed()
+    }
+
+    fn close(&self, deadline: Time) {
+        self.session.update(|state, _| {
+            state.linger = Some(self.driver.linger());
+            state.engine.close(deadline);
+        });
+    }
+
+    fn abort(&self, reason: CloseReason) {
+        self.session.update(|state, _| state.engine.abort(reason));
+    }
+}
+
+impl Drop for NetworkLink {
+    fn drop(&mut self) {
+        self.session.update(|state, _| {
+            if state.linger.is_none() && state.engine.closed().is_none() {
+                state.engine.abort(CloseReason::Aborted("the channel was dropped".into()));
+            }
+        });
+    }
+}
+
+/// Sends on one lane of a session.
+pub(crate) struct Outlet {
+    session: Arc<Session>,
+    lane: LaneId,
+}
+
+impl Outlet {
+    pub(crate) fn set(&mut self, key: &Key, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
+        self.session.update(|state, _| state.engine.set(self.lane, key, data, stamp))
+    }
+
+    pub(crate) fn remove(&mut self, key: &Key, now: Time) -> Result<(), SendError> {
+        self.session.update(|state, _| state.engine.remove(self.lane, key, now))
+    }
+
+    pub(crate) fn push(&mut self, kind: Kind, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
+        self.session.update(|state, _| state.engine.push(self.lane, kind, data, stamp))
+    }
+
+    pub(crate) fn command(
+        &mut self,
+        id: u64,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<Withdraw, SendError> {
+        let queued =
+            self.session.update(|state, _| state.engine.command(self.lane, id, data, stamp))?;
+        let session = Arc::clone(&self.session);
+        Ok(Box::new(move || session.update(|state, _| state.engine.withdraw(queued))))
+    }
+
+    pub(crate) fn open_lane(&mut self, number: u32, priority: Priority) -> Result<Self, LaneError> {
+        let lane = self.session.update(|state, _| state.engine.open_lane(number, priority))?;
+        Ok(Self { session: Arc::clone(&self.session), lane })
+    }
+
+    pub(crate) fn close_lane(&mut self, now: Time) -> Result<(), SendError> {
+        self.session.update(|state, _| state.engine.close_lane(self.lane, now))
+    }
+
+    pub(crate) fn backlog(&self, now: Time) -> Duration {
+        self.session.lock().engine.backlog(self.lane, now)
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        stats(self.session.lock().engine.stats(clock::now()))
+    }
+}
+
+/// Receives from a session.
+pub(crate) struct Inlet {
+    session: Arc<Session>,
+}
+
+impl Inlet {
+    pub(crate) fn pop(&mut self) -> Option<Record> {
+        self.session.take(Engine::pop)
+    }
+}
+
+fn stats(engine: EngineStats) -> Stats {
+    let EngineStats { transit, replaced, repeated_bytes, lanes, .. } = engine;
+    let lanes = lanes.into_iter().map(|lane| LaneStats {
+        number: lane.number,
+        priority: lane.priority,
+        backlog: lane.backlog,
+    });
+    Stats {
+        rtt: transit.rtt,
+        jitter: transit.jitter,
+        loss: transit.loss,
+        queuing_delay: transit.queuing_delay,
+        estimated_bits_per_second: Some(transit.estimated_rate.saturating_mul(u8::BITS.into())),
+        clock_error: transit.clock_error.unwrap_or_default(),
+        packets_sent: transit.packets_sent,
+        packets_received: transit.packets_received,
+        packets_lost: transit.packets_lost,
+        bytes_sent: transit.bytes_sent,
+        bytes_received: transit.bytes_received,
+        repeated_bytes,
+        replaced,
+        lanes: lanes.collect(),
+    }
+}

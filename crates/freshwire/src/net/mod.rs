@@ -1,0 +1,37 @@
+//! The network path: the protocol engine in QUIC datagrams.
+//!
+//! An [`Endpoint`](endpoint::Endpoint) owns one UDP socket and routes its packets. Each connection
+//! starts as a handshake, which the [`dial`] or the [`Acceptor`] turns into a [`Session`](session::Session): an
+//! engine and its carrier behind one lock. The application's threads and the driver all work
+//! on a session directly, and whoever changes it also transmits.
+//!
+//! Locks are taken in the order endpoint, session, timers. Wakers and the listener are called with
+//! none held, through [`Later`](session::Later).
+
+mod accept;
+mod addresses;
+mod closing;
+mod dial;
+mod endpoint;
+mod ends;
+mod quic;
+mod routes;
+mod session;
+mod settings;
+mod socket;
+mod sys;
+mod tls;
+
+pub(crate) use accept::{Acceptor, Access, ListenConfig};
+pub(crate) use addresses::{is_this_host, resolve};
+pub(crate) use dial::connect;
+pub(crate) use ends::{Inlet, Outlet};
+pub(crate) use socket::{Origin, Socket};
+pub use tls::{Authorities, Certificate, CertificateError};
+#[cfg(feature = "sim")]
+pub(crate) use {
+    closing::as_the_peer_sees,
+    ends::ends,
+    session::{Carrier, Session},
+    settings::{engine_config, hello},
+};

@@ -1,0 +1,212 @@
+//! One QUIC connection, as a carrier of the engine's packets.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use freshwire_proto::{Engine, Time};
+use quinn_proto::{Connection, ConnectionError, ConnectionEvent, ConnectionHandle, Event};
+
+use super::closing::{self, Code};
+use super::session::Carrier;
+use super::settings::{from_instant, to_instant};
+use super::socket::{Origin, Socket, with_scratch};
+
+/// The most packets in one system call; more would not fit a UDP datagram's 64 KiB.
+const BATCH_PACKETS: usize = 48;
+/// After this many batches the other connections get their turn.
+const BATCHES_PER_TURN: usize = 4;
+/// How often the engine's timers run while QUIC may not send.
+const BLOCKED_INTERVAL: Duration = Duration::from_millis(5);
+const LONG_HEADER_BIT: u8 = 0x80;
+
+thread_local! {
+    static PACKET: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static DATAGRAMS: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+pub(super) struct Quic {
+    connection: Connection,
+    /// `None` once the endpoint has let go, so that a closed channel does not hold the port.
+    socket: Option<Arc<Socket>>,
+    /// Why the peer or QUIC ended the connection.
+    lost: Option<ConnectionError>,
+    /// The room in QUIC's queue of datagrams when it is empty.
+    empty_queue: usize,
+    /// Whether QUIC may have something to send. Asking it is too dear to do for every message.
+    stirred: bool,
+    /// Whether datagrams are stuck in QUIC's queue, as they are while a new address is validated.
+    blocked: bool,
+    /// Whether what comes next is QUIC's own repair, which it sends twice by itself.
+    probing: bool,
+    due: Time,
+}
+
+impl Quic {
+    pub(super) fn new(mut connection: Connection, socket: &Arc<Socket>) -> Self {
+        Self {
+            empty_queue: connection.datagrams().send_buffer_space(),
+            connection,
+            socket: Some(Arc::clone(socket)),
+            lost: None,
+            stirred: true,
+            blocked: false,
+            probing: false,
+            due: Time::NEVER,
+        }
+    }
+
+    pub(super) fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub(super) fn is_ipv4(&self) -> bool {
+        self.connection.remote_address().ip().to_canonical().is_ipv4()
+    }
+
+    pub(super) fn lost(&self) -> Option<&ConnectionError> {
+        self.lost.as_ref()
+    }
+
+    pub(super) fn handle_event(&mut self, event: ConnectionEvent) {
+        self.connection.handle_event(event);
+        self.probing = false;
+        self.note_events();
+    }
+
+    pub(super) fn handle_timeout(&mut self, now: Time) {
+        if self.due <= now {
+            self.connection.handle_timeout(to_instant(now));
+            self.probing = true;
+            self.note_events();
+        }
+    }
+
+    fn note_events(&mut self) {
+        self.stirred = true;
+        while let Some(event) = self.connection.poll() {
+            if let Event::ConnectionLost { reason } = event {
+                self.lost = Some(reason);
+            }
+        }
+    }
+
+    /// Keeps the endpoint's tables of connection ids up to date, until the connection is released.
+    pub(super) fn report_to(&mut self, endpoint: &mut quinn_proto::Endpoint, me: ConnectionHandle) {
+        while let Some(report) = self.connection.poll_endpoint_events() {
+            if !report.is_drained()
+                && let Some(answer) = endpoint.handle_event(me, report)
+            {
+                self.handle_event(answer);
+            }
+        }
+    }
+
+    pub(super) fn take_packet(&mut self) -> Option<Bytes> {
+        self.connection.datagrams().recv()
+    }
+
+    /// Gives the engine all that has arrived, and then the news of a lost connection.
+    pub(super) fn deliver(&mut self, now: Time, engine: &mut Engine) {
+        while let Some(packet) = self.take_packet() {
+            engine.handle_packet(now, &packet);
+        }
+        if let Some(lost) = &self.lost
+            && !engine.is_finished()
+        {
+            engine.abort(closing::close_reason(lost));
+        }
+    }
+
+    pub(super) fn close(&mut self, now: Time, code: Code, reason: String) {
+        self.connection.close(to_instant(now), (code as u32).into(), reason.into());
+        self.stirred = true;
+    }
+
+    pub(super) fn release(&mut self) {
+        self.socket = None;
+    }
+
+    /// Sends all that QUIC has, and returns when its timer is next needed.
+    pub(super) fn flush(&mut self, now: Time) -> Time {
+        if let Some(socket) = &self.socket
+            && std::mem::take(&mut self.stirred)
+        {
+            // Under loss, a second copy cuts the slowest handshakes severalfold. A listener may
+            // not send one, since it must not amplify what an unproven address sends.
+            let doubling = self.connection.side().is_client() && !self.probing;
+            send_all(&mut self.connection, socket, now, doubling);
+            self.blocked = self.connection.datagrams().send_buffer_space() != self.empty_queue;
+            self.due = self.connection.poll_timeout().map_or(Time::NEVER, from_instant);
+        }
+        self.due
+    }
+
+    /// Queues the packets that the pacer lets go now, and returns whether it may have more.
+    fn fill(&mut self, now: Time, engine: &mut Engine) -> bool {
+        with_scratch(&PACKET, |packet| {
+            (0..BATCH_PACKETS).all(|_| {
+                packet.clear();
+                if !engine.poll_transmit(now, packet) {
+                    return false;
+                }
+                self.stirred = true;
+                // A packet that QUIC refuses is lost, and the engine finds that out as usual.
+                self.connection.datagrams().send(Bytes::copy_from_slice(packet), true).is_ok()
+            })
+        })
+    }
+}
+
+impl Carrier for Quic {
+    fn transmit(&mut self, now: Time, engine: &mut Engine) -> Time {
+        if self.socket.is_none() {
+            return Time::NEVER;
+        }
+        if self.blocked {
+            self.flush(now);
+        }
+        let mut more = true;
+        for _ in 0..BATCHES_PER_TURN {
+            // Nothing may wait below the lanes, so no packet is made while one is stuck.
+            more = !self.blocked && self.fill(now, engine);
+            self.flush(now);
+            if !more {
+                break;
+            }
+        }
+        if !engine.is_finished() {
+            return self.due.min(match self.blocked {
+                true => engine.poll_timeout().max(now + BLOCKED_INTERVAL),
+                false if more => now,
+                false => engine.poll_timeout(),
+            });
+        }
+        if let Some(closed) = engine.closed()
+            && !self.connection.is_closed()
+        {
+            let (code, reason) = closing::farewell(closed.reason());
+            self.close(now, code, reason);
+            self.flush(now);
+            // The endpoint is to see this at once, and may then free the port.
+            return now;
+        }
+        self.due
+    }
+}
+
+fn send_all(connection: &mut Connection, socket: &Socket, now: Time, doubling: bool) {
+    let (now, segments) = (to_instant(now), socket.max_segments().min(BATCH_PACKETS));
+    with_scratch(&DATAGRAMS, |datagrams| {
+        datagrams.clear();
+        while let Some(transmit) = connection.poll_transmit(now, segments, datagrams) {
+            let to = Origin { remote: transmit.destination, local: transmit.src_ip };
+            let copies = if doubling && datagrams[0] & LONG_HEADER_BIT != 0 { 2 } else { 1 };
+            for _ in 0..copies {
+                socket.send(to, &datagrams[..transmit.size], transmit.segment_size);
+            }
+            datagrams.clear();
+        }
+    });
+}

@@ -1,0 +1,178 @@
+//! An engine and its carrier, shared by the driver and the application's threads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+
+use freshwire_proto::{Engine, Time};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::clock;
+use crate::driver::{Linger, Timer};
+use crate::link::{Admit, Ends, Status, Topic};
+
+/// Takes an engine's packets to its peer.
+pub(crate) trait Carrier: Send {
+    /// Sends what may go now, and returns when the session's timer is next needed.
+    fn transmit(&mut self, now: Time, engine: &mut Engine) -> Time;
+}
+
+/// One end of a network channel.
+pub(crate) struct Session<C: ?Sized = dyn Carrier> {
+    /// Lets a reader learn the usual status without the lock.
+    reachable: AtomicBool,
+    state: Mutex<State<C>>,
+}
+
+pub(crate) struct State<C: ?Sized> {
+    pub(crate) engine: Engine,
+    /// Threads read the clock before they have the lock, and the engine's time must not go back.
+    now: Time,
+    timer: Timer,
+    /// When `timer` fires. Most packets move the engine's deadline later, so the timer is left
+    /// to fire early and be set again.
+    armed: Time,
+    /// By [`Topic`].
+    waiters: [Vec<Waker>; 3],
+    /// Whether the driver has no thread. Its next turn may be the last for a whole frame, so
+    /// whatever has gathered must leave then.
+    pub(super) threadless: bool,
+    /// Set once this side has begun to close, until that is done.
+    pub(super) linger: Option<Linger>,
+    pub(crate) carrier: C,
+}
+
+/// Calls that must wait until no lock is held. Dropping it makes them.
+#[derive(Default)]
+pub(crate) struct Later {
+    pub(super) wakers: Vec<Waker>,
+    pub(super) admissions: Vec<(Arc<dyn Admit>, Ends)>,
+}
+
+impl Drop for Later {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.wakers.is_empty() {
+            self.wakers.drain(..).for_each(Waker::wake);
+        }
+        if !self.admissions.is_empty() {
+            self.admissions.drain(..).for_each(|(listener, ends)| listener.admit(ends));
+        }
+    }
+}
+
+impl<C: Carrier> Session<C> {
+    /// `timer` must lead to [`State::handle_timeout`].
+    pub(crate) fn new(now: Time, engine: Engine, carrier: C, timer: Timer) -> Arc<Self> {
+        let (armed, waiters) = (Time::NEVER, Default::default());
+        let state =
+            State { engine, now, timer, armed, waiters, threadless: false, linger: None, carrier };
+        Arc::new(Self { reachable: AtomicBool::new(true), state: Mutex::new(state) })
+    }
+}
+
+impl<C: Carrier + ?Sized> Session<C> {
+    /// To read it, or to feed it input that an [`update`](Self::update) will follow.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State<C>> {
+        self.state.lock()
+    }
+
+    /// Makes a change, sends what that allows, and wakes whom it concerns.
+    #[inline]
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut State<C>, Time) -> T) -> T {
+        self.update_deferring(&mut Later::default(), change)
+    }
+
+    /// As [`update`](Self::update), for a caller that holds a lock.
+    #[inline]
+    pub(crate) fn update_deferring<T>(
+        &self,
+        later: &mut Later,
+        change: impl FnOnce(&mut State<C>, Time) -> T,
+    ) -> T {
+        let mut state = self.state.lock();
+        let now = state.advance(clock::now());
+        let outcome = change(&mut state, now);
+        self.settle(&mut state, later);
+        outcome
+    }
+
+    /// Takes something from the engine. That sends a packet only if it earns the peer credit.
+    #[inline]
+    pub(super) fn take<T>(&self, take: impl FnOnce(&mut Engine, Time) -> T) -> T {
+        let mut state = self.state.lock();
+        let now = state.advance(clock::now());
+        let taken = take(&mut state.engine, now);
+        if state.engine.owes_report() {
+            let mut later = Later::default();
+            self.settle(&mut state, &mut later);
+            drop(state);
+        }
+        taken
+    }
+
+    fn settle(&self, state: &mut State<C>, later: &mut Later) {
+        let mut due = state.carrier.transmit(state.now, &mut state.engine);
+        if state.threadless && state.engine.is_gathering(state.now) {
+            due = state.now;
+        }
+        if due < state.armed {
+            state.armed = due;
+            state.timer.set(due);
+        }
+        let changes = state.engine.poll_changes();
+        if changes.status {
+            self.reachable.store(state.status() == Status::Reachable, Ordering::Release);
+        }
+        for (topic, changed) in [
+            (Topic::Record, changes.record),
+            (Topic::Room, changes.room),
+            (Topic::Note, changes.note),
+        ] {
+            if changed || changes.status {
+                later.wakers.append(&mut state.waiters[topic as usize]);
+            }
+        }
+        if state.linger.is_some() && state.engine.is_finished() {
+            state.linger = None;
+        }
+    }
+
+    pub(super) fn status(&self) -> Status {
+        match self.reachable.load(Ordering::Acquire) {
+            true => Status::Reachable,
+            false => self.lock().status(),
+        }
+    }
+
+    pub(super) fn watch(&self, topic: Topic, waker: &Waker) {
+        let waiters = &mut self.lock().waiters[topic as usize];
+        if !waiters.iter().any(|waiter| waiter.will_wake(waker)) {
+            waiters.push(waker.clone());
+        }
+    }
+}
+
+impl<C: ?Sized> State<C> {
+    /// The session's time, moved on to `now`.
+    #[inline]
+    pub(crate) fn advance(&mut self, now: Time) -> Time {
+        self.now = self.now.max(now);
+        self.now
+    }
+
+    /// The session's timer has fired.
+    pub(crate) fn handle_timeout(&mut self) {
+        self.armed = Time::NEVER;
+        self.engine.hurry();
+        self.engine.handle_timeout(self.now);
+    }
+
+    fn status(&self) -> Status {
+        match self.engine.closed() {
+            Some(closed) => Status::Closed(closed.clone()),
+            None if self.engine.is_reachable() => Status::Reachable,
+            None => Status::Unreachable,
+        }
+    }
+}

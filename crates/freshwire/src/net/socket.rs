@@ -1,0 +1,148 @@
+//! A non-blocking UDP socket that sends and receives in batches.
+
+use std::cell::Cell;
+use std::io::{self, IoSliceMut};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::thread::LocalKey;
+
+use bytes::BytesMut;
+use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
+use socket2::{Domain, Type};
+
+use super::sys;
+
+/// Room for what arrives while a reader is descheduled. The system may grant less.
+const RECEIVE_BUFFER_BYTES: usize = 4 << 20;
+/// The kernel merges packets of one flow up to this size.
+const SLOT_BYTES: usize = 1 << 16;
+const SLOTS: usize = 8;
+
+thread_local! {
+    /// Shared by all sockets, and touched only as far as packets fill it.
+    static INBOX: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+pub(crate) struct Socket {
+    udp: UdpSocket,
+    offload: UdpSocketState,
+    address: SocketAddr,
+    marked: bool,
+}
+
+/// The two ends of a received packet.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub(crate) remote: SocketAddr,
+    /// Which of this host's addresses the answer must come from, if the socket has several.
+    pub(crate) local: Option<IpAddr>,
+}
+
+impl Socket {
+    /// `[::]` takes IPv4 too, and IPv4 alone on a host without IPv6.
+    pub(crate) fn bind(address: SocketAddr, dscp: Option<u8>) -> io::Result<Self> {
+        let socket = match socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None) {
+            Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
+                return Self::bind((Ipv4Addr::UNSPECIFIED, address.port()).into(), dscp);
+            }
+            other => other?,
+        };
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        socket.bind(&address.into())?;
+        socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
+        if let Some(dscp) = dscp {
+            sys::mark(&socket, address.is_ipv6(), dscp)?;
+        }
+        let udp = UdpSocket::from(socket);
+        let offload = UdpSocketState::new((&udp).into())?;
+        Ok(Self { address: udp.local_addr()?, udp, offload, marked: dscp.is_some() })
+    }
+
+    /// A socket for talking to `remote`. It is tied to no interface, so it follows the route.
+    pub(crate) fn towards(remote: SocketAddr, dscp: Option<u8>) -> io::Result<Self> {
+        let ip: IpAddr = match (remote.is_ipv4(), remote.ip().is_loopback()) {
+            (true, true) => Ipv4Addr::LOCALHOST.into(),
+            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
+            (false, true) => Ipv6Addr::LOCALHOST.into(),
+            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        Self::bind((ip, 0).into(), dscp)
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// How many packets one call to [`send`](Self::send) may carry.
+    pub(super) fn max_segments(&self) -> usize {
+        if self.marked { 1 } else { self.offload.max_gso_segments() }
+    }
+
+    /// Sends `packets`, cut every `segment_bytes` if that is given. What the system refuses is
+    /// lost as on any link: holding it for later would only make it stale.
+    pub(crate) fn send(&self, to: Origin, packets: &[u8], segment_bytes: Option<usize>) {
+        let sent = match (to.local, segment_bytes) {
+            (None, None) => self.udp.send_to(packets, to.remote).map(drop),
+            // quinn-udp sets the traffic class of each packet, which would wipe the mark.
+            (Some(local), None) if self.marked => {
+                sys::send_from(&self.udp, local, to.remote, packets)
+            }
+            (src_ip, segment_size) => {
+                let (destination, contents) = (to.remote, packets);
+                let transmit = Transmit { destination, ecn: None, contents, segment_size, src_ip };
+                self.offload.try_send((&self.udp).into(), &transmit)
+            }
+        };
+        if let Err(error) = sent {
+            tracing::trace!(%error, remote = %to.remote, "a packet was not sent");
+        }
+    }
+
+    /// Hands one batch of packets to `handle`, and returns whether more may wait.
+    pub(crate) fn receive(&self, mut handle: impl FnMut(Origin, BytesMut)) -> bool {
+        with_scratch(&INBOX, |inbox| {
+            if inbox.is_empty() {
+                *inbox = vec![0; SLOTS * SLOT_BYTES];
+            }
+            let mut chunks = inbox.chunks_mut(SLOT_BYTES).map(IoSliceMut::new);
+            let mut slots: [_; SLOTS] = std::array::from_fn(|_| chunks.next().expect("sized so"));
+            let mut metas = [RecvMeta::default(); SLOTS];
+            let filled = match self.offload.recv((&self.udp).into(), &mut slots, &mut metas) {
+                Ok(filled) => filled,
+                Err(error) => return error.kind() != io::ErrorKind::WouldBlock,
+            };
+            for (slot, meta) in slots.iter().zip(&metas).take(filled) {
+                let local = meta.dst_ip.filter(|_| self.address.ip().is_unspecified());
+                let mut packets = BytesMut::from(&slot[..meta.len]);
+                while packets.len() > meta.stride.max(1) {
+                    handle(
+                        Origin { remote: meta.addr, local },
+                        packets.split_to(meta.stride.max(1)),
+                    );
+                }
+                handle(Origin { remote: meta.addr, local }, packets);
+            }
+            filled == SLOTS
+        })
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.udp.as_fd()
+    }
+}
+
+/// Lends a thread's buffer, or a new one while the thread is ending.
+#[inline]
+pub(super) fn with_scratch<T>(
+    key: &'static LocalKey<Cell<Vec<u8>>>,
+    use_it: impl FnOnce(&mut Vec<u8>) -> T,
+) -> T {
+    let mut buffer = key.try_with(Cell::take).unwrap_or_default();
+    let outcome = use_it(&mut buffer);
+    let _ = key.try_with(|slot| slot.set(buffer));
+    outcome
+}
