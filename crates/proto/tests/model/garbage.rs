@@ -1,0 +1,86 @@
+//! Packets that no correct peer sends end the channel, and never the process.
+
+use freshwire_proto::{CloseReason, Kind, Limits, Priority, Stamp};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use crate::pair::{MS, Pair};
+
+/// Packets with every kind of frame and entry.
+fn varied_packets(pair: &mut Pair) -> Vec<Vec<u8>> {
+    let stamp = Stamp { born: pair.a.now, expires: pair.a.now + 500 * MS };
+    pair.b.event(b"makes a level");
+    pair.run(20 * MS);
+    let lane = pair.a.engine.open_lane(3, Priority::High).unwrap();
+    pair.a.engine.set(lane, &"name".into(), b"a", stamp).unwrap();
+    pair.a.engine.command(lane, 9, b"c", stamp).unwrap();
+    pair.a.engine.close_lane(lane, pair.a.now).unwrap();
+    pair.a.engine.send_note(b"note"[..].into()).unwrap();
+    pair.a.set(1, b"a");
+    pair.a.remove(1);
+    pair.a.push(Kind::Lossy, b"unit");
+    let mut packets = pair.intercept();
+    pair.a.set(2, &[7; 1200]);
+    packets.extend(pair.intercept());
+    packets
+}
+
+#[test]
+fn damaged_packets_never_panic() {
+    let mut rng = Pcg64Mcg::seed_from_u64(1);
+    let mut closed = 0;
+    for _ in 0..4000 {
+        let mut pair = Pair::connected(Limits::default());
+        let mut packets = varied_packets(&mut pair);
+        for _ in 0..rng.random_range(1..4) {
+            let packet = rng.random_range(0..packets.len());
+            let packet = &mut packets[packet];
+            let at = rng.random_range(0..packet.len().min(120));
+            match rng.random_range(0..4) {
+                0 => packet[at] ^= 1 << rng.random_range(0..8),
+                1 => packet[at] = rng.random(),
+                2 => packet.truncate(at + 1),
+                _ => {
+                    _ = packet
+                        .splice(at..=at, [0xff; 9].into_iter().chain([rng.random_range(0..2)]))
+                }
+            }
+        }
+        pair.deliver(&packets);
+        closed += usize::from(matches!(
+            pair.b.engine.closed().map(|it| it.reason()),
+            Some(CloseReason::Protocol(_))
+        ));
+        pair.run(100 * MS);
+        pair.b.records();
+        pair.b.engine.stats(pair.b.now);
+    }
+    assert!(closed > 1000, "only {closed} were noticed");
+}
+
+#[test]
+fn a_malformed_packet_closes_the_channel_with_its_cause_and_keeps_what_had_arrived() {
+    let mut pair = Pair::connected(Limits::default());
+    pair.a.event(b"e");
+    let mut packets = pair.intercept();
+    packets[0].push(0x3f);
+    pair.deliver(&packets);
+    assert!(pair.b.engine.closed().unwrap().to_string().contains("a frame is of no known kind"));
+    assert_eq!(pair.b.read(), "!e");
+}
+
+#[test]
+fn a_peer_that_ignores_the_limits_is_closed() {
+    let small = Limits {
+        message_bytes: 1000,
+        keys: 1,
+        state_bytes: 1000,
+        lanes: 1,
+        events: 1,
+        event_bytes: 1000,
+    };
+    let mut pair = Pair::connected(small);
+    pair.a.event(&vec![0; 16 << 20]);
+    pair.run(20_000 * MS);
+    assert!(pair.b.engine.closed().unwrap().to_string().contains("more than the limits allow"));
+}
