@@ -23,7 +23,7 @@ fn end(now: Time) -> Transit<u64> {
 
 /// A numbered packet whose cargo is its number.
 fn data(from: &mut Transit<u64>, now: Time) -> Vec<u8> {
-    let (mut packet, number) = (Vec::new(), from.next_number());
+    let (mut packet, number) = (Vec::new(), from.sent.next_number());
     from.begin_packet(now, true, &mut packet);
     from.end_packet(now, packet.len(), Some(number));
     packet
@@ -200,7 +200,7 @@ proptest! {
 
         let mut told = fates(&mut a);
         told.sort_by_key(|&(_, number)| number);
-        prop_assert!(told.iter().map(|&(_, number)| number).eq(first..a.next_number()));
+        prop_assert!(told.iter().map(|&(_, number)| number).eq(first..a.sent.next_number()));
         prop_assert!(told.iter().all(|(fate, number)| *fate == Fate::Lost || accepted.contains(number)));
     }
 
@@ -212,7 +212,7 @@ proptest! {
         for (sent_bits, held_bits, wait_bits, count) in acks {
             (0..count).for_each(|_| drop(data(&mut a, now)));
             now += Duration::from_nanos((1 << wait_bits) - 1);
-            let (number, mut packet) = (a.next_number() - 1, Vec::new());
+            let (number, mut packet) = (a.sent.next_number() - 1, Vec::new());
             let sent = Time::ZERO + Duration::from_micros(1 << sent_bits);
             Header { number: 0, sent, has_ack: true }.write(&mut packet);
             let arrivals = vec![Arrival { number, held: Duration::from_micros(1 << held_bits) }];

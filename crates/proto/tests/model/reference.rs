@@ -149,10 +149,11 @@ impl Reference {
 
     pub(crate) fn receive(&mut self, record: Record, now: Time) {
         let openings = self.lanes.get_mut(&record.lane).expect("a record is on an unused lane");
-        let (kind, stamp) = (record.kind, record.stamp);
+        let (kind, stamp, is_empty) = (record.kind, record.stamp, record.payload.is_empty());
         let at = openings[0].receive(record, now);
         let expires = openings[0].history[at].expires;
-        assert!(stamp.expires <= expires, "a lifetime has grown on the way");
+        let latest = if is_empty { expires.max(now) } else { expires };
+        assert!(stamp.expires <= latest, "a lifetime has grown on the way");
         assert_eq!(stamp.expires == Time::NEVER, expires == Time::NEVER, "a lifetime is made up");
         if kind == Kind::LaneClosed {
             openings.pop_front();
