@@ -250,12 +250,19 @@ impl Engine {
     /// The next record, by priority, with its times on our clock. It may have expired.
     #[inline]
     pub fn pop(&mut self, now: Time) -> Option<Record> {
-        let clock = self.transit.clock()?;
+        let clock = self.transit.clock();
+        // The clock comes within a round trip, unless the channel has ended without it.
+        if clock.is_none() && self.session.closed.is_none() {
+            return None;
+        }
         let mut record = self.receiver.pop()?;
         let Stamp { born, expires } = record.stamp;
-        record.stamp.born = clock.to_local(born).min(now);
-        record.stamp.expires =
-            if expires <= born { record.stamp.born } else { clock.earliest(expires) };
+        record.stamp.born = clock.map_or(now, |clock| clock.to_local(born).min(now));
+        record.stamp.expires = match clock {
+            _ if expires == Time::NEVER => expires,
+            Some(clock) if expires > born => clock.earliest(expires),
+            _ => record.stamp.born,
+        };
         Some(record)
     }
 

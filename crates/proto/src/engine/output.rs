@@ -33,7 +33,7 @@ impl Engine {
         let is_ping = self.transit.wants_ping(now) || now >= self.next_ping();
         let clearance = self.wants_packet(now, is_ping).then(|| self.transit.clearance(now));
         match clearance.flatten() {
-            Some(clearance) => self.write_packet(now, clearance, is_ping, out),
+            Some(clearance) => self.write_packet(now, clearance, out),
             None if self.transit.ack_is_due(now) => {
                 let start = self.begin_packet(now, false, out);
                 self.write_levels(out);
@@ -73,9 +73,12 @@ impl Engine {
         now < self.gather_until && self.sender.may_have_work()
     }
 
+    /// An answer is needed soon if we lack the peer's clock, or wait for its reader.
     fn next_ping(&self) -> Time {
-        let stalled = self.sender.stalled_for().map(|it| it.max(self.transit.probe_timeout()));
-        self.session.next_ping(stalled)
+        let lacks_clock = self.is_established() && self.transit.clock().is_none();
+        let sooner = if lacks_clock { Some(Duration::ZERO) } else { self.sender.stalled_for() };
+        let sooner = sooner.map(|wait| wait.max(self.transit.probe_timeout()));
+        self.session.next_ping(sooner)
     }
 
     fn wants_packet(&mut self, now: Time, is_ping: bool) -> bool {
@@ -95,16 +98,16 @@ impl Engine {
         has_work || is_ping || self.session.has_notice_due()
     }
 
-    fn write_packet(&mut self, now: Time, clearance: Clearance, is_ping: bool, out: &mut Vec<u8>) {
+    fn write_packet(&mut self, now: Time, clearance: Clearance, out: &mut Vec<u8>) {
         let start = self.begin_packet(now, true, out);
         let mut cargo = self.spare_cargo.pop().unwrap_or_default();
         // The hello is the first frame, where a server without an engine can find it.
-        if self.session.hello.take(is_ping) {
+        if self.session.hello.take() {
             Frame::Hello(&self.hello).write(out);
             cargo.push(Carried::Hello);
         }
         self.write_levels(out);
-        if self.session.fin.take(is_ping) {
+        if self.session.fin.take() {
             Frame::Fin.write(out);
             cargo.push(Carried::Fin);
         }

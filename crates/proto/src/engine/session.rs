@@ -21,10 +21,10 @@ pub(super) enum Notice {
 }
 
 impl Notice {
-    /// Whether it goes in the next packet. It rides in every ping, since a server that has not
+    /// Whether it goes in the next packet. It rides in all of them, since a peer that has not
     /// seen the hello answers nothing else.
-    pub(super) fn take(&mut self, is_ping: bool) -> bool {
-        let goes = *self == Self::Due || (*self == Self::Sent && is_ping);
+    pub(super) fn take(&mut self) -> bool {
+        let goes = *self != Self::Unneeded;
         if goes {
             *self = Self::Sent;
         }
@@ -102,10 +102,11 @@ impl Session {
         self.last_asked = now;
     }
 
-    /// When to ask for a sign of life. A sender that waits for room asks sooner, after `stalled`.
-    pub(super) fn next_ping(&self, stalled: Option<Duration>) -> Time {
+    /// When to ask for a sign of life. A side that needs the answer asks after `sooner`.
+    pub(super) fn next_ping(&self, sooner: Option<Duration>) -> Time {
         let interval = KEEP_ALIVE.min(self.liveness.unreachable_after / 4);
-        self.last_heard.max(self.last_asked) + stalled.map_or(interval, |it| it.min(interval))
+        let keep_alive = self.last_heard.max(self.last_asked) + interval;
+        sooner.map_or(keep_alive, |wait| keep_alive.min(self.last_asked + wait))
     }
 
     pub(super) fn has_notice_due(&self) -> bool {

@@ -61,6 +61,8 @@ fn simulate(seed: u64) {
 
     // With the link healed, a flush must end, and by then the peer must have everything.
     pair.reconfigure(&clean());
+    let has_clock = |end: &End| end.engine.stats(end.now).transit.clock_error.is_some();
+    run_until(&mut pair, "the wait for the clocks", |pair| has_clock(&pair.a) && has_clock(&pair.b));
     pair.a.engine.begin_flush();
     pair.b.engine.begin_flush();
     run_until(&mut pair, "the flush", |pair| {
