@@ -1,5 +1,30 @@
 //! The `freshwire` program.
 
+/// A line on standard error. Unlike `eprintln!`, it does not panic if nobody listens.
+macro_rules! status {
+    ($($text:tt)*) => {{
+        let line = format!("freshwire: {}\n", format_args!($($text)*));
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+    }};
+}
+
+mod connect;
+mod demo;
+mod figures;
+mod flags;
+mod listen;
+mod ls;
+mod names;
+mod report;
+mod session;
+mod sys;
+mod teleop;
+mod text_file;
+mod ticket_file;
+mod units;
+mod worker;
+
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -7,6 +32,11 @@ use clap::{Parser, Subcommand};
 /// Messaging for programs that must act on the present.
 #[derive(Parser)]
 #[command(name = "freshwire", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  freshwire demo                                 see what it is for
+  freshwire listen arm                           print what a peer sends
+  echo '{\"kind\":\"event\",\"data\":\"grip\"}' | freshwire connect arm")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -14,15 +44,57 @@ struct Cli {
 
 /// Each has a module of its own, with `Args` and `run(Args) -> anyhow::Result<ExitCode>`.
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Demo(demo::Args),
+    Listen(listen::Args),
+    Connect(connect::Args),
+    Ls(ls::Args),
+    Names(names::Args),
+    Teleop(teleop::Args),
+    #[command(hide = true)]
+    Worker,
+}
 
 fn main() -> ExitCode {
-    run(Cli::try_parse().unwrap_or_else(|error| error.exit())).unwrap_or_else(|error| {
-        eprintln!("freshwire: {error:#}");
+    let outcome = run(Cli::parse().command);
+    freshwire::shutdown();
+    outcome.unwrap_or_else(|error| {
+        if is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        status!("{error:#}");
         ExitCode::FAILURE
     })
 }
 
-fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    match cli.command {}
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Listen(args) => listen::run(args),
+        Command::Connect(args) => connect::run(args),
+        Command::Ls(args) => ls::run(args),
+        Command::Names(args) => names::run(args),
+        Command::Teleop(args) => teleop::run(args),
+        Command::Worker => worker::run(),
+    }
+}
+
+/// The reader of our output has had enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_are_consistent_and_every_command_shows_examples() {
+        let cli = super::Cli::command();
+        for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+            let help = command.clone().render_long_help().to_string();
+            assert!(help.contains("Examples:"), "{}", command.get_name());
+        }
+        cli.debug_assert();
+    }
 }

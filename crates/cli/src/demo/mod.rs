@@ -1,0 +1,123 @@
+//! `freshwire demo`: two experiments that show Freshwire beside TCP.
+
+mod crowd;
+mod crowd_view;
+mod motion;
+mod pair;
+mod paper;
+mod paper_view;
+mod pose_file;
+mod tcp_link;
+mod wire;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Block, Report, ReportFlags};
+use crate::worker::Parent;
+use motion::Motion;
+use wire::{Route, Wire};
+
+/// See Freshwire beside TCP, with a slow reader and on a slow link (about 20 s)
+///
+/// Starts real processes on this host and measures them. It needs no root and no set-up.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  freshwire demo
+  freshwire demo --trace poses.txt --report demo.html
+  freshwire demo --json | jq '.crowd.runs[].age_ms.p99'")]
+pub(crate) struct Args {
+    /// Replay recorded poses: TUM (`time x y z qx qy qz qw`), or CSV with such columns
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
+    /// Send a tenth of the messages and run for a few seconds only
+    #[arg(long)]
+    quick: bool,
+
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    version: u32,
+    motion: String,
+    slow_reader: paper::Figures,
+    crowd: crowd::Figures,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    args.report.check()?;
+    let (motion, origin) = match &args.trace {
+        Some(path) => Motion::read(path)?,
+        None => (Motion::figure_of_eight(), "a figure of eight, 4 m long".into()),
+    };
+    if cfg!(debug_assertions) {
+        status!("this is a debug build, which is many times slower; build with --release");
+    }
+    let slow_reader = paper::run(&motion, args.quick)?;
+    let (crowd, track) = crowd::run(&motion, args.quick)?;
+
+    let mut blocks = paper_view::blocks(&slow_reader);
+    blocks.extend(crowd_view::blocks(&crowd, &track, &origin));
+    blocks.push(Block::Heading("How fair is this?".into()));
+    blocks.push(Block::Notes(notes()));
+    let report = Report { title: "Freshwire beside TCP".into(), blocks };
+    args.report.deliver(&Figures { version: 1, motion: origin, slow_reader, crowd }, &report)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn notes() -> Vec<String> {
+    [
+        "Every figure was measured in this run, once, between processes of this host. Links are \
+         emulated on loopback, and other work on the machine adds to the times.",
+        "In TCP's favour: its emulated link cannot lose packets, so only Freshwire suffers loss \
+         and must find the link's rate. Only Freshwire encrypts its network traffic.",
+        "In Freshwire's favour: TCP carries every update, as a plain program's would, with the \
+         kernel's default buffers. A program that drops old updates itself, and keeps those \
+         buffers small, does much better than this; docs/bad-links.md measures one.",
+    ]
+    .map(Into::into)
+    .into()
+}
+
+/// One end of one experiment, in a process of its own.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    route: Route,
+    end: End,
+    task: Task,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum End {
+    Sender,
+    Reader,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Task {
+    Paper(paper::Task),
+    Crowd(crowd::Task),
+}
+
+impl Job {
+    pub(crate) fn run(self, parent: &Parent) -> Result<()> {
+        let mut wire = match self.end {
+            End::Sender => Wire::connect(self.route, parent)?,
+            End::Reader => Wire::accept(self.route, parent)?,
+        };
+        let start = parent.wait_for_start()?;
+        match (self.task, self.end) {
+            (Task::Paper(task), End::Sender) => task.send(&mut wire, start, parent),
+            (Task::Paper(task), End::Reader) => task.read(&mut wire, start, parent),
+            (Task::Crowd(task), End::Sender) => task.send(&mut wire, start, parent),
+            (Task::Crowd(task), End::Reader) => task.read(&mut wire, start, parent),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use freshwire::{
+    BindError, Channel, ConnectError, Listener, ListenerBuilder, Options, OptionsError, Path,
+};
+
+use crate::{ticket_file, units};
+
+/// For every command that serves.
+#[derive(clap::Args)]
+pub(crate) struct ServeFlags {
+    /// Also serve the network on this UDP address; [::]:0 is every interface and a free port
+    #[arg(long, value_name = "ADDR:PORT")]
+    bind: Option<String>,
+
+    /// Write the ticket to this private file once listening, and not to standard error
+    #[arg(long, value_name = "FILE")]
+    ticket_file: Option<PathBuf>,
+
+    /// Keep the key, token and port in this file, so that the ticket outlives a restart
+    #[arg(long, value_name = "FILE", requires = "bind", alias = "identity")]
+    identity_file: Option<PathBuf>,
+
+    /// Put this address in the ticket in place of the bound one; may be repeated
+    #[arg(long, value_name = "HOST[:PORT]", requires = "bind")]
+    advertise: Vec<String>,
+
+    /// Let in anyone who can reach the port, with no token
+    #[arg(long, requires = "bind")]
+    public: bool,
+}
+
+impl ServeFlags {
+    /// Starts listening, and makes the ticket known.
+    pub(crate) fn bind(&self, builder: ListenerBuilder) -> Result<Listener> {
+        let listener = self.configure(builder).bind().map_err(|error| match error {
+            BindError::Options(error) => as_flag(&error),
+            error => error.into(),
+        })?;
+        let (ticket, name) = (listener.ticket(), listener.ticket().name());
+        match (&self.ticket_file, &self.bind) {
+            (Some(file), _) => {
+                ensure!(
+                    !self.identity_file.iter().any(|identity| is_same_file(identity, file)),
+                    "the ticket would overwrite the identity; give --ticket-file another file"
+                );
+                ticket_file::write(file, ticket)?;
+                status!("listening as {name}; the ticket is in {}", file.display());
+            }
+            (None, Some(_)) => {
+                status!("listening as {name}; whoever has this ticket gets in:\n{ticket}")
+            }
+            (None, None) => status!("listening as {name}, on this host only"),
+        }
+        Ok(listener)
+    }
+
+    fn configure(&self, mut builder: ListenerBuilder) -> ListenerBuilder {
+        builder = self.bind.iter().fold(builder, ListenerBuilder::network);
+        builder = self.identity_file.iter().fold(builder, ListenerBuilder::identity_file);
+        builder = self.advertise.iter().fold(builder, ListenerBuilder::advertise);
+        if self.public { builder.public() } else { builder }
+    }
+}
+
+fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+}
+
+/// For every command that connects.
+#[derive(clap::Args)]
+pub(crate) struct DialFlags {
+    /// The name of a service on this host, a ticket, or @FILE for the ticket in a file
+    target: String,
+
+    /// Which way to go; a path that is asked for never falls back
+    #[arg(long, value_enum, default_value = "auto")]
+    path: PathChoice,
+
+    /// How long to wait for the listener, and its ticket file, to appear
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = units::duration)]
+    timeout: Duration,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PathChoice {
+    Auto,
+    Local,
+    Network,
+}
+
+impl DialFlags {
+    pub(crate) fn connect(&self, service_type: Option<&str>, options: Options) -> Result<Channel> {
+        let path = match self.path {
+            PathChoice::Auto => None,
+            PathChoice::Local => Some(Path::Local),
+            PathChoice::Network => Some(Path::Network),
+        };
+        let target = ticket_file::resolve(&self.target, self.timeout)?;
+        let builder = Channel::builder(&target).path(path).timeout(self.timeout).options(options);
+        let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
+        builder.connect().map_err(|error| match error {
+            ConnectError::Options(error) => as_flag(&error),
+            ConnectError::NotFound { name } if std::path::Path::new(&name).is_file() => {
+                anyhow!("no service is named {name:?}; for the ticket in that file, write @{name}")
+            }
+            error => error.into(),
+        })
+    }
+}
+
+/// The library's [`Options`]. Each flag has the name of the method that it calls.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tuning")]
+pub(crate) struct TuningFlags {
+    /// Never send faster than this, such as 2mbit [default: no cap]
+    #[arg(long, value_name = "RATE", value_parser = units::rate)]
+    max_rate: Option<u64>,
+
+    /// Send packets this far apart, such as 4ms [default: adapt to the link]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    fixed_gap: Option<Duration>,
+
+    /// The queuing delay to stay under [default: set from the link]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    delay_target: Option<Duration>,
+
+    /// Mark packets with this code point; 46 asks for expedited forwarding
+    #[arg(long, value_name = "0-63")]
+    dscp: Option<u8>,
+
+    /// Run the network thread at this real-time priority
+    #[arg(long, value_name = "1-99")]
+    thread_priority: Option<u8>,
+
+    /// Report a peer that is silent this long [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    unreachable_after: Option<Duration>,
+
+    /// Give up on a peer that is silent this long [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    closed_after: Option<Duration>,
+
+    /// Stop reading input while an event has waited this long [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    max_backlog: Option<Duration>,
+
+    /// Events of one priority that may wait; the lesser of the two sides holds [default: 4096]
+    #[arg(long, value_name = "COUNT")]
+    max_events: Option<usize>,
+
+    /// Keys that may have a value; the lesser of the two sides holds [default: 65536]
+    #[arg(long, value_name = "COUNT")]
+    max_keys: Option<usize>,
+}
+
+impl TuningFlags {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::new();
+        macro_rules! apply {
+            ($($flag:ident),*) => { $(options = self.$flag.into_iter().fold(options, Options::$flag);)* };
+        }
+        apply!(max_rate, fixed_gap, delay_target, dscp, thread_priority);
+        apply!(unreachable_after, closed_after, max_backlog, max_events, max_keys);
+        options
+    }
+}
+
+/// The library's complaint, with the flag's name in place of the method's.
+fn as_flag(error: &OptionsError) -> anyhow::Error {
+    let flag = format!("--{}", error.option().replace('_', "-"));
+    anyhow!(error.to_string().replace(&format!("the option `{}`", error.option()), &flag))
+}

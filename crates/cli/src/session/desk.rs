@@ -1,0 +1,100 @@
+//! The open commands of both sides, where the threads for input and output meet.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use freshwire::{Call, Cause, Command, CommandError, WaitSet};
+use parking_lot::{Condvar, Mutex};
+use serde_json::Value;
+
+use super::print;
+
+/// The receiver's token in the wait set. Calls count up from it.
+pub(super) const RECEIVER: usize = 0;
+/// The peer's unanswered commands are not looked over while there are fewer than this.
+const FEW_COMMANDS: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Desk {
+    pub(super) wait_set: WaitSet,
+    ours: Mutex<Calls>,
+    call_ended: Condvar,
+    theirs: Mutex<Commands>,
+}
+
+#[derive(Default)]
+struct Calls {
+    open: HashMap<usize, (Request, Call)>,
+    last_token: usize,
+    unanswered: u64,
+}
+
+#[derive(Default)]
+struct Commands {
+    open: HashMap<u64, Command>,
+    left_by_last_purge: usize,
+}
+
+/// What the line of a command's outcome says about the command.
+pub(super) struct Request {
+    pub(super) id: Value,
+    pub(super) lane: u32,
+    pub(super) sent: Instant,
+}
+
+impl Desk {
+    pub(super) fn open_call(&self, request: Request, mut call: Call) {
+        let mut calls = self.ours.lock();
+        calls.last_token += 1;
+        let token = calls.last_token;
+        self.wait_set.insert(token, &mut call);
+        calls.open.insert(token, (request, call));
+    }
+
+    /// Appends the call's outcome to `out`, if it has one yet.
+    pub(super) fn print_outcome(&self, token: usize, out: &mut Vec<u8>) {
+        let mut calls = self.ours.lock();
+        let Some((request, call)) = calls.open.get_mut(&token) else { return };
+        let Some(outcome) = call.try_wait() else { return };
+        print::outcome(out, &request.id, request.lane, request.sent.elapsed(), &outcome);
+        calls.unanswered += u64::from(!matches!(outcome, Ok(_) | Err(CommandError::Failed(_))));
+        calls.open.remove(&token);
+        self.call_ended.notify_all();
+    }
+
+    /// The same for a command that found no room before its deadline.
+    pub(super) fn print_refusal(&self, request: &Request, out: &mut Vec<u8>) {
+        let outcome = Err(CommandError::NotRun(Cause::Deadline));
+        print::outcome(out, &request.id, request.lane, request.sent.elapsed(), &outcome);
+        self.ours.lock().unanswered += 1;
+    }
+
+    pub(super) fn open_calls(&self) -> Vec<usize> {
+        let mut tokens: Vec<_> = self.ours.lock().open.keys().copied().collect();
+        tokens.sort_unstable();
+        tokens
+    }
+
+    pub(super) fn wait_for_replies(&self) {
+        self.call_ended.wait_while(&mut self.ours.lock(), |calls| !calls.open.is_empty());
+    }
+
+    /// How many of our commands ended without the handler's answer.
+    pub(super) fn unanswered(&self) -> u64 {
+        self.ours.lock().unanswered
+    }
+
+    /// Keeps the peer's command for its reply, and forgets those that nobody waits for any more.
+    pub(super) fn keep_command(&self, command: Command) {
+        let mut commands = self.theirs.lock();
+        if commands.open.len() >= FEW_COMMANDS + 2 * commands.left_by_last_purge {
+            commands.open.retain(|_, command| !command.is_cancelled());
+            commands.left_by_last_purge = commands.open.len();
+        }
+        commands.open.insert(command.id(), command);
+    }
+
+    pub(super) fn take_command(&self, id: u64) -> Option<Command> {
+        self.theirs.lock().open.remove(&id)
+    }
+}

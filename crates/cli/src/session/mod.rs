@@ -1,0 +1,173 @@
+//! Joins a channel to standard input and output, as JSON lines.
+
+mod desk;
+mod input;
+mod output;
+mod parse;
+mod print;
+mod stats;
+
+use std::io;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use freshwire::{Channel, Closed, Sender};
+use parking_lot::{Mutex, RwLock};
+
+use crate::{sys, units};
+use desk::Desk;
+
+pub(crate) const LINE_HELP: &str = r#"Lines:
+  {"kind":"state","key":7,"data":"text"}     a newer value replaces it; the key may be a string
+  {"kind":"remove","key":7}
+  {"kind":"event","data":"text"}             arrives once, in order, with the state as it was
+  {"kind":"lossy","data":"text"}             is never resent
+  {"kind":"command","id":1,"data":"text"}    ends in one "reply" line with that id
+  {"kind":"reply","id":1,"data":"text"}      or with "error" in place of "data"
+  Optional: "lane":0, "priority":"normal", "lifetime_ms":200; "data_base64" in place of "data".
+  Output adds "lane" and "age_ms", and the kind "stale"."#;
+
+const STATS_EVERY: Duration = Duration::from_secs(1);
+/// After the channel has ended, input that is at hand has this long to show whether any is left.
+const LAST_CALL: Duration = Duration::from_millis(100);
+/// For the close that follows when nobody reads our output any more.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub(crate) struct SessionFlags {
+    /// The deadline of a command whose line has no "lifetime_ms"
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::duration)]
+    command_timeout: Duration,
+
+    /// Print statistics to standard error, every second and at the end
+    #[arg(long)]
+    stats: bool,
+}
+
+/// What standard input means to a session.
+#[derive(Clone, Copy)]
+pub(crate) enum Input {
+    /// It is not read.
+    None,
+    /// It is sent for as long as the peer stays, and its end is ignored.
+    Optional,
+    /// All of it must reach the peer, and its end closes the channel.
+    UntilEnd { flush_timeout: Duration },
+}
+
+struct Session {
+    /// Locked for writing only to open a lane. Messages go through handles of their own.
+    sender: RwLock<Sender>,
+    desk: Desk,
+    command_timeout: Duration,
+    has_bad_line: AtomicBool,
+    /// Locked for good by a signal, which then decides how the process ends.
+    exit: Mutex<()>,
+}
+
+/// Runs until the channel ends.
+pub(crate) fn run(channel: Channel, input: Input, flags: &SessionFlags) -> Result<ExitCode> {
+    let (sender, receiver) = channel.split();
+    let session = Arc::new(Session {
+        sender: RwLock::new(sender),
+        desk: Desk::default(),
+        command_timeout: flags.command_timeout,
+        has_bad_line: AtomicBool::new(false),
+        exit: Mutex::new(()),
+    });
+    session.tell_the_peer_of_signals()?;
+    if flags.stats {
+        session.print_stats_regularly();
+    }
+    let fed = session.start_feeding(input);
+    let printed = output::print_all(receiver, &session.desk);
+    drop(session.exit.lock());
+    if flags.stats {
+        stats::print(&session.sender.read());
+    }
+    let is_complete = match printed {
+        Ok(closed) => {
+            session.check_ending(input, closed, fed.recv_timeout(LAST_CALL).ok()).map(|()| true)?
+        }
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            session.leave_quietly(input, &fed)
+        }
+        Err(error) => {
+            session.sender.read().abort("the peer cannot write its output");
+            return Err(error).context("cannot write the output");
+        }
+    };
+    let has_bad_line = session.has_bad_line.load(Ordering::Relaxed);
+    Ok(if is_complete && !has_bad_line { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Session {
+    /// Spares a network peer the minute that it would take to notice.
+    fn tell_the_peer_of_signals(self: &Arc<Self>) -> io::Result<()> {
+        let session = self.clone();
+        sys::before_ending_by_signal(move || {
+            std::mem::forget(session.exit.lock());
+            session.sender.read().abort("the peer was interrupted");
+            freshwire::shutdown();
+        })
+    }
+
+    fn print_stats_regularly(self: &Arc<Self>) {
+        let session = self.clone();
+        thread::spawn(move || {
+            loop {
+                thread::sleep(STATS_EVERY);
+                stats::print(&session.sender.read());
+            }
+        });
+    }
+
+    /// The thread cannot be joined, as it may wait for input for ever. It reports how input ended.
+    fn start_feeding(self: &Arc<Self>, input: Input) -> mpsc::Receiver<Result<()>> {
+        let (session, (report, fed)) = (self.clone(), mpsc::channel());
+        thread::spawn(move || match input {
+            Input::None => {}
+            Input::Optional => match input::feed(&session) {
+                Err(error) if session.sender.read().closed().is_none() => status!("{error:#}"),
+                _ => {}
+            },
+            Input::UntilEnd { flush_timeout } => {
+                let outcome = input::feed(&session);
+                let is_whole = outcome.is_ok();
+                let _ = report.send(outcome);
+                if is_whole {
+                    session.desk.wait_for_replies();
+                    // `check_ending` asks again whether the peer has everything.
+                    let _ = session.sender.read().close(flush_timeout);
+                } else {
+                    session.sender.read().abort("the peer cannot read its input");
+                }
+            }
+        });
+        fed
+    }
+
+    fn check_ending(&self, input: Input, closed: Closed, fed: Option<Result<()>>) -> Result<()> {
+        fed.transpose()?;
+        if let Input::UntilEnd { .. } = input {
+            self.sender.read().flush(Duration::ZERO)?;
+            let unanswered = self.desk.unanswered();
+            ensure!(
+                unanswered == 0,
+                "commands with no answer: {unanswered}; see their reply lines"
+            );
+        }
+        if closed.is_clean() { Ok(()) } else { Err(closed.into()) }
+    }
+
+    /// Returns whether that leaves nothing undelivered that was meant to be delivered.
+    fn leave_quietly(&self, input: Input, fed: &mpsc::Receiver<Result<()>>) -> bool {
+        let is_fed = matches!(fed.try_recv(), Ok(Ok(())));
+        let is_flushed = self.sender.read().close(FAREWELL).is_ok();
+        !matches!(input, Input::UntilEnd { .. }) || is_fed && is_flushed
+    }
+}

@@ -1,0 +1,115 @@
+//! Writes lines of output.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use freshwire::{CommandError, Key, Message, Reply};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+/// One JSON object under way, which [`end`](Self::end) completes.
+struct Object<'a>(&'a mut Vec<u8>);
+
+impl<'a> Object<'a> {
+    fn begin(out: &'a mut Vec<u8>, kind: &str) -> Self {
+        out.extend_from_slice(b"{\"kind\":");
+        Self(out).value(kind)
+    }
+
+    fn value(self, value: impl Serialize) -> Self {
+        serde_json::to_writer(&mut *self.0, &value).expect("memory takes any of our values");
+        self
+    }
+
+    fn field(self, name: &str, value: impl Serialize) -> Self {
+        for part in [",\"", name, "\":"] {
+            self.0.extend_from_slice(part.as_bytes());
+        }
+        self.value(value)
+    }
+
+    fn optional(self, name: &str, value: Option<impl Serialize>) -> Self {
+        value.into_iter().fold(self, |object, value| object.field(name, value))
+    }
+
+    fn key(self, key: &Key) -> Self {
+        self.optional("key", key.as_integer()).optional("key", key.as_name())
+    }
+
+    fn data(self, data: &[u8]) -> Self {
+        match str::from_utf8(data) {
+            Ok(text) => self.field("data", text),
+            Err(_) => self.field("data_base64", BASE64_STANDARD.encode(data)),
+        }
+    }
+
+    fn lifetime(self, left: Option<Duration>) -> Self {
+        self.optional("lifetime_ms", left.map(Milliseconds))
+    }
+
+    fn replaced(self, values: u64) -> Self {
+        self.optional("replaced", (values > 0).then_some(values))
+    }
+
+    fn end(self, lane: u32, age: Duration) {
+        self.field("lane", lane).field("age_ms", Milliseconds(age)).0.extend_from_slice(b"}\n");
+    }
+}
+
+/// To the microsecond.
+struct Milliseconds(Duration);
+
+impl Serialize for Milliseconds {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.0.as_micros() as f64 / 1e3)
+    }
+}
+
+/// Appends the message's line. A notice about a lane or the channel has none.
+pub(super) fn message(out: &mut Vec<u8>, message: &Message) {
+    let (Some(lane), Some(age)) = (message.lane(), message.age()) else { return };
+    let object = match message {
+        Message::State(state) => Object::begin(out, "state")
+            .key(state.key())
+            .data(state.data())
+            .lifetime(state.remaining())
+            .replaced(state.replaced()),
+        Message::Removed(gone) => {
+            Object::begin(out, "remove").key(gone.key()).replaced(gone.replaced())
+        }
+        Message::Stale(stale) => Object::begin(out, "stale").key(stale.key()),
+        Message::Event(event) => Object::begin(out, "event").data(event.data()),
+        Message::Lossy(unit) => {
+            Object::begin(out, "lossy").data(unit.data()).lifetime(unit.remaining())
+        }
+        Message::Command(command) => Object::begin(out, "command")
+            .field("id", command.id())
+            .data(command.data())
+            .lifetime(Some(command.remaining())),
+        _ => return,
+    };
+    object.end(lane, age);
+}
+
+/// Appends the one line in which each of our commands ends.
+pub(super) fn outcome(
+    out: &mut Vec<u8>,
+    id: &Value,
+    lane: u32,
+    waited: Duration,
+    outcome: &Result<Reply, CommandError>,
+) {
+    let object = Object::begin(out, "reply").field("id", id);
+    let object = match outcome {
+        Ok(reply) => object.data(reply.data()),
+        Err(CommandError::Failed(error)) => {
+            object.field("outcome", "failed").field("error", String::from_utf8_lossy(error))
+        }
+        Err(error @ CommandError::NotRun(_)) => {
+            object.field("outcome", "not_run").field("error", error.to_string())
+        }
+        Err(error) => object.field("outcome", "unknown").field("error", error.to_string()),
+    };
+    object.end(lane, waited);
+}

@@ -1,0 +1,114 @@
+//! Names, tickets and types.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::host::{Host, PATHS, Process, event};
+
+#[test]
+fn the_client_may_start_before_the_ticket_exists() {
+    let host = Host::new();
+    let mut client = host.start("connect @ticket --timeout 60s");
+    client.write(event("early"));
+    let listener = host.listen("");
+    client.finish().succeeded();
+    assert_eq!(listener.finish().succeeded().data(), ["early"]);
+}
+
+#[test]
+fn the_ticket_file_is_private_and_its_token_is_not_printed() {
+    let host = Host::new();
+    host.write("ticket", "from an earlier run");
+    let listener = host.listen("");
+    assert_eq!(host.file("ticket").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let ticket = host.read("ticket");
+    let client = host.run(&format!("connect {ticket}"), "").succeeded();
+    let token = ticket.trim().split_once("token=").unwrap().1;
+    assert!(!(client.stderr + &listener.finish().succeeded().stderr).contains(token));
+}
+
+#[test]
+fn a_ticket_file_never_replaces_a_link_or_the_identity() {
+    let host = Host::new();
+    std::os::unix::fs::symlink("elsewhere", host.file("link")).unwrap();
+    host.run("listen arm --ticket-file link", "").failed_with("not a plain file");
+    host.run("listen arm --bind 127.0.0.1:0 --identity-file key --ticket-file ./key", "")
+        .failed_with("overwrite the identity");
+    host.run("listen arm --ticket-file no/such/folder", "").failed_with("cannot write no/such");
+}
+
+#[test]
+fn an_identity_file_keeps_the_key_and_token() {
+    let host = Host::new();
+    let secrets = || {
+        let _listener = host.listen("--identity-file identity");
+        host.read("ticket").split_once('?').unwrap().1.to_owned()
+    };
+    assert_eq!(secrets(), secrets());
+}
+
+#[test]
+fn a_wrong_type_or_token_is_refused_and_the_listener_serves_on() {
+    for path in PATHS {
+        let host = Host::new();
+        let listener = host.listen("--type arm/2");
+        host.write("forged", host.read("ticket").replace("token=", "token=x"));
+        let connect = |flags| host.run(&format!("connect --path {path} {flags}"), event(flags));
+        connect("@ticket --type arm/1").failed_with("type");
+        connect("@forged").failed_with("token");
+        connect("@ticket --type arm/2").succeeded();
+        assert_eq!(listener.finish().succeeded().data(), ["@ticket --type arm/2"]);
+    }
+}
+
+#[test]
+fn a_name_serves_one_listener_and_a_listener_one_peer() {
+    let host = Host::new();
+    let _pair = host.pair("local", "");
+    host.run("listen arm", "").failed_with("in use");
+    host.run("connect arm", "").failed_with("no room");
+}
+
+#[test]
+fn what_cannot_be_found_is_explained() {
+    let host = Host::new();
+    host.write("empty", "\n");
+    host.run("connect arm --timeout 50ms", "").failed_with("freshwire ls");
+    host.run("connect arm --path network", "").failed_with("needs a ticket");
+    host.run("connect @absent --timeout 50ms", "").failed_with("--ticket-file absent");
+    host.run("connect @empty", "").failed_with("empty is empty");
+    host.run("connect empty --timeout 50ms", "").failed_with("write @empty");
+}
+
+#[test]
+fn services_are_listed_while_they_run() {
+    let host = Host::new();
+    let mut listener = host.start("listen camera --type jpeg");
+    listener.wait_for_status("listening");
+    assert_eq!(host.run("ls", "").succeeded().stdout, "NAME    TYPE  PORT\ncamera  jpeg     -\n");
+    let listed = host.run("ls --json", "").succeeded().lines();
+    assert_eq!(listed, [json!({"name": "camera", "type": "jpeg", "port": null})]);
+    drop(listener);
+    assert_eq!(host.run("ls", "").succeeded().stdout, "");
+}
+
+#[test]
+fn the_name_server_lists_services_finds_their_ports_and_exits_after_them() {
+    let host = Host::new();
+    let listener = host.listen("");
+    let mut names = host.start("names --bind 127.0.0.1:0 --exit-when-idle");
+    let answering = names.wait_for_status("answering on");
+    let names_port = answering.rsplit_once(':').unwrap().1;
+
+    let listed = host.run(&format!("ls 127.0.0.1:{names_port} --json --timeout 60s"), "");
+    let service = &listed.succeeded().lines()[0];
+    assert_eq!(service["name"], "arm");
+    let portless = host.read("ticket").replace(&format!(":{}/", service["port"]), "/");
+    assert!(portless.starts_with("freshwire://127.0.0.1/arm"));
+    let mut connect = host.command(&format!("connect {portless} --path network"));
+    Process::start(connect.env("FRESHWIRE_NAMES_PORT", names_port)).finish().succeeded();
+
+    listener.finish().succeeded();
+    names.finish().succeeded();
+}

@@ -1,0 +1,8 @@
+//! Drives the built program as a user's script does.
+
+mod commands;
+mod endings;
+mod experiments;
+mod finding;
+mod host;
+mod lines;
