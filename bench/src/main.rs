@@ -1,0 +1,18 @@
+//! Freshwire's benchmarks. Run `cargo run --release -- --help` in this folder.
+
+mod local;
+
+use clap::Parser;
+
+/// Measures Freshwire beside its peers. Compare ratios within one run: times differ between runs.
+#[derive(Parser)]
+enum Benchmark {
+    /// Two processes on one host: round trips and message rates
+    Local(local::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Benchmark::parse() {
+        Benchmark::Local(args) => local::run(&args),
+    }
+}
