@@ -13,11 +13,19 @@ fn main() -> Result {
     let operator = thread::spawn(move || operate(&ticket));
 
     let mut arm = listener.accept()?;
+    let mut x = 0;
     while let Ok(message) = arm.recv() {
         match message {
-            Message::State(pose) => println!("at {:?}, {:?} ago", pose.data(), pose.age()),
-            Message::Event(event) => println!("{}", event.data().escape_ascii()),
-            Message::Command(command) => command.reply(b"homed")?,
+            Message::State(pose) => {
+                x = pose.data()[0];
+                println!("at {x}, as of {:?} ago, skipping {}", pose.age(), pose.replaced());
+            }
+            Message::Event(event) if event.data() == b"grip" => {
+                assert_eq!(x, 100, "an event pins the state before it");
+                println!("gripping at {x}");
+            }
+            Message::Event(_) => println!("stopping"),
+            Message::Command(command) => command.reply("homed")?,
             _ => {}
         }
     }
@@ -31,10 +39,10 @@ fn operate(ticket: &Ticket) -> Result {
     for x in 0..=100 {
         operator.set("pose", &[x, 0, 0])?; // replaces a pose that still waits
     }
-    operator.send(b"grip")?; // the arm sees this with the pose at exactly 100
-    safety.send(b"stop")?; // overtakes whatever waits on lane 0
+    operator.send("grip")?; // the arm sees this with the pose at exactly 100
+    safety.send("stop")?; // overtakes whatever waits on lane 0
 
-    let reply = operator.command(b"home", Duration::from_secs(1))?.wait()?;
+    let reply = operator.command("home", Duration::from_secs(5))?.wait()?;
     println!("{}", reply.data().escape_ascii());
-    Ok(operator.close(Duration::from_secs(1))?)
+    Ok(operator.close(Duration::from_secs(5))?)
 }

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 use std::{error::Error, thread};
 
-use freshwire::{Channel, Listener, Mirror, Outgoing};
+use freshwire::{Channel, Listener, Mirror, Outgoing, State};
 
-type Result = std::result::Result<(), Box<dyn Error + Send + Sync>>;
+type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const TICK: Duration = Duration::from_millis(1);
 
@@ -19,10 +19,7 @@ fn main() -> Result {
 
     while inputs.drain().is_ok() {
         // A stale value is not there to be looked up, so silence means zero.
-        let wanted = match inputs.get("speed") {
-            Some(value) => f32::from_le_bytes(value.data().try_into()?),
-            None => 0.0,
-        };
+        let wanted = inputs.get("speed").map_or(Ok(0.0), number)?;
         if wanted != speed {
             println!("speed {wanted} m/s at {position:.3} m");
             speed = wanted;
@@ -34,16 +31,25 @@ fn main() -> Result {
         next_tick += TICK;
         thread::sleep(next_tick.saturating_duration_since(Instant::now()));
     }
+    assert!(inputs.is_stale("speed") && position >= 0.25);
     joystick.join().expect("the joystick panicked")
 }
 
+/// Drives at 0.5 m/s for a quarter of a metre, then hangs for longer than its last word lasts.
 fn joystick() -> Result {
-    let mut wheel = Channel::connect("example-wheel")?;
+    let (mut wheel, receiver) = Channel::connect("example-wheel")?.split();
+    let mut sensors = Mirror::new(receiver);
     let speed = 0.5_f32.to_le_bytes();
-    for _ in 0..25 {
+
+    while sensors.get("position").map_or(Ok(0.0), number)? < 0.25 {
         wheel.set("speed", Outgoing::new(&speed).lifetime(Duration::from_millis(100)))?;
         thread::sleep(Duration::from_millis(20));
+        sensors.drain()?;
     }
-    thread::sleep(Duration::from_millis(300)); // the joystick hangs
+    thread::sleep(Duration::from_millis(400));
     Ok(())
+}
+
+fn number(value: &State) -> Result<f32> {
+    Ok(f32::from_le_bytes(value.data().try_into()?))
 }

@@ -31,8 +31,9 @@ fn play(ticket: &Ticket) -> Result {
                     monsters[id as usize] = monster.data()[0];
                 }
                 Message::Event(_) => {
-                    println!("game over, with every monster at {}", monsters[99]);
-                    return Ok(server.close(Duration::from_secs(1))?);
+                    assert_eq!(monsters, [200; 100], "an event pins the state before it");
+                    println!("game over, with every monster at 200");
+                    return Ok(server.close(Duration::from_secs(5))?);
                 }
                 _ => {}
             }

@@ -3,8 +3,8 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::thread;
 use std::time::Duration;
+use std::{fmt, thread};
 
 use freshwire_proto::Time;
 use parking_lot::Mutex;
@@ -20,13 +20,24 @@ const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(32);
 
 /// What to connect to: the name of a service on this host, a [`Ticket`], or a ticket's text.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Target(Result<Aim, TicketError>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Aim {
     Name(String),
     Ticket(Ticket),
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            // A mistyped ticket passes for a name, and its token follows the question mark.
+            Ok(Aim::Name(name)) => name.split('?').next().unwrap_or_default().fmt(f),
+            Ok(Aim::Ticket(ticket)) => ticket.fmt(f),
+            Err(error) => error.fmt(f),
+        }
+    }
 }
 
 impl From<&str> for Target {
