@@ -12,6 +12,7 @@ mod connect;
 mod demo;
 mod figures;
 mod flags;
+mod link;
 mod listen;
 mod ls;
 mod names;
@@ -50,6 +51,7 @@ enum Command {
     Connect(connect::Args),
     Ls(ls::Args),
     Names(names::Args),
+    Link(link::Args),
     Teleop(teleop::Args),
     #[command(hide = true)]
     Worker,
@@ -74,6 +76,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Connect(args) => connect::run(args),
         Command::Ls(args) => ls::run(args),
         Command::Names(args) => names::run(args),
+        Command::Link(args) => link::run(args),
         Command::Teleop(args) => teleop::run(args),
         Command::Worker => worker::run(),
     }

@@ -6,3 +6,4 @@ mod experiments;
 mod finding;
 mod host;
 mod lines;
+mod link;
