@@ -189,7 +189,10 @@ impl State {
             None if driver.is_threadless() => self.drivers.push((driver.clone(), 1)),
             None => {}
         }
-        self.drivers.retain(|&(_, members)| members > 0);
+        // The last driver stays, as a channel that has just left may still be closing on it.
+        if self.drivers.len() > 1 {
+            self.drivers.retain(|&(_, members)| members > 0);
+        }
     }
 }
 
