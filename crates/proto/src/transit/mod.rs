@@ -29,7 +29,7 @@ use repeats::LossPattern;
 pub(crate) use repeats::RepeatAdvice;
 use round_trip::RoundTrip;
 pub(crate) use sent::Fate;
-use sent::Sent;
+use sent::{Bound, News, Sent};
 pub use stats::TransitStats;
 
 use crate::Time;
@@ -74,7 +74,6 @@ pub(crate) struct Transit<Cargo> {
     /// Times on the wire count from here.
     origin: Time,
     carrier_bytes: usize,
-    max_packet_bytes: usize,
     sent: Sent<Cargo>,
     received: Received,
     ack: Ack,
@@ -83,7 +82,11 @@ pub(crate) struct Transit<Cargo> {
     controller: Controller,
     pacer: Pacer,
     losses: LossPattern,
+    /// When clearance was last asked for.
+    asked: Time,
     last_sent: Time,
+    /// The time-out runs from here. Probes at the cap do not put it off.
+    waiting_since: Time,
     /// When an acknowledgement last brought news.
     last_news: Time,
     /// Probes sent since then.
@@ -105,7 +108,6 @@ impl<Cargo> Transit<Cargo> {
         Self {
             origin: now,
             carrier_bytes,
-            max_packet_bytes,
             sent: Sent::new(1),
             received: Received::new(),
             ack: Ack::default(),
@@ -114,7 +116,9 @@ impl<Cargo> Transit<Cargo> {
             controller: Controller::new(pacing, full_packet, handshake_rtt),
             pacer: Pacer::new(now, pacing, full_packet),
             losses: LossPattern::default(),
+            asked: now,
             last_sent: now,
+            waiting_since: now,
             last_news: now,
             probes: 0,
             timed_out: false,
@@ -130,23 +134,31 @@ impl<Cargo> Transit<Cargo> {
 
     /// Whether a numbered packet may leave now.
     pub(crate) fn clearance(&mut self, now: Time) -> Option<Clearance> {
-        let probe = self.is_at_cap();
+        self.asked = now;
+        let probe = now >= self.capped_from();
         let paced = self.pacer.allows(now);
         if probe {
             self.pacer.held_back();
         }
-        let max_bytes = self.max_packet_bytes.min(if probe { PROBE_BYTES } else { usize::MAX });
+        let max_bytes =
+            if probe { PROBE_BYTES } else { self.controller.packet_bytes() - self.carrier_bytes };
         (paced && (!probe || now >= self.probe_at())).then_some(Clearance { max_bytes, probe })
     }
 
     /// When to ask again, if there is something to send.
     pub(crate) fn next_clearance(&self) -> Time {
         let paced = self.pacer.wake_at();
-        if self.is_at_cap() { paced.max(self.probe_at()) } else { paced }
+        if paced.max(self.asked) >= self.capped_from() { paced.max(self.probe_at()) } else { paced }
     }
 
-    fn is_at_cap(&self) -> bool {
-        self.sent.bytes_ahead() as f64 >= self.controller.cap()
+    /// From when too much is unanswered for more than probes to leave.
+    fn capped_from(&self) -> Time {
+        let (cap, ahead) = (self.controller.cap(), self.sent.bytes_ahead() as f64);
+        match self.sent.oldest_ahead() {
+            Some(_) if ahead >= cap.bytes => self.origin,
+            Some(sent) if ahead >= cap.free_bytes => sent + cap.silence,
+            _ => Time::NEVER,
+        }
     }
 
     fn probe_at(&self) -> Time {
@@ -175,16 +187,27 @@ impl<Cargo> Transit<Cargo> {
         self.counts.packets_sent += 1;
         self.counts.bytes_sent += bytes as u64;
         let Some(cargo) = cargo else { return };
-        let probe = std::mem::take(&mut self.timed_out) || self.is_at_cap();
+        let (timed_out, capped) = (std::mem::take(&mut self.timed_out), now >= self.capped_from());
+        if timed_out || !capped {
+            self.waiting_since = now;
+        }
+        let probe = timed_out || capped;
         self.probes = self.probes.saturating_add(probe.into());
         if probe && self.probes > REMEMBERED_PROBES {
             self.sent.forget_oldest();
         }
-        let limited = self.pacer.spend(now, bytes, self.controller.rate());
+        let idle = self.pacer.spend(now, bytes, self.controller.rate());
         if now - self.last_sent > CLOCK_REFRESH / 2 {
             self.sent.shrink();
         }
-        self.sent.push(now, bytes, limited || probe, cargo);
+        let bound = if probe {
+            Bound::Silence
+        } else if idle {
+            Bound::Sender
+        } else {
+            Bound::Pacer
+        };
+        self.sent.push(now, bytes, bound, cargo);
         self.last_sent = now;
     }
 
@@ -239,7 +262,10 @@ impl<Cargo> Transit<Cargo> {
 
     /// Acts on `self.ack`, which left the peer at `ack_sent` on its clock.
     fn handle_ack(&mut self, now: Time, ack_sent: Time) -> Result<(), Malformed> {
-        let acked_bytes = self.sent.acknowledge(&self.ack.ranges)?;
+        let News { acked_bytes, lost_too_soon } = self.sent.acknowledge(&self.ack.ranges)?;
+        if lost_too_soon {
+            self.controller.doubt_losses();
+        }
         if acked_bytes == 0 {
             return Ok(());
         }
@@ -273,6 +299,7 @@ impl<Cargo> Transit<Cargo> {
                 sent: self.seconds(packet.sent),
                 arrived: (arrived - Time::ZERO).as_secs_f64(),
                 rtt: rtt.as_secs_f64(),
+                bytes: packet.bytes.into(),
                 total_bytes: packet.total_bytes,
             });
             latest_rtt = Some(rtt);
@@ -290,7 +317,7 @@ impl<Cargo> Transit<Cargo> {
                 self.counts.packets_lost += 1;
                 self.counts.bytes_lost += u64::from(packet.bytes);
             }
-            self.losses.observe(fate);
+            self.losses.observe(self.seconds(packet.sent), fate);
             self.controller.observe_fate(
                 self.seconds(now),
                 self.seconds(packet.sent),
@@ -340,7 +367,7 @@ impl<Cargo> Transit<Cargo> {
         if self.timed_out || self.sent.bytes_ahead() == 0 {
             return Time::NEVER;
         }
-        self.last_sent + self.backed_off(self.round_trip.timeout())
+        self.waiting_since + self.backed_off(self.round_trip.timeout())
     }
 
     /// The peer's clock, once a packet has been timed in each direction.
@@ -358,7 +385,7 @@ impl<Cargo> Transit<Cargo> {
     }
 
     pub(crate) fn repeat_advice(&self) -> RepeatAdvice {
-        self.losses.advice()
+        self.losses.advice(self.rtt())
     }
 
     pub(crate) fn stats(&self) -> TransitStats {

@@ -88,7 +88,7 @@ impl Pacer {
             Some(fixed) => now + self.least_gap(bytes).max(fixed),
             None => self.next.max(now - credit) + gap,
         };
-        limited || capped.is_some()
+        limited || capped.is_some() || self.options.fixed_gap.is_some()
     }
 
     /// The gap that the rate cap alone asks for.

@@ -7,13 +7,17 @@ use super::sent::Fate;
 
 /// Copies are added until the chance that all are lost is below this.
 const ACCEPTED_RISK: f64 = 0.001;
-const MAX_COPIES: u8 = 8;
+const MAX_COPIES: u8 = 24;
 /// The loss is a mean over this many packets, or all so far.
 const LOSS_MEMORY: f64 = 1000.0;
-/// The chance of a loss after a loss is a mean over this many losses.
-const BURST_MEMORY: f64 = 64.0;
+/// The length of a burst is a mean over this many, or all so far.
+const BURST_MEMORY: f64 = 32.0;
+/// A longer burst is an outage, which no copy bridges.
+const MAX_BURST: f64 = 0.2;
+/// So many copies go in the time of a mean burst, so one leaves soon after it ends.
+const COPIES_A_BURST: f64 = 3.0;
 /// Copies that are closer than this share their fate on nearly any link.
-const SPACING: Duration = Duration::from_micros(500);
+const MIN_SPACING: f64 = 0.0005;
 
 /// How to send small records that should arrive without waiting for a loss to be noticed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,24 +28,29 @@ pub(crate) struct RepeatAdvice {
     pub(crate) spacing: Duration,
 }
 
-/// The recent pattern of loss.
+/// The recent pattern of loss. Times are in seconds.
 #[derive(Debug, Default)]
 pub(super) struct LossPattern {
     packets: f64,
-    losses: f64,
     loss: f64,
-    loss_after_loss: f64,
-    previous_lost: bool,
+    bursts: f64,
+    /// The mean time from the first to the last of consecutive losses.
+    burst: f64,
+    /// Those two times, while losses go on.
+    current: Option<(f64, f64)>,
 }
 
 impl LossPattern {
-    pub(super) fn observe(&mut self, fate: Fate) {
+    /// Takes in each packet's fate, in the order of sending.
+    pub(super) fn observe(&mut self, sent: f64, fate: Fate) {
         let lost = fate == Fate::Lost;
         self.packets = (self.packets + 1.0).min(LOSS_MEMORY);
         blend(&mut self.loss, f64::from(lost), 1.0 / self.packets);
-        if std::mem::replace(&mut self.previous_lost, lost) {
-            self.losses = (self.losses + 1.0).min(BURST_MEMORY);
-            blend(&mut self.loss_after_loss, f64::from(lost), 1.0 / self.losses);
+        if lost {
+            self.current.get_or_insert((sent, sent)).1 = sent;
+        } else if let Some((first, last)) = self.current.take() {
+            self.bursts = (self.bursts + 1.0).min(BURST_MEMORY);
+            blend(&mut self.burst, (last - first).min(MAX_BURST), 1.0 / self.bursts);
         }
     }
 
@@ -50,12 +59,17 @@ impl LossPattern {
         self.loss
     }
 
-    pub(super) fn advice(&self) -> RepeatAdvice {
+    pub(super) fn advice(&self, rtt: Duration) -> RepeatAdvice {
+        if self.loss <= ACCEPTED_RISK {
+            return RepeatAdvice { copies: 0, spacing: Duration::ZERO };
+        }
+        let spacing = (self.burst.min(rtt.as_secs_f64()) / COPIES_A_BURST).max(MIN_SPACING);
+        let lost_again = (-spacing / self.burst).exp().max(self.loss);
         let (mut copies, mut risk) = (0, self.loss);
         while risk > ACCEPTED_RISK && copies < MAX_COPIES {
             copies += 1;
-            risk *= self.loss_after_loss.max(self.loss);
+            risk *= lost_again;
         }
-        RepeatAdvice { copies, spacing: SPACING }
+        RepeatAdvice { copies, spacing: Duration::from_secs_f64(spacing) }
     }
 }

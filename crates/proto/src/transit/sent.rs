@@ -25,6 +25,25 @@ pub(crate) enum Fate {
     Lost,
 }
 
+/// What kept a packet from leaving sooner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Bound {
+    /// The controller's rate.
+    Pacer,
+    /// There was nothing to send, or the user's options held it back.
+    Sender,
+    /// The peer did not answer.
+    Silence,
+}
+
+/// What an acknowledgement told that was not known.
+#[derive(Debug, Default)]
+pub(super) struct News {
+    pub(super) acked_bytes: u64,
+    /// A packet that was called lost has arrived after all.
+    pub(super) lost_too_soon: bool,
+}
+
 /// What the controller needs to know of a packet.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Packet {
@@ -33,8 +52,7 @@ pub(super) struct Packet {
     pub(super) bytes: u32,
     /// The bytes of this packet and all before it.
     pub(super) total_bytes: u64,
-    /// It left later than the pacer allowed, because there was nothing to send.
-    pub(super) limited: bool,
+    pub(super) bound: Bound,
 }
 
 #[derive(Debug)]
@@ -81,16 +99,23 @@ impl<Cargo> Sent<Cargo> {
         self.numbers.end - self.entries.len() as u64
     }
 
-    pub(super) fn push(&mut self, sent: Time, bytes: usize, limited: bool, cargo: Cargo) {
+    pub(super) fn push(&mut self, sent: Time, bytes: usize, bound: Bound, cargo: Cargo) {
         self.numbers.end += 1;
         self.total_bytes += bytes as u64;
-        let packet = Packet { sent, bytes: bytes as u32, total_bytes: self.total_bytes, limited };
+        let packet = Packet { sent, bytes: bytes as u32, total_bytes: self.total_bytes, bound };
         self.entries.push_back(Entry { packet, acked: false, timed: false, cargo: Some(cargo) });
     }
 
     /// The bytes sent after the newest packet that is known to have arrived.
     pub(super) fn bytes_ahead(&self) -> u64 {
         self.total_bytes - self.newest_acked.map_or(0, |(_, packet)| packet.total_bytes)
+    }
+
+    /// When the first of those packets left.
+    pub(super) fn oldest_ahead(&self) -> Option<Time> {
+        let next = self.newest_acked.map_or(0, |(number, _)| number + 1);
+        let entry = self.entries.get(next.saturating_sub(self.oldest_number()) as usize);
+        entry.map(|entry| entry.packet.sent)
     }
 
     /// When the oldest packet without a verdict left.
@@ -107,23 +132,23 @@ impl<Cargo> Sent<Cargo> {
         self.spread.fade(elapsed);
     }
 
-    /// Takes in an acknowledgement's ranges, newest first. Returns the bytes that are news.
-    pub(super) fn acknowledge(&mut self, ranges: &[Range<u64>]) -> Result<u64, Malformed> {
+    /// Takes in an acknowledgement's ranges, newest first.
+    pub(super) fn acknowledge(&mut self, ranges: &[Range<u64>]) -> Result<News, Malformed> {
         let (newest, oldest) = (&ranges[0], &ranges[ranges.len() - 1]);
         if newest.end > self.numbers.end || oldest.start < self.numbers.start {
             return Err(Malformed("an acknowledgement names a packet that was never sent"));
         }
         let (first, overtaker) = (self.oldest_number(), self.newest_acked);
-        let mut bytes = 0;
+        let mut news = News::default();
         for range in ranges.iter().rev() {
-            self.notice_late(range);
+            news.lost_too_soon |= self.notice_late(range);
             for number in range.start.max(first)..range.end {
                 let entry = &mut self.entries[(number - first) as usize];
                 if std::mem::replace(&mut entry.acked, true) {
                     continue;
                 }
                 let packet = entry.packet;
-                bytes += u64::from(packet.bytes);
+                news.acked_bytes += u64::from(packet.bytes);
                 self.fates.extend(entry.cargo.take().map(|cargo| (Fate::Arrived, cargo)));
                 match overtaker {
                     Some((newer, _)) if newer > number => self.notice_overtaken(packet.sent),
@@ -131,16 +156,18 @@ impl<Cargo> Sent<Cargo> {
                 }
             }
         }
-        Ok(bytes)
+        Ok(news)
     }
 
-    /// Looks for packets in `range` that were called lost too early.
-    fn notice_late(&mut self, range: &Range<u64>) {
+    /// Whether packets in `range` were called lost too soon.
+    fn notice_late(&mut self, range: &Range<u64>) -> bool {
+        let before = self.called_lost.len();
         let at = self.called_lost.partition_point(|&(number, _)| number < range.start);
         while let Some(&(_, sent)) = self.called_lost.get(at).filter(|lost| lost.0 < range.end) {
             self.called_lost.remove(at);
             self.notice_overtaken(sent);
         }
+        self.called_lost.len() < before
     }
 
     fn notice_overtaken(&mut self, sent: Time) {

@@ -218,7 +218,7 @@ proptest! {
             let arrivals = vec![Arrival { number, held: Duration::from_micros(1 << held_bits) }];
             Ack { ranges: Vec::from_iter(Some(number..number + 1)), arrivals }.write(&mut packet);
             deliver(&mut a, now, &packet);
-            prop_assert!(a.stats().estimated_rate > 0 && a.next_clearance() < now + ms(600_000));
+            prop_assert!(a.stats().rtt <= ms(10_000) && a.next_clearance() < now + ms(600_000));
         }
     }
 }

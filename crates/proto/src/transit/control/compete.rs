@@ -121,7 +121,7 @@ impl Compete {
         let settled = s.newest_sent > self.resumed + 2.0 * s.smoothed_rtt;
         if s.now > self.next_test || (settled && s.queue < self.recent_queue / 2.0) {
             let until = s.now + 1.5 * s.queue + s.span();
-            let (base_before, rate_before) = (s.base, s.smooth);
+            let (base_before, rate_before) = (s.base, s.capacity);
             self.test = Some(Test { until, base_before, rate_before, floor: f64::MAX });
         }
     }

@@ -13,7 +13,13 @@ const JITTER_MEMORY: f64 = 16.0;
 const HARMLESS_JITTER: f64 = 0.001;
 /// Jitter that keeps packets in order looks like a queue of up to this many times its size.
 const NOISE_PER_JITTER: f64 = 8.0;
-/// More delay than this is never put down to noise.
+/// One packet counts for no more jitter than this.
+const MAX_JITTER: f64 = 0.1;
+/// Delays spread over about this many times the jitter...
+const WIDTH_PER_JITTER: f64 = 4.0;
+/// ...and the least of n of them is rarely higher up than this many nths of that.
+const UNLUCKY: f64 = 4.0;
+/// With many packets in a span, more delay than this is never put down to noise.
 pub(super) const MAX_NOISE: f64 = 0.02;
 
 /// Splits one-way delays, which include the unknown offset between the clocks, into parts.
@@ -21,9 +27,15 @@ pub(super) const MAX_NOISE: f64 = 0.02;
 pub(super) struct Delay {
     /// The delay with empty queues.
     base: f64,
+    /// The size of the packet that showed it.
+    base_bytes: f64,
     /// The least delay of the last span. Jitter only ever adds, so the least has the least of it.
     standing: f64,
     recent: RecentMin,
+    /// However far apart packets are, one or two late ones are no queue.
+    last_few: [f64; 3],
+    /// The mean time between samples.
+    interval: f64,
     rtt: f64,
     recent_rtt: RecentMin,
     previous: Option<Previous>,
@@ -44,8 +56,11 @@ impl Delay {
     pub(super) fn new(rtt: f64) -> Self {
         Self {
             base: f64::MAX,
+            base_bytes: 0.0,
             standing: f64::MAX,
             recent: RecentMin::default(),
+            last_few: [f64::MAX; 3],
+            interval: 0.0,
             rtt,
             recent_rtt: RecentMin::default(),
             previous: None,
@@ -56,20 +71,29 @@ impl Delay {
         }
     }
 
-    pub(super) fn observe(&mut self, trip: &Trip, span: f64) {
+    pub(super) fn observe(&mut self, trip: &Trip, span: f64, capacity: f64) {
         let delay = trip.arrived - trip.sent;
         let mut step = 0.0;
         if let Some(previous) = self.previous {
             let elapsed = (trip.arrived - previous.arrived).max(0.0);
             self.base += BASE_CREEP * elapsed;
+            blend(&mut self.interval, elapsed.min(span), 1.0 / JITTER_MEMORY);
             self.zigzag.fade(elapsed);
             self.learned_noise.fade(elapsed);
             step = delay - previous.delay;
             self.observe_step(step, previous.step);
         }
         self.previous = Some(Previous { arrived: trip.arrived, delay, step });
-        self.base = self.base.min(delay);
-        self.standing = self.recent.update(trip.arrived, delay, span);
+        if delay <= self.base {
+            (self.base, self.base_bytes) = (delay, trip.bytes);
+        }
+        // A larger packet takes longer to send, and that is no queue.
+        let sending = (trip.bytes - self.base_bytes).max(0.0) / capacity;
+        let delay = (delay - sending).max(self.base);
+        self.last_few.rotate_left(1);
+        self.last_few[0] = delay;
+        let least = self.recent.update(trip.arrived, delay, span);
+        self.standing = self.last_few.into_iter().fold(least, f64::min);
         let unqueued_rtt = (trip.rtt - (delay - self.base)).max(0.0);
         self.rtt = self.recent_rtt.update(trip.arrived, unqueued_rtt, RTT_WINDOW);
     }
@@ -77,7 +101,7 @@ impl Delay {
     /// A queue moves the delay steadily one way. Only jitter makes it turn from packet to packet.
     fn observe_step(&mut self, step: f64, previous_step: f64) {
         let turned = step * previous_step < 0.0;
-        let zigzag = if turned { step.abs().min(previous_step.abs()).min(MAX_NOISE) } else { 0.0 };
+        let zigzag = if turned { step.abs().min(previous_step.abs()).min(MAX_JITTER) } else { 0.0 };
         blend(&mut self.mean_zigzag, zigzag, 1.0 / JITTER_MEMORY);
         blend(&mut self.mean_step, step.abs(), 1.0 / JITTER_MEMORY);
         self.zigzag.raise(self.mean_zigzag);
@@ -112,9 +136,11 @@ impl Delay {
     }
 
     /// How much apparent queue may be no queue at all, with packets `gap` apart.
-    pub(super) fn noise(&self, gap: f64) -> f64 {
+    pub(super) fn noise(&self, gap: f64, span: f64) -> f64 {
         let measured = NOISE_PER_JITTER * (self.jitter() - HARMLESS_JITTER) - gap / 2.0;
-        measured.max(self.learned_noise.get()).min(MAX_NOISE)
+        let by_chance =
+            WIDTH_PER_JITTER * self.jitter() * (UNLUCKY * self.interval / span).min(1.0);
+        measured.max(self.learned_noise.get()).min(MAX_NOISE.max(by_chance))
     }
 
     /// Declares that this much apparent queue was noise.

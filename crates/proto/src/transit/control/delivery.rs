@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Trip;
+use crate::transit::sent::{Bound, Packet};
 
 /// The rate is measured over at least this many packets, and is unknown with fewer than a few.
 const MIN_MARKS: usize = 8;
@@ -44,8 +45,9 @@ pub(super) struct Delivery {
     marks: VecDeque<Mark>,
     newest: Mark,
     delivered_bytes: u64,
-    /// The place, in bytes sent, of the last packet before which the sender had run dry.
-    limited_at: u64,
+    /// The places, in bytes sent, of the last packets that the sender or silence held back.
+    idle_at: u64,
+    silence_at: u64,
 }
 
 impl Delivery {
@@ -53,8 +55,12 @@ impl Delivery {
         self.delivered_bytes += bytes;
     }
 
-    pub(super) fn mark_limited(&mut self, total_bytes: u64) {
-        self.limited_at = total_bytes;
+    pub(super) fn observe_bound(&mut self, packet: &Packet) {
+        match packet.bound {
+            Bound::Pacer => {}
+            Bound::Sender => self.idle_at = packet.total_bytes,
+            Bound::Silence => self.silence_at = packet.total_bytes,
+        }
     }
 
     pub(super) fn observe(&mut self, trip: &Trip, window: f64) {
@@ -87,9 +93,18 @@ impl Delivery {
         known.then(|| sent.min(trust.loss * delivered) / interval.max(MIN_INTERVAL))
     }
 
-    /// Whether the sender, and not the link, may have set this rate.
+    /// Whether something other than the link's speed may have set this rate.
     pub(super) fn is_limited(&self) -> bool {
-        self.marks.front().is_some_and(|first| self.limited_at > first.sent_bytes)
+        self.covers(self.idle_at.max(self.silence_at))
+    }
+
+    /// Whether that was a lack of data.
+    pub(super) fn is_idle(&self) -> bool {
+        self.covers(self.idle_at)
+    }
+
+    fn covers(&self, place: u64) -> bool {
+        self.marks.front().is_some_and(|first| place > first.sent_bytes)
     }
 
     /// When the newest packet that has arrived was sent.

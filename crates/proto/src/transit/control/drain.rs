@@ -55,7 +55,7 @@ impl Drain {
     pub(super) fn new(s: &Signals) -> Self {
         Self {
             began: s.now,
-            rate_before: s.smooth,
+            rate_before: s.capacity,
             limit_before: s.limit(),
             highest_queue: s.queue,
             link_rate: None,
@@ -73,7 +73,7 @@ impl Drain {
     pub(super) fn rate(&self, rate: f64, s: &Signals) -> f64 {
         let cut = ((s.queue + s.limit()) / (2.0 * s.round())).clamp(CUT.start, CUT.end);
         let goal = s.delivery * (1.0 - cut);
-        if s.limited { goal.max(rate * (1.0 - s.rounds())) } else { goal }
+        if s.limited { goal.max(rate * (-s.rounds()).exp()) } else { goal }
     }
 
     /// Weighs the evidence. `again`: delay was lately found not to be ours.

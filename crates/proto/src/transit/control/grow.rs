@@ -33,7 +33,7 @@ impl Grow {
         let gain = if startup { STARTUP_GAIN } else { self.gain(s) };
         let gain = if gentle { gain.min(GENTLE_GAIN) } else { gain };
         let unused = (rate * (1.0 + s.rounds())).min(HEADROOM * s.smooth);
-        rate.max(s.delivery * (1.0 + gain)).max(if s.limited { unused } else { 0.0 })
+        rate.max(s.delivery * (1.0 + gain)).max(if s.idle { unused } else { 0.0 })
     }
 
     fn gain(&self, s: &Signals) -> f64 {

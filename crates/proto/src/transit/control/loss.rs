@@ -5,7 +5,7 @@ use super::signals::Signals;
 use crate::transit::filters::blend;
 
 /// Runs of loss a packet that are tolerated: this much, and a multiple of the random rate.
-const TOLERATED: f64 = 0.02;
+const TOLERATED: f64 = 0.03;
 const TOLERATED_PER_RANDOM: f64 = 1.5;
 /// So many runs beyond that are suspect, and more on a link with random loss.
 const SUSPECT_RUNS: f64 = 4.0;
@@ -15,52 +15,71 @@ const TRIAL_RATE: f64 = 0.85;
 /// It lasts for this many packets and a round, or this many runs.
 const TRIAL_PACKETS: f64 = 50.0;
 const TRIAL_RUNS: f64 = 10.0;
-/// Losing this share of packets, in this many runs, is never put down to chance.
-const HEAVY_LOSS: (f64, f64) = (0.4, 8.0);
+
 /// Loss that keeps this share of its rate through a cut is random.
 const UNMOVED: f64 = 0.7;
-const MAX_RANDOM: f64 = 0.2;
-/// The random rate sinks, over the second number of packets, to the mean of the first.
-const RANDOM_MEMORY: (f64, f64) = (500.0, 2000.0);
+const MAX_RANDOM: f64 = 0.5;
+/// Between trials the random rate follows a mean over this many packets: always down, but up
+/// only to the second number.
+const RANDOM_MEMORY: f64 = 500.0;
+const MAX_UNTRIED: f64 = 0.02;
 /// Under a ceiling the rate climbs by this share a step, and each step by a little more.
 const CLIMB: f64 = 0.01;
 const CLIMB_INCREASE: f64 = 0.002;
-/// A step lasts a round, and at least this many packets.
+/// A step lasts a round, or this many packets if that is longer, up to this many seconds.
 const STEP_PACKETS: f64 = 20.0;
+const MAX_STEP: f64 = 1.0;
 /// A ceiling that has been passed by this factor is gone.
 const CEILING_GONE: f64 = 1.25;
 
-/// What the loss asks of the rate.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Verdict {
-    /// Slow down to this.
-    Cut(f64),
-    /// The loss was random: go back to this.
-    Restore(f64),
+/// Weighs each loss. A run of them is one mishap, as a radio's burst or an outage is. A long run
+/// weighs a little more, or a sender whose bursts overflow a buffer would never be slowed.
+#[derive(Debug, Default)]
+struct Runs {
+    /// The packets that arrived before this run, or since the last.
+    arrived: f64,
+    /// What this run weighs so far.
+    weight: f64,
 }
 
-/// A count of consecutive packets. Runs of loss matter, since a radio's burst is one mishap.
+impl Runs {
+    const FURTHER_LOSS: f64 = 0.1;
+
+    fn has_just_ended(&self) -> bool {
+        self.arrived == 1.0
+    }
+
+    fn weigh(&mut self, lost: bool, tolerated: f64) -> f64 {
+        let before = self.weight;
+        if !lost {
+            *self =
+                Self { arrived: if before > 0.0 { 1.0 } else { self.arrived + 1.0 }, weight: 0.0 };
+            return 0.0;
+        }
+        // However long, it only cancels the arrivals before it and counts once.
+        self.weight = (before + Self::FURTHER_LOSS).clamp(1.0, 1.0 + tolerated * self.arrived);
+        self.weight - before
+    }
+}
+
+/// A count of consecutive packets.
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
-    first_sent: f64,
+    first_sent: Option<f64>,
     duration: f64,
-    packets: f64,
-    lost: f64,
+    arrived: f64,
+    arrived_bytes: f64,
     runs: f64,
-    delivered_bytes: f64,
 }
 
 impl Tally {
-    fn add(&mut self, sent: f64, bytes: f64, lost: bool, starts_run: bool) {
-        if self.packets == 0.0 {
-            self.first_sent = sent;
-        } else if !lost {
-            self.delivered_bytes += bytes;
+    fn add(&mut self, sent: f64, bytes: f64, lost: bool, runs: f64) {
+        if !lost && self.first_sent.is_some() {
+            self.arrived += 1.0;
+            self.arrived_bytes += bytes;
         }
-        self.duration = sent - self.first_sent;
-        self.packets += 1.0;
-        self.lost += f64::from(lost);
-        self.runs += f64::from(starts_run);
+        self.duration = sent - *self.first_sent.get_or_insert(sent);
+        self.runs += runs;
     }
 }
 
@@ -81,7 +100,7 @@ struct Ceiling {
 
 #[derive(Debug, Default)]
 pub(super) struct Loss {
-    previous_lost: bool,
+    runs: Runs,
     /// Runs a packet that the link loses at any rate.
     random: f64,
     mean: f64,
@@ -94,71 +113,87 @@ pub(super) struct Loss {
 }
 
 impl Loss {
-    /// Takes in the fate of a packet, in the order of sending.
+    /// Takes in the fate of a packet, in the order of sending. Returns the rate, if it must change.
     pub(super) fn observe(
         &mut self,
         (sent, bytes, lost): (f64, f64, bool),
         rate: f64,
         s: &Signals,
-    ) -> Option<Verdict> {
-        let starts_run = !std::mem::replace(&mut self.previous_lost, lost) && lost;
+    ) -> Option<f64> {
+        let runs = self.runs.weigh(lost, self.tolerated());
         if sent < self.last_cut {
             return None;
         }
-        self.tally.add(sent, bytes, lost, starts_run);
+        self.tally.add(sent, bytes, lost, runs);
         match self.trial {
             Some(trial) => self.judge(trial, rate, s),
-            None => self.watch(starts_run, rate, s),
+            None => self.watch(lost, runs, rate, s),
         }
+    }
+
+    /// Drops the evidence so far. Returns the rate to go back to, if it had led to a trial.
+    pub(super) fn doubt(&mut self) -> Option<f64> {
+        self.excess = self.excess.min(0.0);
+        let trial = self.trial.take()?;
+        self.ceiling = None;
+        Some(trial.rate_before)
     }
 
     fn tolerated(&self) -> f64 {
         TOLERATED + TOLERATED_PER_RANDOM * self.random
     }
 
-    fn watch(&mut self, starts_run: bool, rate: f64, s: &Signals) -> Option<Verdict> {
-        blend(&mut self.mean, f64::from(starts_run), 1.0 / RANDOM_MEMORY.0);
-        if self.mean < self.random {
-            blend(&mut self.random, self.mean, 1.0 / RANDOM_MEMORY.1);
+    fn watch(&mut self, lost: bool, runs: f64, rate: f64, s: &Signals) -> Option<f64> {
+        self.excess += runs;
+        self.mean += runs / RANDOM_MEMORY;
+        if !lost {
+            if self.runs.has_just_ended() {
+                self.excess = self.excess.max(0.0);
+            }
+            self.excess -= self.tolerated();
+            blend(&mut self.mean, 0.0, 1.0 / RANDOM_MEMORY);
+            // Loss that came without our pushing is as good as a trial.
+            if self.mean < self.random
+                || (s.limited && self.ceiling.is_none() && self.random < MAX_UNTRIED)
+            {
+                blend(&mut self.random, self.mean, 1.0 / RANDOM_MEMORY);
+            }
         }
-        self.excess += f64::from(starts_run) - self.tolerated();
         if self.excess <= 0.0 {
-            (self.excess, self.tally) = (0.0, Tally::default());
+            self.tally = Tally::default();
         }
         let suspect = self.excess > SUSPECT_RUNS + SUSPECT_RUNS_PER_RANDOM * self.random;
         (suspect && self.tally.duration > s.span())
             .then(|| self.cut(Trial { rate_before: rate, previous: None }, rate, s))
     }
 
-    fn judge(&mut self, trial: Trial, rate: f64, s: &Signals) -> Option<Verdict> {
-        let Tally { duration, packets, lost, runs, .. } = self.tally;
-        let enough = runs >= TRIAL_RUNS || (packets >= TRIAL_PACKETS && duration >= s.round());
+    fn judge(&mut self, trial: Trial, rate: f64, s: &Signals) -> Option<f64> {
+        let Tally { duration, arrived, runs, .. } = self.tally;
+        let enough = runs >= TRIAL_RUNS || (arrived >= TRIAL_PACKETS && duration >= s.round());
         if !enough || duration < s.span() {
             return None;
         }
-        let run_rate = runs / packets;
-        if lost > HEAVY_LOSS.0 * packets && runs >= HEAVY_LOSS.1 {
-            return Some(self.cut(Trial { previous: None, ..trial }, rate, s));
-        }
+        let run_rate = runs / arrived.max(1.0);
+
         if let Some(previous) = trial.previous.filter(|previous| run_rate > UNMOVED * previous) {
             self.end_trial(run_rate.midpoint(previous).min(MAX_RANDOM));
             self.ceiling = None;
-            return Some(Verdict::Restore(trial.rate_before));
+            return Some(trial.rate_before);
         }
-        if run_rate > self.tolerated() && runs > 1.0 {
+        if runs > self.tolerated() * arrived + 1.0 {
             return Some(self.cut(Trial { previous: Some(run_rate), ..trial }, rate, s));
         }
         self.end_trial(self.random.midpoint(run_rate));
         None
     }
 
-    fn cut(&mut self, trial: Trial, rate: f64, s: &Signals) -> Verdict {
-        let goodput = self.tally.delivered_bytes / self.tally.duration;
+    fn cut(&mut self, trial: Trial, rate: f64, s: &Signals) -> f64 {
+        let goodput = self.tally.arrived_bytes / self.tally.duration;
         let ceiling = goodput.min(rate).max(rate.min(s.delivery) / 2.0);
         self.ceiling = Some(Ceiling { rate: ceiling, steps: 0.0 });
         (self.trial, self.last_cut) = (Some(trial), s.now);
         (self.excess, self.tally) = (0.0, Tally::default());
-        Verdict::Cut(TRIAL_RATE * ceiling)
+        TRIAL_RATE * ceiling
     }
 
     fn end_trial(&mut self, random: f64) {
@@ -181,7 +216,7 @@ impl Loss {
         if self.trial.is_some() || rate >= 2.0 * s.delivery {
             return Some(rate);
         }
-        let steps = s.elapsed / s.round().max(STEP_PACKETS * s.gap());
+        let steps = s.elapsed / s.round().max((STEP_PACKETS * s.gap()).min(MAX_STEP));
         ceiling.steps += steps;
         let rate = rate * (1.0 + (CLIMB + CLIMB_INCREASE * ceiling.steps) * steps);
         if rate > CEILING_GONE * ceiling.rate {

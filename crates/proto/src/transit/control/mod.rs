@@ -21,7 +21,7 @@ use delay::Delay;
 use delivery::{Delivery, Trust};
 use drain::{Drain, Finding};
 use grow::Grow;
-use loss::{Loss, Verdict};
+use loss::Loss;
 use signals::Signals;
 
 use super::Pacing;
@@ -30,6 +30,9 @@ use super::sent::{Fate, Packet};
 
 const MIN_RATE: f64 = 2000.0;
 const MAX_RATE: f64 = 1e11;
+/// On a slow link packets shrink, to take no longer than this, but not below this size.
+const MAX_PACKET_TIME: f64 = 0.02;
+const MIN_PACKET: f64 = 400.0;
 /// The first round trip may carry this many packets, as TCP's does.
 const FIRST_PACKETS: f64 = 10.0;
 /// The round trips that the first rate is worked out for.
@@ -55,6 +58,7 @@ pub(super) struct Trip {
     pub(super) sent: f64,
     pub(super) arrived: f64,
     pub(super) rtt: f64,
+    pub(super) bytes: f64,
     /// The bytes of this packet and all before it.
     pub(super) total_bytes: u64,
 }
@@ -68,6 +72,17 @@ pub(super) struct Feedback {
     pub(super) ack_delay: f64,
     /// How much later a packet may be sent and still arrive first.
     pub(super) spread: f64,
+}
+
+/// How much may be sent after the newest packet that is known to have arrived.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cap {
+    /// Never more than this.
+    pub(super) bytes: f64,
+    /// This much in any case.
+    pub(super) free_bytes: f64,
+    /// And between the two, only until the first of it has gone unanswered for this long.
+    pub(super) silence: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -86,7 +101,10 @@ pub(super) struct Controller {
     signals: Signals,
     mode: Mode,
     rate: f64,
-    cap: f64,
+    cap: Cap,
+    full_packet: f64,
+    /// The highest delivery rate so far.
+    best_rate: f64,
     /// No queue has shown yet.
     startup: bool,
     gentle: bool,
@@ -109,10 +127,16 @@ impl Controller {
             delivery: Delivery::default(),
             loss: Loss::default(),
             starvation: Starvation::default(),
-            signals: Signals { packet, smooth: rate, rtt, fixed_target, ..Signals::default() },
+            signals: Signals { packet, capacity: rate, rtt, fixed_target, ..Signals::default() },
             mode: Mode::Grow(Grow::default()),
             rate,
-            cap: FIRST_PACKETS * packet,
+            cap: Cap {
+                bytes: FIRST_PACKETS * packet,
+                free_bytes: f64::MAX,
+                silence: Duration::ZERO,
+            },
+            full_packet: packet,
+            best_rate: 0.0,
             startup: true,
             gentle: false,
             fixed_rate: pacing.fixed_gap.map(|gap| (packet / gap.as_secs_f64()).min(MAX_RATE)),
@@ -132,16 +156,14 @@ impl Controller {
 
     pub(super) fn observe_trip(&mut self, trip: &Trip) {
         let span = self.signals.span();
-        self.delay.observe(trip, span);
+        self.delay.observe(trip, span, self.signals.capacity);
         self.delivery.observe(trip, 2.0 * span);
     }
 
     /// Takes in each packet's fate, in the order of sending.
     pub(super) fn observe_fate(&mut self, now: f64, sent: f64, packet: &Packet, fate: Fate) {
         let (lost, s) = (fate == Fate::Lost, Signals { now, ..self.signals });
-        if packet.limited {
-            self.delivery.mark_limited(packet.total_bytes);
-        }
+        self.delivery.observe_bound(packet);
         self.losses_in_a_row = if lost { self.losses_in_a_row.saturating_add(1) } else { 0 };
         if self.losses_in_a_row >= BURST_PACKETS && s.queue < s.limit() {
             self.bursty_until = now + BURST_MEMORY;
@@ -150,17 +172,23 @@ impl Controller {
             if lost {
                 compete.observe_loss(now, sent, s.packet);
             }
-        } else if let Some(Verdict::Cut(rate) | Verdict::Restore(rate)) =
+        } else if let Some(rate) =
             self.loss.observe((sent, packet.bytes.into(), lost), self.rate, &s)
         {
             self.rate = rate.max(MIN_RATE);
         }
     }
 
+    /// Some of the recent losses were only late packets.
+    pub(super) fn doubt_losses(&mut self) {
+        self.rate = self.loss.doubt().unwrap_or(self.rate);
+    }
+
     /// Sets the rate and the cap, after an acknowledgement's trips and fates.
     pub(super) fn update(&mut self, feedback: &Feedback) {
         let Some(s) = self.read_signals(feedback) else { return };
         self.signals = s;
+        self.best_rate = self.best_rate.max(s.smooth);
         if let Some(mode) = self.next_mode(&s) {
             self.mode = mode;
         }
@@ -176,9 +204,10 @@ impl Controller {
             newest_sent: self.delivery.newest_sent(),
             delivery: self.delivery.rate(trust)?,
             limited: self.delivery.is_limited(),
+            idle: self.delivery.is_idle(),
             base: self.delay.base(),
             queue: self.delay.queue(),
-            noise: self.delay.noise(self.signals.gap()),
+            noise: self.delay.noise(self.signals.gap(), self.signals.span()),
             jitter: self.delay.jitter(),
             spread: feedback.spread.min(MAX_SPREAD),
             rtt: self.delay.rtt(),
@@ -186,7 +215,11 @@ impl Controller {
             ..self.signals
         };
         let weight = s.rounds() / 2.0;
-        blend(&mut s.smooth, s.delivery.max(MIN_RATE), weight);
+        blend(&mut s.smooth, s.delivery, weight);
+        if !s.limited || s.queue > s.limit() || s.delivery > s.capacity {
+            blend(&mut s.capacity, s.delivery.max(MIN_RATE), weight);
+        }
+        s.packet = (s.capacity * MAX_PACKET_TIME).max(MIN_PACKET).min(self.full_packet);
         Some(s)
     }
 
@@ -256,25 +289,31 @@ impl Controller {
     }
 
     /// What may be in flight: sized from what the link delivers, never from an unused rate.
-    fn next_cap(&self, s: &Signals, ack_delay: f64) -> f64 {
+    fn next_cap(&self, s: &Signals, ack_delay: f64) -> Cap {
         let margin = if self.startup { 2.0 } else { CAP_MARGIN };
         let (rate, rtt) = match (self.fixed_rate, &self.mode) {
-            (Some(fixed), _) => (fixed.min(2.0 * s.delivery.max(s.smooth)), s.smoothed_rtt),
-            (_, Mode::Grow(_)) => (self.rate.min(margin * s.delivery.max(s.smooth)), s.rtt),
-            (_, Mode::Drain(_)) => (s.delivery.max(self.rate.min(s.smooth)), s.rtt),
+            (Some(fixed), _) => (fixed.min(2.0 * s.delivery.max(s.capacity)), s.smoothed_rtt),
+            (_, Mode::Grow(_)) => (self.rate.min(margin * s.delivery.max(s.capacity)), s.rtt),
+            (_, Mode::Drain(_)) => (s.delivery.max(self.rate.min(s.capacity)), s.rtt),
             (_, Mode::Compete(_)) => (self.rate, s.smoothed_rtt),
         };
         let silence = if s.now < self.bursty_until { BURST_ALLOWANCE } else { STALL_ALLOWANCE };
         let wait = CAP_MARGIN * rtt + ack_delay + silence + 2.0 * s.jitter + s.spread;
-        rate * wait + CAP_PACKETS * s.packet
+        let free_bytes = CAP_PACKETS * s.packet;
+        let silence = Duration::from_secs_f64(wait + 1.0 * s.limit());
+        Cap { bytes: rate * wait + free_bytes, free_bytes, silence }
     }
 
     pub(super) fn rate(&self) -> f64 {
         self.rate
     }
 
-    /// The most bytes that may be sent after the newest packet known to have arrived.
-    pub(super) fn cap(&self) -> f64 {
+    /// How large a packet should be on the wire.
+    pub(super) fn packet_bytes(&self) -> usize {
+        self.signals.packet as usize
+    }
+
+    pub(super) fn cap(&self) -> Cap {
         self.cap
     }
 
@@ -289,7 +328,7 @@ impl Controller {
     }
 
     pub(super) fn estimated_rate(&self) -> f64 {
-        self.signals.smooth
+        self.signals.capacity.min(self.best_rate)
     }
 
     pub(super) fn queuing_delay(&self) -> Duration {

@@ -23,8 +23,12 @@ pub(super) struct Signals {
     pub(super) delivery: f64,
     /// Its mean over two rounds.
     pub(super) smooth: f64,
-    /// The sender had too little to send, so the link may be faster than `delivery`.
+    /// What the link carries for us: the same mean, but it does not fall for lack of data.
+    pub(super) capacity: f64,
+    /// We sent less than the rate allowed, so the link may be faster than `delivery`.
     pub(super) limited: bool,
+    /// That was for lack of data, and not for lack of an answer.
+    pub(super) idle: bool,
     /// The one-way delay with empty queues, plus the clocks' offset.
     pub(super) base: f64,
     /// The one-way delay above `base` that no packet of the last span escaped.
@@ -45,7 +49,7 @@ pub(super) struct Signals {
 impl Signals {
     /// The time between full packets.
     pub(super) fn gap(&self) -> f64 {
-        self.packet / self.smooth
+        self.packet / self.capacity
     }
 
     /// How long a delay must last to count as a queue.
