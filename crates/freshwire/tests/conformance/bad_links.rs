@@ -184,7 +184,7 @@ fn lanes_of_one_priority_share_the_link_fairly() {
 
 #[test]
 fn statistics_describe_the_link() {
-    let (simulation, mut a, mut b, _wire) = pair_on(good().loss(0.1));
+    let (simulation, mut a, mut b, wire) = pair_on(good().loss(0.1));
     for _ in 0..2000 {
         a.set("x", "1").unwrap();
         simulation.run_for(ms(5));
@@ -192,7 +192,9 @@ fn statistics_describe_the_link() {
     let (sent, received) = (a.stats(), b.stats());
     assert!((ms(20)..ms(25)).contains(&sent.rtt), "{sent:?}");
     assert!((0.03..0.25).contains(&sent.loss), "{sent:?}");
-    assert!(sent.packets_sent >= 2000 && sent.bytes_sent > received.bytes_received, "{sent:?}");
+    assert!(sent.bytes_sent > received.bytes_received, "{sent:?}");
+    let carried = wire.counters()[0];
+    assert_eq!((sent.packets_sent, received.packets_received), (carried.sent, carried.delivered));
     assert!((ms(1)..=ms(11)).contains(&received.clock_error), "{received:?}");
     assert!(next(&mut b).age().unwrap() < ms(100));
 }

@@ -17,7 +17,7 @@ on_every_path!(
     a_sender_that_waits_for_room_is_released_by_the_close,
 );
 
-on_clean_paths!(an_abort_tells_the_peer_why);
+on_clean_paths!(an_abort_tells_the_peer_why, closing_succeeds_after_a_peer_that_read_all_has_left);
 
 fn what_was_flushed_can_be_read_whatever_becomes_of_the_sender(rig: &Rig) {
     let (mut a, mut b) = rig.pair();
@@ -132,6 +132,16 @@ fn a_sender_that_waits_for_room_is_released_by_the_close(rig: &Rig) {
     fill(&mut a);
     let (sent, _) = rig.block_on(zip(a.send_async("no room"), b.close_async(PATIENCE)));
     assert!(matches!(sent, Err(SendError::Closed(_))), "{sent:?}");
+}
+
+fn closing_succeeds_after_a_peer_that_read_all_has_left(rig: &Rig) {
+    for _ in 0..20 {
+        let (mut a, mut b) = rig.pair();
+        a.send("last").unwrap();
+        assert_eq!(take(&mut b, 1), ["event last"]);
+        drop(b);
+        assert_eq!(a.close(PATIENCE), Ok(()));
+    }
 }
 
 fn an_abort_tells_the_peer_why(rig: &Rig) {

@@ -62,8 +62,8 @@ fn small_local_messages_allocate_nothing() {
         assert_eq!(std::iter::from_fn(|| mirror.try_recv().unwrap()).count(), 5);
         assert_eq!(mirror.get("pose").unwrap().data(), pose);
     };
-    // The first rounds make the tables of keys.
-    (0..10).for_each(|_| round());
+    // The tables of keys and the queue's bookkeeping first grow to their working size.
+    (0..2000).for_each(|_| round());
     let counted = allocation_counter::measure(|| (0..5000).for_each(|_| round()));
     assert_eq!(counted.count_total, 0);
     assert_eq!(allocation_counter::measure(|| drop(pattern(1, 1))).count_total.min(1), 1);
