@@ -1,4 +1,41 @@
 //! Messaging for programs that must act on the present.
+//!
+//! Data that has become obsolete is dropped wherever it waits, data that has not is never lost, and
+//! the two stay consistent. A [`Channel`] joins two tasks, both ways: through shared memory on one
+//! host, and through encrypted UDP between hosts.
+//!
+//! ```
+//! use freshwire::{Channel, Listener, Message, Priority};
+//!
+//! let listener = Listener::builder("doc-arm").bind()?;
+//! let mut operator = Channel::connect("doc-arm")?; // usually in another process
+//! let mut safety = operator.lane(1, Priority::Urgent)?;
+//!
+//! operator.set("pose", &[1, 2, 3])?; // state: a newer value replaces this while it waits
+//! operator.send("grip")?; // an event: received once, with the pose as it is now
+//! safety.send("stop")?; // overtakes both
+//!
+//! let mut arm = listener.accept()?;
+//! while let Some(message) = arm.try_recv()? {
+//!     match message {
+//!         Message::State(pose) => println!("at {:?}, {:?} ago", pose.data(), pose.age()),
+//!         Message::Event(event) => println!("{}", event.data().escape_ascii()),
+//!         _ => {}
+//!     }
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | offer a service, or connect to one | [`Listener`], [`Channel::connect`], [`Ticket`] |
+//! | send state, events, lossy units and commands | [`Lane`], [`Outgoing`], [`Call`] |
+//! | open lanes, flush and close | [`Sender`] |
+//! | read messages, or look values up | [`Receiver`], [`Message`], [`Mirror`] |
+//! | wait on many channels | [`WaitSet`] |
+//! | set limits, or run with no thread | [`Options`], [`Driver`] |
+//!
+//! The cargo feature `sim` adds the module `sim`: channels on simulated links and virtual time.
 
 mod channel;
 mod clock;
@@ -54,3 +91,8 @@ pub use service::{Path, ServiceInfo, services};
 pub use stats::{LaneStats, Stats};
 pub use ticket::{Ticket, TicketError};
 pub use wait_set::{WaitSet, Waitable};
+
+/// Compiles the guide's code as tests.
+#[cfg(all(doctest, feature = "sim"))]
+#[doc = include_str!("../../../docs/guide.md")]
+struct Guide;

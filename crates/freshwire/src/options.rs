@@ -140,13 +140,13 @@ impl Options {
         self
     }
 
-    /// The silence after which a network peer counts as unreachable. Default: 2 s.
+    /// The silence after which the peer counts as unreachable. Default: 2 s.
     pub fn unreachable_after(mut self, silence: Duration) -> Self {
         self.liveness.unreachable_after = silence;
         self
     }
 
-    /// The silence after which a network channel closes. Default: 60 s.
+    /// The silence after which the channel closes. Default: 60 s.
     pub fn closed_after(mut self, silence: Duration) -> Self {
         self.liveness.closed_after = silence;
         self

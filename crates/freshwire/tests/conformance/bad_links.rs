@@ -212,3 +212,13 @@ fn a_rate_cap_and_a_fixed_gap_are_obeyed() {
         assert!((ms(1700)..ms(2800)).contains(&took), "two megabits took {took:?}");
     }
 }
+
+#[test]
+fn closing_succeeds_if_the_peer_read_all_and_left_while_its_answer_was_late() {
+    let (_simulation, mut a, mut b, wire) = pair_on(good());
+    wire.reconfigure_each([good(), delayed(ms(300))]);
+    a.send("last").unwrap();
+    assert_eq!(take(&mut b, 1), ["event last"]);
+    drop(b);
+    assert_eq!(a.close(PATIENCE), Ok(()));
+}
