@@ -53,7 +53,8 @@ pub(crate) fn time(millis: f64) -> String {
     match millis {
         1000.0.. => format!("{:.2} s", millis / 1e3),
         10.0.. => format!("{millis:.1} ms"),
-        _ => format!("{millis:.2} ms"),
+        0.1.. => format!("{millis:.2} ms"),
+        _ => format!("{millis:.3} ms"),
     }
 }
 

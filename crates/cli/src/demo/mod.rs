@@ -16,10 +16,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Block, Report, ReportFlags};
+use crate::figures::time;
+use crate::report::{Block, Report, ReportFlags, Table};
 use crate::worker::Parent;
 use motion::Motion;
-use wire::{Route, Wire};
+use wire::{Route, Way, Wire};
 
 /// See Freshwire beside TCP, with a slow reader and on a slow link (about 20 s)
 ///
@@ -67,9 +68,25 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     blocks.extend(crowd_view::blocks(&crowd, &track, &origin));
     blocks.push(Block::Heading("How fair is this?".into()));
     blocks.push(Block::Notes(notes()));
+    blocks.push(Block::Heading("In short: how old is what the reader sees?".into()));
+    blocks.push(Block::Table(summary(&slow_reader, &crowd)));
     let report = Report { title: "Freshwire beside TCP".into(), blocks };
     args.report.deliver(&Figures { version: 1, motion: origin, slow_reader, crowd }, &report)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn summary(slow_reader: &paper::Figures, crowd: &crowd::Figures) -> Table {
+    let [.., pause_ms] = paper::PAUSES_MS;
+    let header = [format!("reader that pauses {pause_ms} ms"), "overloaded link (p50)".into()];
+    let mut table = Table::new(&[""], &header);
+    for crowd::Run { carrier, outcome, .. } in &crowd.runs {
+        let route = Route { path: Way::Network, carrier: *carrier };
+        let paused =
+            slow_reader.runs.iter().find(|run| (run.route, run.pause_ms) == (route, pause_ms));
+        let lag = paused.map(|run| time(run.reading.lag_ms)).unwrap_or_default();
+        table.row(carrier.tone(), [carrier.name().into(), lag, outcome.age_ms.time(|age| age.p50)]);
+    }
+    table
 }
 
 fn notes() -> Vec<String> {

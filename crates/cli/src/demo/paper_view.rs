@@ -22,9 +22,9 @@ pub(super) fn lag_table(runs: &[Run]) -> Table {
 pub(super) fn blocks(figures: &Figures) -> Vec<Block> {
     let Figures { messages, runs, .. } = figures;
     let share_read = |run: &Run| f64::from(run.reading.messages_read) / f64::from(*messages);
-    let charts = vec![
-        chart("Lag of the last message (ms)", runs, |run| run.reading.lag_ms),
-        chart("Time to send all messages (ms)", runs, |run| run.send_ms),
+    let charts = [
+        charts("Lag of the last message", runs, |run| run.reading.lag_ms),
+        charts("Time to send all messages", runs, |run| run.send_ms),
     ];
     vec![
         Block::Heading("1. A slow reader".into()),
@@ -35,7 +35,7 @@ pub(super) fn blocks(figures: &Figures) -> Vec<Block> {
              age of the last pose when it is read.",
             LINK.bits_per_second / 1_000_000,
         )),
-        Block::Charts(charts),
+        Block::Charts(charts.into_iter().flatten().collect()),
         Block::Table(lag_table(runs)),
         Block::Table(table("time to send them all", runs, |run| time(run.send_ms))),
         Block::Table(table("share that was read", runs, |run| percent(share_read(run)))),
@@ -77,8 +77,7 @@ fn send_verdict(runs: &[Run]) -> String {
 }
 
 fn label(route: Route) -> String {
-    let path = if route.path == Way::Local { "local" } else { "network" };
-    format!("{path:<8} {}", route.carrier.name())
+    format!("{:<8} {}", route.path.name(), route.carrier.name())
 }
 
 fn table(title: &str, runs: &[Run], figure: impl Fn(&Run) -> String) -> Table {
@@ -94,12 +93,18 @@ fn table(title: &str, runs: &[Run], figure: impl Fn(&Run) -> String) -> Table {
     table
 }
 
-fn chart(title: &str, runs: &[Run], figure: fn(&Run) -> f64) -> Chart {
+/// One for each path. TCP is dashed, as it often lies on the curve of the events.
+fn charts(title: &str, runs: &[Run], figure: fn(&Run) -> f64) -> [Chart; 2] {
     let series = |route: Route| {
         let on_route = runs.iter().filter(|run| run.route == route);
         let points = on_route.map(|run| (run.pause_ms as f64, figure(run)));
-        Series::new(&label(route), route.carrier.tone(), points).dashed(route.path == Way::Network)
+        let series = Series::new(route.carrier.name(), route.carrier.tone(), points);
+        series.dashed(route.carrier == Carrier::Tcp)
     };
-    let series = paper::routes().map(series).collect();
-    Chart { title: title.into(), x_label: "the reader's pause (ms)", logarithmic: true, series }
+    [Way::Local, Way::Network].map(|path| Chart {
+        title: format!("{title}, {} (ms)", path.name()),
+        x_label: "the reader's pause (ms)",
+        logarithmic: false,
+        series: paper::routes().filter(|route| route.path == path).map(series).collect(),
+    })
 }

@@ -49,6 +49,15 @@ pub(super) enum Way {
     Network,
 }
 
+impl Way {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::Network => "network",
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Route {
     pub(super) path: Way,

@@ -65,9 +65,15 @@ pub(crate) fn marker(share: f64, width: usize) -> String {
     (0..width).map(|column| if column == at { '●' } else { '·' }).collect()
 }
 
+/// A number stays with the word after it, which is its unit.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut previous = ' ';
+    text.split(move |c| !std::mem::replace(&mut previous, c).is_ascii_digit() && c == ' ')
+}
+
 fn wrap(text: &str, first_indent: &str, indent: &str) -> String {
     let (mut lines, mut line) = (String::new(), first_indent.to_owned());
-    for word in text.split(' ') {
+    for word in words(text) {
         if line.chars().count() + word.chars().count() > COLUMNS {
             lines += line.trim_end();
             lines.push('\n');
@@ -82,6 +88,15 @@ fn wrap(text: &str, first_indent: &str, indent: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_never_ends_between_a_number_and_its_unit() {
+        let start = "x".repeat(COLUMNS - 3);
+        assert_eq!(
+            wrap(&format!("{start} 25 ms late"), "", " "),
+            format!("{start}\n 25 ms late\n")
+        );
+    }
 
     #[test]
     fn labels_stand_left_and_figures_right() {

@@ -22,7 +22,7 @@ const SERVO_NEWTONS_A_METRE: f64 = 10_000.0;
 /// Critical, for this mass and servo.
 const DAMPING_NEWTON_SECONDS_A_METRE: f64 = 200.0;
 /// Keeps the arm from leaping to the hand after a stop.
-const MOST_PULL_NEWTONS: f64 = 30.0;
+const TOP_METRES_A_SECOND: f64 = 0.5;
 /// Below what a hand feels.
 const FORCE_FLOOR_NEWTONS: f32 = 0.05;
 
@@ -36,10 +36,10 @@ impl Arm {
     /// One tick towards a position and velocity, or of braking if there is none.
     fn step(&mut self, goal: Option<(f64, f64)>) {
         let (position, velocity) = goal.unwrap_or((self.position, 0.0));
-        let pull = SERVO_NEWTONS_A_METRE * (position - self.position);
-        let force = pull.clamp(-MOST_PULL_NEWTONS, MOST_PULL_NEWTONS)
-            + DAMPING_NEWTON_SECONDS_A_METRE * (velocity - self.velocity)
-            - self.wall_force();
+        let closing =
+            (position - self.position) * SERVO_NEWTONS_A_METRE / DAMPING_NEWTON_SECONDS_A_METRE;
+        let wanted = (velocity + closing).clamp(-TOP_METRES_A_SECOND, TOP_METRES_A_SECOND);
+        let force = DAMPING_NEWTON_SECONDS_A_METRE * (wanted - self.velocity) - self.wall_force();
         self.velocity += force / MASS_KG * TICK.as_secs_f64();
         self.position += self.velocity * TICK.as_secs_f64();
     }
@@ -83,11 +83,9 @@ struct Controller {
 }
 
 impl Controller {
-    fn new(plan: &Plan) -> Self {
-        let predictor = match plan.reckon_m {
-            Some(_) => Predictor::new(plan.lifetime),
-            None => Predictor::new(Duration::ZERO).easing(Duration::ZERO),
-        };
+    /// The prediction has no horizon, so it is the stale notice alone that stops the arm.
+    fn new() -> Self {
+        let predictor = Predictor::new(Duration::MAX);
         Self { predictor, velocity: 0.0, meter: Meter::default(), stops: Vec::new() }
     }
 
@@ -131,7 +129,7 @@ pub(super) fn run(plan: Plan, parent: &Parent) -> Result<()> {
         }
         None => Deadband::new(0.0).refresh(Duration::ZERO),
     };
-    let (mut arm, mut controller) = (Arm::default(), Controller::new(&plan));
+    let (mut arm, mut controller) = (Arm::default(), Controller::new());
     let (mut errors, mut forces_sent) = (Vec::new(), 0);
     let start = parent.wait_for_start()?;
 

@@ -47,7 +47,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SHARE", value_parser = units::share)]
     deadband: Option<f64>,
 
-    /// Let the arm predict the hand, and send only when that is so many millimetres off
+    /// Send the motion only when the arm's prediction is so many millimetres off
     #[arg(long, value_name = "MM", value_parser = millimetres)]
     reckon: Option<f64>,
 

@@ -38,7 +38,7 @@ fn notes() -> Vec<String> {
          is always offered the same, and sends the newest value when its gap allows.",
         "Freshwire never hands over a value that a newer one has overtaken. That lowers its mean \
          delay and its values a second, so compare the two by age. kbit/s is what the link \
-         delivered, with headers and repeats.",
+         delivered, with headers and the repeats that buy Freshwire its lower age.",
         "The paper's mean delay falls from 102 ms with no gap to 74 ms at 32 ms. Its simulated \
          network is not this one: here a gap can shorten only the queue at the bottleneck. \
          docs/teleoperation.md compares the two.",

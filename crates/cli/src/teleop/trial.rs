@@ -19,8 +19,8 @@ use crate::worker::HEAD_START;
 pub(super) const TICK: Duration = Duration::from_millis(1);
 /// For the live view and the charts.
 pub(super) const TICKS_A_FRAME: u32 = 20;
-/// After a whole second, the hand is this far from being fast and clear of the wall.
-const INTO_THE_STROKE: Duration = Duration::from_millis(250);
+/// This long after any whole second, the hand is fast and clear of the wall.
+const INTO_THE_STROKE: Duration = Duration::from_millis(350);
 /// How long the link stays cut after the last motion has expired.
 const STANDSTILL: Duration = Duration::from_millis(800);
 const RECOVERY: Duration = Duration::from_secs(2);

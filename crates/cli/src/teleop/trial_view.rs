@@ -38,7 +38,7 @@ pub(super) fn report(figures: &Figures) -> Report {
     let blocks = vec![
         Block::Paragraph(format!(
             "A hand moves to and fro by {:.0} mm and presses an arm into a spring wall. Motion goes \
-             out and force comes back, both sampled at 1 kHz, for {} s over {}.",
+             out and force comes back, both sampled at 1 kHz, for {} s over {}. The arm predicts the hand from its last motion.",
             REACH_M * MILLIMETRES_A_METRE,
             figures.seconds,
             figures.link,
