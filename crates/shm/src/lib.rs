@@ -25,3 +25,6 @@ pub use queue::{
 pub use realtime::set_realtime_priority;
 pub use segment::{BELLS, Board, Farewell, LAYOUT_VERSION, QUEUES, Segment};
 pub use sys::{has_heavy_barrier, peer_user};
+
+#[cfg(test)]
+mod tests;
