@@ -50,6 +50,12 @@ impl Mapping {
             return Err(io::Error::new(io::ErrorKind::InvalidData, fault));
         }
         let (page, access) = (rustix::param::page_size(), ProtFlags::READ | ProtFlags::WRITE);
+        let explain = |cause| {
+            io::Error::other(format!(
+                "no room for {bytes} bytes of addresses ({cause}); \
+                 raise `ulimit -v`, or lower the channel's limits"
+            ))
+        };
         // Real-time programs call `mlockall`, under which mapping the whole file would allocate
         // all of it, or fail. One page that is unlocked and then grown stays sparse.
         // SAFETY: the kernel picks the address, so no existing memory is affected, and nothing
@@ -58,7 +64,7 @@ impl Mapping {
             let start = mm::mmap(ptr::null_mut(), page, access, MapFlags::SHARED, file, 0)?;
             let mut mapping = Self { start: start.cast(), bytes: page };
             let _ = mm::munlock(start, page);
-            let start = mm::mremap(start, page, bytes, MremapFlags::MAYMOVE)?;
+            let start = mm::mremap(start, page, bytes, MremapFlags::MAYMOVE).map_err(explain)?;
             (mapping.start, mapping.bytes) = (start.cast(), bytes);
             // A core dump would allocate every page too.
             let _ = mm::madvise(start, bytes, Advice::LinuxDontDump);

@@ -22,3 +22,6 @@ pub(crate) use connect::connect;
 pub(crate) use folder::services;
 pub(crate) use inlet::Inlet;
 pub(crate) use outlet::Outlet;
+
+#[cfg(test)]
+mod tests;

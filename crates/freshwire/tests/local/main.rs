@@ -1,0 +1,6 @@
+//! The local path between real processes, which are killed, stopped and confined.
+
+mod confined;
+mod failures;
+mod idle;
+mod stage;
