@@ -55,7 +55,9 @@ impl Region {
     #[inline(always)]
     pub(crate) fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: the target is in bounds, and no slice points into the mapping.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len()) }
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len())
+        }
     }
 
     #[inline(always)]

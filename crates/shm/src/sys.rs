@@ -93,7 +93,8 @@ pub fn peer_user(socket: BorrowedFd<'_>) -> io::Result<u32> {
     let mut bytes = size_of_val(&peer) as libc::socklen_t;
     let (socket, out) = (socket.as_raw_fd(), (&raw mut peer).cast());
     // SAFETY: the kernel writes at most `bytes` bytes of plain integers to `peer`.
-    match unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut bytes) } {
+    match unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut bytes) }
+    {
         0 => Ok(peer.uid),
         _ => Err(io::Error::last_os_error()),
     }

@@ -146,7 +146,8 @@ fn memory_of_another_size_or_without_seals_is_refused() {
     let larger = Capacity { records: 3000, ..CAPACITY };
     assert!(Segment::join(rig.memory.as_fd(), [larger; QUEUES]).is_err());
 
-    let unsealed = File::from(rustix::fs::memfd_create("", rustix::fs::MemfdFlags::CLOEXEC).unwrap());
+    let unsealed =
+        File::from(rustix::fs::memfd_create("", rustix::fs::MemfdFlags::CLOEXEC).unwrap());
     unsealed.set_len(rig.memory.metadata().unwrap().len()).unwrap();
     let error = Segment::join(unsealed.as_fd(), [CAPACITY; QUEUES]).err().unwrap();
     assert!(error.to_string().contains("not sealed"), "{error}");

@@ -180,7 +180,8 @@ impl Porter {
         };
         socket.send(&offer.encode(), None)?;
         let mut callers = self.callers.lock();
-        let watch = self.driver.watch_shared(socket.clone(), self.calling(move |it| it.hear(nonce)))?;
+        let watch =
+            self.driver.watch_shared(socket.clone(), self.calling(move |it| it.hear(nonce)))?;
         let deadline = clock::now() + HANDSHAKE_PATIENCE;
         callers.insert(nonce, Caller { socket, offered, deadline, watch });
         Ok(())
@@ -194,7 +195,8 @@ impl Porter {
         let was_full = callers.len() >= MAX_HANDSHAKES;
         let Some(Caller { socket, offered, watch, .. }) = callers.remove(&nonce) else { return };
         drop((callers, watch));
-        if let Some(request) = received.ok().and_then(|(bytes, _)| Message::decode(&buffer[..bytes]))
+        if let Some(request) =
+            received.ok().and_then(|(bytes, _)| Message::decode(&buffer[..bytes]))
             && let Err(refusal) = self.answer(&socket, nonce, offered, request)
         {
             let _ = socket.send(&Message::Refusal(refusal).encode(), None);
@@ -232,7 +234,9 @@ impl Porter {
             Ok(ends) => self.sink.admit(ends),
             Err(error) => {
                 self.sink.release();
-                return Err(Refusal::Failed(format!("it cannot make the channel's memory: {error}")));
+                return Err(Refusal::Failed(format!(
+                    "it cannot make the channel's memory: {error}"
+                )));
             }
         }
         Ok(())
@@ -246,8 +250,10 @@ impl Porter {
         proof: Vec<u8>,
     ) -> io::Result<Ends> {
         let (segment, memory) = Segment::create(capacities(&terms.limits))?;
-        let ends = link::open(socket.clone(), segment, terms, clock_lead, &self.options, &self.driver)?;
-        socket.send(&Message::Welcome { terms, clock_lead, proof }.encode(), Some(memory.as_fd()))?;
+        let ends =
+            link::open(socket.clone(), segment, terms, clock_lead, &self.options, &self.driver)?;
+        socket
+            .send(&Message::Welcome { terms, clock_lead, proof }.encode(), Some(memory.as_fd()))?;
         Ok(ends)
     }
 }

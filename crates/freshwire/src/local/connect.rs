@@ -64,7 +64,9 @@ impl Attempt<'_> {
             };
             match error.kind() {
                 ErrorKind::NotFound | ErrorKind::ConnectionRefused => return Err(self.not_found()),
-                ErrorKind::WouldBlock if clock::now() >= self.deadline => return Err(self.no_answer()),
+                ErrorKind::WouldBlock if clock::now() >= self.deadline => {
+                    return Err(self.no_answer());
+                }
                 ErrorKind::WouldBlock => {
                     self.driver.block_on(clock::now() + FULL_BACKLOG_RETRY, |_| false);
                 }
@@ -165,13 +167,15 @@ impl Attempt<'_> {
     fn receive(&self, socket: &Arc<Socket>) -> Result<(Message, Option<OwnedFd>), ConnectError> {
         let (mut buffer, mut watch, mut outcome) = ([0; MAX_MESSAGE_BYTES], None, Ok(None));
         self.driver.block_on(self.deadline, |waker| {
-            let watch = watch.get_or_insert_with(|| self.driver.watch_shared(socket.clone(), waker.clone()));
+            let watch = watch
+                .get_or_insert_with(|| self.driver.watch_shared(socket.clone(), waker.clone()));
             outcome = socket.receive(&mut buffer);
             watch.is_err() || !matches!(outcome, Ok(None))
         });
         watch.transpose().map_err(ConnectError::io("watch the listener's socket"))?;
         // A listener that hangs up now is on its way out.
-        let (bytes, file) = outcome.map_err(|_| self.not_found())?.ok_or_else(|| self.no_answer())?;
+        let (bytes, file) =
+            outcome.map_err(|_| self.not_found())?.ok_or_else(|| self.no_answer())?;
         Ok((Message::decode(&buffer[..bytes]).ok_or_else(garbled)?, file))
     }
 

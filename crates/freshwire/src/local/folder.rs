@@ -46,7 +46,8 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn current() -> Self {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable =
+            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(path) = variable(FOLDER_VARIABLE) {
             return Self::at(&path);
         }
@@ -99,7 +100,11 @@ impl Folder {
     }
 
     /// Takes a name. Fails with `AddrInUse` if somebody has it.
-    pub(super) fn claim(&self, service: &ServiceInfo, patience: Duration) -> io::Result<(Claim, Socket)> {
+    pub(super) fn claim(
+        &self,
+        service: &ServiceInfo,
+        patience: Duration,
+    ) -> io::Result<(Claim, Socket)> {
         DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(&self.path)?;
         self.check_owner()?;
         let _lock = self.lock(patience)?;
@@ -122,7 +127,9 @@ impl Folder {
             match folder.try_lock() {
                 Ok(()) => return Ok(FolderLock(folder)),
                 Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if clock::now() < deadline => thread::sleep(LOCK_POLL),
+                Err(TryLockError::WouldBlock) if clock::now() < deadline => {
+                    thread::sleep(LOCK_POLL)
+                }
                 Err(TryLockError::WouldBlock) => {
                     return Err(io::Error::other("another process keeps it locked"));
                 }

@@ -138,12 +138,30 @@ impl Proof<'_> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Message {
     /// An offer in another version of the layout, of which no more can be read.
-    Foreign { version: u64 },
+    Foreign {
+        version: u64,
+    },
     /// `kind` and `pin` are empty if the service has none.
-    Offer { name: Vec<u8>, kind: Vec<u8>, pin: Vec<u8>, has_token: bool, nonce: Nonce },
-    Request { terms: Terms, nonce: Nonce, clock: Reading, by_ticket: bool, proof: Vec<u8> },
+    Offer {
+        name: Vec<u8>,
+        kind: Vec<u8>,
+        pin: Vec<u8>,
+        has_token: bool,
+        nonce: Nonce,
+    },
+    Request {
+        terms: Terms,
+        nonce: Nonce,
+        clock: Reading,
+        by_ticket: bool,
+        proof: Vec<u8>,
+    },
     /// `clock_lead` is the listener's clock minus the client's.
-    Welcome { terms: Terms, clock_lead: i64, proof: Vec<u8> },
+    Welcome {
+        terms: Terms,
+        clock_lead: i64,
+        proof: Vec<u8>,
+    },
     Refusal(Refusal),
 }
 
@@ -299,7 +317,13 @@ mod tests {
         let clock = Reading::take();
         for message in [
             Message::Foreign { version: 99 },
-            Message::Offer { name: "a".into(), kind: "b".into(), pin: vec![], has_token: true, nonce },
+            Message::Offer {
+                name: "a".into(),
+                kind: "b".into(),
+                pin: vec![],
+                has_token: true,
+                nonce,
+            },
             Message::Request { terms, nonce, clock, by_ticket: true, proof: proof.clone() },
             Message::Welcome { terms, clock_lead: -5, proof },
             Message::Refusal(Refusal::OtherUser),

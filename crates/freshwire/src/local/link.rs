@@ -273,7 +273,8 @@ impl LocalLink {
     fn peer_took_everything(&self) -> bool {
         let head = |queue| self.visit_queue(queue, |queue| queue.head());
         let drained = |queue| self.segment.progress(queue).taken() == head(queue);
-        (0..PRIORITIES).all(drained) && self.segment.progress(NOTES).taken() == self.note_sender.lock().0.head()
+        (0..PRIORITIES).all(drained)
+            && self.segment.progress(NOTES).taken() == self.note_sender.lock().0.head()
     }
 }
 

@@ -105,7 +105,8 @@ impl Outlet {
         let outcome = self.queue.with(|queue| {
             self.link.check_open()?;
             queue.close_lane(self.lane, now)?;
-            table.close(self.number, Close { queue: self.priority as usize, records: queue.head() });
+            table
+                .close(self.number, Close { queue: self.priority as usize, records: queue.head() });
             Ok(true)
         });
         drop(table);

@@ -34,7 +34,8 @@ impl Socket {
 
     #[cfg(test)]
     pub(super) fn pair() -> io::Result<(Self, Self)> {
-        let (one, other) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+        let (one, other) =
+            net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
         Ok((Self(one), Self(other)))
     }
 

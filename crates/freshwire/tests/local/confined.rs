@@ -46,8 +46,15 @@ fn another_user_gets_in_only_by_ticket_or_by_leave() {
 
 #[test]
 fn ages_hold_for_a_peer_with_its_own_process_ids_and_a_clock_weeks_ahead() {
-    const CONTAINER: &[&str] =
-        &["unshare", "--user", "--map-root-user", "--pid", "--time", "--monotonic=2000000", "--kill-child"];
+    const CONTAINER: &[&str] = &[
+        "unshare",
+        "--user",
+        "--map-root-user",
+        "--pid",
+        "--time",
+        "--monotonic=2000000",
+        "--kill-child",
+    ];
     let works = Command::new(CONTAINER[0]).args(&CONTAINER[1..]).arg("true").output();
     if !works.is_ok_and(|output| output.status.success()) {
         return eprintln!("skipped: this system does not let us make namespaces");
@@ -91,7 +98,10 @@ fn a_program_that_locks_its_memory_does_not_lock_the_whole_reservation() {
         assert_eq!(next_event(&mut accept(&listener)), b"hello");
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         let shared = status.lines().find_map(|line| line.strip_prefix("RssShmem:")).unwrap();
-        assert!(shared.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 64 << 10, "{shared}");
+        assert!(
+            shared.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 64 << 10,
+            "{shared}"
+        );
     };
     stage(lead, |_| ());
 }

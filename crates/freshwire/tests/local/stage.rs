@@ -13,11 +13,11 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 const PART: &str = "FRESHWIRE_TEST_PART";
 const LEAD: &str = "lead";
 /// Only a hang takes this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
-pub const NAME: &str = "arm";
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const NAME: &str = "arm";
 
 /// Runs `lead` in a new process. Each [`Peer`] that it starts runs `peer` with its part.
-pub fn stage(lead: impl FnOnce(), peer: impl FnOnce(&str)) {
+pub(crate) fn stage(lead: impl FnOnce(), peer: impl FnOnce(&str)) {
     match env::var(PART).as_deref() {
         Ok(LEAD) => lead(),
         Ok(part) => {
@@ -33,7 +33,7 @@ pub fn stage(lead: impl FnOnce(), peer: impl FnOnce(&str)) {
     }
 }
 
-pub fn folder() -> PathBuf {
+pub(crate) fn folder() -> PathBuf {
     env::var_os("FRESHWIRE_DIR").unwrap().into()
 }
 
@@ -48,30 +48,30 @@ fn command(wrapper: &[&str], part: &str) -> Command {
 }
 
 /// Another process, killed when dropped.
-pub struct Peer(Child);
+pub(crate) struct Peer(Child);
 
 impl Peer {
-    pub fn start(part: &str) -> Self {
+    pub(crate) fn start(part: &str) -> Self {
         Self::start_under(&[], part)
     }
 
     /// Starts it through a program such as `unshare`.
-    pub fn start_under(wrapper: &[&str], part: &str) -> Self {
+    pub(crate) fn start_under(wrapper: &[&str], part: &str) -> Self {
         Self(command(wrapper, part).spawn().unwrap())
     }
 
     /// Returns once it has stopped.
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         let id = Pid::from_child(&self.0);
         kill_process(id, Signal::STOP).unwrap();
         waitid(WaitId::Pid(id), WaitIdOptions::STOPPED).unwrap();
     }
 
-    pub fn resume(&self) {
+    pub(crate) fn resume(&self) {
         kill_process(Pid::from_child(&self.0), Signal::CONT).unwrap();
     }
 
-    pub fn finish(mut self) {
+    pub(crate) fn finish(mut self) {
         assert!(self.0.wait().unwrap().success(), "the peer failed");
     }
 }
@@ -83,24 +83,24 @@ impl Drop for Peer {
     }
 }
 
-pub fn listen() -> Listener {
+pub(crate) fn listen() -> Listener {
     Listener::builder(NAME).bind().unwrap()
 }
 
-pub fn dial() -> ChannelBuilder {
+pub(crate) fn dial() -> ChannelBuilder {
     Channel::builder(NAME).timeout(PATIENCE)
 }
 
-pub fn accept(listener: &Listener) -> Channel {
+pub(crate) fn accept(listener: &Listener) -> Channel {
     listener.accept_timeout(PATIENCE).unwrap().expect("nobody connected")
 }
 
-pub fn next(channel: &mut Channel) -> Result<Message, Closed> {
+pub(crate) fn next(channel: &mut Channel) -> Result<Message, Closed> {
     Ok(channel.recv_timeout(PATIENCE)?.expect("nothing arrived"))
 }
 
 /// The next event's bytes. A busy machine may put notices about liveness before it.
-pub fn next_event(channel: &mut Channel) -> Vec<u8> {
+pub(crate) fn next_event(channel: &mut Channel) -> Vec<u8> {
     loop {
         match next(channel).unwrap() {
             Message::Event(event) => return event.data().to_vec(),

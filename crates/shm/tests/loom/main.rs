@@ -87,10 +87,16 @@ fn race(fault: Fault, steps: &'static [Step]) {
     });
 }
 
-const OVERWRITES: &[Step] = &[Step::Set(SMALL), Step::Set(LARGE), Step::Set(SMALL), Step::Set(SMALL)];
+const OVERWRITES: &[Step] =
+    &[Step::Set(SMALL), Step::Set(LARGE), Step::Set(SMALL), Step::Set(SMALL)];
 /// Long enough to come back to the first block.
-const REUSE: &[Step] =
-    &[Step::Event(LARGE), Step::Event(SMALL), Step::Event(LARGE), Step::Event(SMALL), Step::Event(SMALL)];
+const REUSE: &[Step] = &[
+    Step::Event(LARGE),
+    Step::Event(SMALL),
+    Step::Event(LARGE),
+    Step::Event(SMALL),
+    Step::Event(SMALL),
+];
 
 #[test]
 fn an_overwrite_either_replaces_or_follows() {
@@ -152,7 +158,8 @@ fn sleep_while_sending(fault: Fault) {
         const BELL: usize = 64;
         let (region, mut producer, mut consumer) = queue();
         Bell::initialise(&region, BELL);
-        let (bell, mut ringer) = (Bell::new(region.clone(), BELL), Ringer::new(region, BELL, false));
+        let (bell, mut ringer) =
+            (Bell::new(region.clone(), BELL), Ringer::new(region, BELL, false));
         thread::spawn(move || {
             for value in [1, 2] {
                 producer.append(&draft(&[value]), false, ()).unwrap();

@@ -156,7 +156,8 @@ fn single_flipped_bits_never_panic_either_side() {
             let _ = sender.link.send_note([0; 100][..].into());
             if round % 5 == 0 {
                 memory.read_exact_at(&mut image, 0).unwrap();
-                let used: Vec<_> = (0..image.len()).step_by(8).filter(|&at| image[at] != 0).collect();
+                let used: Vec<_> =
+                    (0..image.len()).step_by(8).filter(|&at| image[at] != 0).collect();
                 let at = used[rng.random_range(0..used.len())] + rng.random_range(0..8);
                 memory.write_all_at(&[image[at] ^ 1 << rng.random_range(0..8)], at as u64).unwrap();
             }

@@ -138,7 +138,14 @@ impl World {
             Ok(withdraw) => {
                 assert!(waiting < SMALL.events);
                 let state = lane.sent.clone();
-                lane.log.push_back(Logged { kind, priority, data, state, withdraw, withdrawn: false });
+                lane.log.push_back(Logged {
+                    kind,
+                    priority,
+                    data,
+                    state,
+                    withdraw,
+                    withdrawn: false,
+                });
             }
             Err(error) => assert!(error == SendError::Full && waiting > 0, "{error}"),
         }
@@ -167,7 +174,9 @@ impl World {
 
     fn read(&mut self) -> bool {
         let Some(record) = self.receiver.inlet.pop() else {
-            assert!(self.lanes.iter().all(|lane| lane.log.is_empty() && lane.received == lane.sent));
+            assert!(
+                self.lanes.iter().all(|lane| lane.log.is_empty() && lane.received == lane.sent)
+            );
             self.departed = (0, 0);
             return false;
         };

@@ -29,7 +29,8 @@ fn any_name_works_in_a_folder_of_any_depth() {
     let path = root.path().join("deep ".repeat(40)).join("er".repeat(100));
     let folder = Folder::at(&path);
     let long = "é".repeat(127);
-    let mut names = ["..", "../up", "a.b", "a.c", "a%2Eb", "A", "a", &long, &format!("{long}x")].map(service);
+    let mut names =
+        ["..", "../up", "a.b", "a.c", "a%2Eb", "A", "a", &long, &format!("{long}x")].map(service);
     let claims = names.each_ref().map(|service| folder.claim(service, PATIENCE).unwrap());
     names.sort_by_key(|service| service.name.clone());
     assert_eq!(folder.services().unwrap(), names);
@@ -87,9 +88,11 @@ fn an_old_owner_does_not_remove_its_successors_name() {
 #[test]
 fn a_listener_that_is_silent_garbled_or_of_another_version_is_named_as_such() {
     let foreign = Message::Foreign { version: 99 }.encode();
-    for (answer, expected) in
-        [(None, "did not answer"), (Some(&b"hello"[..]), "not Freshwire's"), (Some(&foreign), "version 99")]
-    {
+    for (answer, expected) in [
+        (None, "did not answer"),
+        (Some(&b"hello"[..]), "not Freshwire's"),
+        (Some(&foreign), "version 99"),
+    ] {
         let root = tempfile::tempdir().unwrap();
         let folder = Folder::at(root.path());
         let (_claim, door) = folder.claim(&service("arm"), PATIENCE).unwrap();
@@ -100,7 +103,8 @@ fn a_listener_that_is_silent_garbled_or_of_another_version_is_named_as_such() {
         };
         let error = std::thread::scope(|scope| {
             let client = scope.spawn(connect);
-            let caller = std::iter::repeat_with(|| door.accept().unwrap()).flatten().next().unwrap();
+            let caller =
+                std::iter::repeat_with(|| door.accept().unwrap()).flatten().next().unwrap();
             answer.inspect(|answer| caller.send(answer, None).unwrap());
             client.join().unwrap().unwrap()
         });
