@@ -73,7 +73,8 @@ impl Lane {
         self.priority
     }
 
-    /// How long its oldest event, command or lossy unit has waited for the reader.
+    /// The age of its oldest event, command or lossy unit that the reader has not taken. This
+    /// includes any [`Outgoing::age`] that it was sent with.
     pub fn backlog(&self) -> Duration {
         self.gate.outlet.backlog(clock::now())
     }

@@ -162,7 +162,7 @@ impl Outlet {
         on_either_path!(self, outlet => outlet.close_lane(now))
     }
 
-    /// How long this lane's oldest event, command or lossy unit has waited for the reader.
+    /// The age of this lane's oldest event, command or lossy unit that the reader has not taken.
     pub(crate) fn backlog(&self, now: Time) -> Duration {
         on_either_path!(self, outlet => outlet.backlog(now))
     }

@@ -88,8 +88,8 @@ impl Options {
         self
     }
 
-    /// Counts a lane as full while its oldest event has waited longer than this. State is never
-    /// refused for it. Default: no limit.
+    /// Counts a lane as full while its [backlog](crate::Lane::backlog) is longer than this. State
+    /// is never refused for it. Default: no limit.
     pub fn max_backlog(mut self, backlog: Duration) -> Self {
         self.max_backlog = Some(backlog);
         self

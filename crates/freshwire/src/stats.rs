@@ -46,6 +46,6 @@ pub struct LaneStats {
     pub number: u32,
     /// Its priority.
     pub priority: Priority,
-    /// How long its oldest event, command or lossy unit has waited for the reader.
+    /// The age of its oldest event, command or lossy unit that the reader has not taken.
     pub backlog: Duration,
 }

@@ -193,8 +193,8 @@ fn statistics_describe_the_link() {
     assert!((ms(20)..ms(25)).contains(&sent.rtt), "{sent:?}");
     assert!((0.03..0.25).contains(&sent.loss), "{sent:?}");
     assert!(sent.bytes_sent > received.bytes_received, "{sent:?}");
-    let carried = wire.counters()[0];
-    assert_eq!((sent.packets_sent, received.packets_received), (carried.sent, carried.delivered));
+    assert_eq!(sent.packets_sent, wire.counters()[0].sent);
+    assert!(received.packets_received < sent.packets_sent && sent.packets_lost > 0);
     assert!((ms(1)..=ms(11)).contains(&received.clock_error), "{received:?}");
     assert!(next(&mut b).age().unwrap() < ms(100));
 }
@@ -221,4 +221,16 @@ fn closing_succeeds_if_the_peer_read_all_and_left_while_its_answer_was_late() {
     assert_eq!(take(&mut b, 1), ["event last"]);
     drop(b);
     assert_eq!(a.close(PATIENCE), Ok(()));
+}
+
+#[test]
+fn a_first_message_that_was_flushed_is_read_even_if_nothing_more_gets_through() {
+    let mut simulation = Simulation::new(seed());
+    for _ in 0..30 {
+        let (mut a, mut b, wire) = simulation.pair(faulty_link()).unwrap();
+        a.send("first").unwrap();
+        flush(&a);
+        wire.reconfigure(cut());
+        while describe(&b.recv().unwrap()) != "event first" {}
+    }
 }

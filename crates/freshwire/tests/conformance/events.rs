@@ -14,6 +14,7 @@ on_every_path!(
     the_bytes_of_waiting_events_are_bounded,
     an_event_larger_than_the_byte_budget_goes_alone,
     a_backlog_limit_refuses_events_but_not_state,
+    the_backlog_counts_an_age_that_was_given,
     the_lesser_of_the_two_ends_limits_holds,
     an_oversized_message_is_refused_and_the_channel_goes_on,
     an_event_cannot_have_a_lifetime,
@@ -145,6 +146,13 @@ fn a_backlog_limit_refuses_events_but_not_state(rig: &Rig) {
     assert_eq!(take(&mut b, 2), ["event first", "x=1"]);
     a.send_timeout("second", PATIENCE).unwrap();
     assert_eq!(take(&mut b, 1), ["event second"]);
+}
+
+fn the_backlog_counts_an_age_that_was_given(rig: &Rig) {
+    let (mut a, _b) = rig.pair_with(Options::new().max_backlog(PATIENCE));
+    a.send(Outgoing::new("old").age(secs(3600))).unwrap();
+    assert!(a.backlog().abs_diff(secs(3600)) < PATIENCE);
+    assert_eq!(a.try_send("next"), Err(SendError::Full));
 }
 
 fn the_lesser_of_the_two_ends_limits_holds(rig: &Rig) {

@@ -17,6 +17,7 @@ on_every_path!(
     a_removed_key_or_closed_lane_never_goes_stale,
     an_expired_lossy_unit_is_dropped,
     forwarding_keeps_the_age_and_the_remaining_lifetime,
+    the_longest_spans_overflow_nothing,
     a_mirror_stops_at_each_event_with_the_state_that_it_pins,
     a_mirror_forgets_removed_keys_and_closed_lanes,
     a_mirror_never_returns_an_expired_value,
@@ -72,11 +73,11 @@ fn a_stale_key_is_reported_again_only_after_a_fresh_value(rig: &Rig) {
 fn a_blocked_reader_is_woken_when_the_value_it_holds_expires(rig: &Rig) {
     let (mut a, mut b) = rig.pair();
     hold_a_brief_value(&mut a, &mut b);
-    let start = rig.elapsed();
+    let (start, clock_error) = (rig.elapsed(), b.stats().clock_error);
     let Message::Stale(stale) = next(&mut b) else { panic!("not stale") };
     assert!(rig.elapsed() - start < PATIENCE, "only the timeout woke the reader");
     assert!(*stale.key() == *"x" && stale.lane() == 0);
-    assert!(stale.age() + b.stats().clock_error + ms(1) >= LIFETIME, "{:?}", stale.age());
+    assert!(stale.age() + clock_error + ms(1) >= LIFETIME, "{:?}", stale.age());
     assert!(b.recv_timeout(2 * LIFETIME).unwrap().is_none());
 }
 
@@ -150,6 +151,27 @@ fn forwarding_keeps_the_age_and_the_remaining_lifetime(rig: &Rig) {
     assert_eq!(second.data(), b"1");
     assert!(second.age().abs_diff(secs(1000)) < PATIENCE);
     assert!((secs(3000) - PATIENCE..secs(3000)).contains(&second.remaining().unwrap()));
+}
+
+fn the_longest_spans_overflow_nothing(rig: &Rig) {
+    let (mut a, mut b) = rig.pair();
+    let decades = secs(50 * 365 * 24 * 3600);
+    for span in [decades, Duration::MAX] {
+        a.set("x", Outgoing::new("1").age(span).lifetime(span)).unwrap();
+        let Message::State(state) = next(&mut b) else { panic!("not state") };
+        assert!(state.age() > decades - PATIENCE);
+        assert!(state.remaining().is_none_or(|left| left > decades / 2));
+
+        let call = a.command("c", span).unwrap();
+        a.flush(span).unwrap();
+        let Ok(Some(Message::Command(command))) = b.recv_timeout(span) else {
+            panic!("no command")
+        };
+        assert!(!command.is_cancelled());
+        command.reply_timeout("r", span).unwrap();
+        assert_eq!(rig.block_on(call).unwrap().data(), b"r");
+    }
+    a.close(Duration::MAX).unwrap();
 }
 
 fn value(mirror: &Mirror, lane: u32, key: &str) -> Option<String> {

@@ -82,6 +82,8 @@ impl Rig {
             let options = [self.adapt(a), self.adapt(b)];
             let (a, b, _) =
                 simulation.borrow_mut().pair_with([link.clone(), link], options).unwrap();
+            // Nothing is handed over until the clocks have been compared, which loss can delay.
+            self.sleep(if self.loses_packets() { secs(3) } else { ms(0) });
             return (a, b);
         }
         let listener = self.listener(&unique_name()).options(self.adapt(b)).bind().unwrap();
