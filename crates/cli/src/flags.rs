@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use freshwire::{
-    BindError, Channel, ConnectError, Listener, ListenerBuilder, Options, OptionsError, Path,
+    Authorities, BindError, Certificate, Channel, ConnectError, Listener, ListenerBuilder, Options,
+    OptionsError, Path,
 };
 
-use crate::{ticket_file, units};
+use crate::{text_file, ticket_file, units};
+
+const LIMITS: &str = "Limits (the lesser of the two sides' holds)";
 
 /// For every command that serves.
 #[derive(clap::Args)]
@@ -32,12 +35,24 @@ pub(crate) struct ServeFlags {
     /// Let in anyone who can reach the port, with no token
     #[arg(long, requires = "bind")]
     public: bool,
+
+    /// Let other users of this host connect, if they share the folder in FRESHWIRE_DIR
+    #[arg(long)]
+    any_user: bool,
+
+    /// Present this PEM certificate chain, in place of a key that the ticket pins
+    #[arg(long, value_name = "FILE", requires_all = ["bind", "private_key"])]
+    certificate: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "certificate")]
+    private_key: Option<PathBuf>,
 }
 
 impl ServeFlags {
     /// Starts listening, and makes the ticket known.
     pub(crate) fn bind(&self, builder: ListenerBuilder) -> Result<Listener> {
-        let listener = self.configure(builder).bind().map_err(|error| match error {
+        let listener = self.configure(builder)?.bind().map_err(|error| match error {
             BindError::Options(error) => as_flag(&error),
             error => error.into(),
         })?;
@@ -59,12 +74,27 @@ impl ServeFlags {
         Ok(listener)
     }
 
-    fn configure(&self, mut builder: ListenerBuilder) -> ListenerBuilder {
+    fn configure(&self, mut builder: ListenerBuilder) -> Result<ListenerBuilder> {
         builder = self.bind.iter().fold(builder, ListenerBuilder::network);
         builder = self.identity_file.iter().fold(builder, ListenerBuilder::identity_file);
         builder = self.advertise.iter().fold(builder, ListenerBuilder::advertise);
-        if self.public { builder.public() } else { builder }
+        if self.public {
+            builder = builder.public();
+        }
+        if self.any_user {
+            builder = builder.any_user();
+        }
+        if let (Some(chain), Some(key)) = (&self.certificate, &self.private_key) {
+            let certificate = Certificate::from_pem(&read_pem(chain)?, &read_pem(key)?);
+            builder = builder.certificate(certificate.context("cannot use --certificate")?);
+        }
+        Ok(builder)
     }
+}
+
+fn read_pem(path: &std::path::Path) -> Result<Vec<u8>> {
+    let text = text_file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.into_bytes())
 }
 
 fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
@@ -84,6 +114,10 @@ pub(crate) struct DialFlags {
     /// How long to wait for the listener, and its ticket file, to appear
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = units::duration)]
     timeout: Duration,
+
+    /// PEM certificates that may vouch for a listener whose ticket has no pin
+    #[arg(long, value_name = "FILE")]
+    authorities: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -94,17 +128,28 @@ enum PathChoice {
 }
 
 impl DialFlags {
-    pub(crate) fn connect(&self, service_type: Option<&str>, options: Options) -> Result<Channel> {
+    pub(crate) fn connect(
+        &self,
+        service_type: Option<&str>,
+        mut options: Options,
+    ) -> Result<Channel> {
         let path = match self.path {
             PathChoice::Auto => None,
             PathChoice::Local => Some(Path::Local),
             PathChoice::Network => Some(Path::Network),
         };
+        if let Some(file) = &self.authorities {
+            let authorities = Authorities::from_pem(&read_pem(file)?);
+            options = options.authorities(&authorities.context("cannot use --authorities")?);
+        }
         let target = ticket_file::resolve(&self.target, self.timeout)?;
         let builder = Channel::builder(&target).path(path).timeout(self.timeout).options(options);
         let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
         builder.connect().map_err(|error| match error {
             ConnectError::Options(error) => as_flag(&error),
+            ConnectError::WrongToken if !target.contains("token=") => {
+                anyhow!("the ticket has no token; a shell cuts it off at `&`, so put it in quotes")
+            }
             ConnectError::NotFound { name } if std::path::Path::new(&name).is_file() => {
                 anyhow!("no service is named {name:?}; for the ticket in that file, write @{name}")
             }
@@ -149,13 +194,29 @@ pub(crate) struct TuningFlags {
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     max_backlog: Option<Duration>,
 
-    /// Events of one priority that may wait; the lesser of the two sides holds [default: 4096]
-    #[arg(long, value_name = "COUNT")]
+    /// Events of one priority that may wait [default: 4096]
+    #[arg(long, value_name = "COUNT", help_heading = LIMITS)]
     max_events: Option<usize>,
 
-    /// Keys that may have a value; the lesser of the two sides holds [default: 65536]
-    #[arg(long, value_name = "COUNT")]
+    /// Their bytes, with the state that they pin [default: 33554432]
+    #[arg(long, value_name = "BYTES", help_heading = LIMITS)]
+    max_event_bytes: Option<usize>,
+
+    /// Keys that may have a value [default: 65536]
+    #[arg(long, value_name = "COUNT", help_heading = LIMITS)]
     max_keys: Option<usize>,
+
+    /// The sum of their values [default: 33554432]
+    #[arg(long, value_name = "BYTES", help_heading = LIMITS)]
+    max_state_bytes: Option<usize>,
+
+    /// The largest message [default: 16777216]
+    #[arg(long, value_name = "BYTES", help_heading = LIMITS)]
+    max_message_bytes: Option<usize>,
+
+    /// Lanes that may be open [default: 4096]
+    #[arg(long, value_name = "COUNT", help_heading = LIMITS)]
+    max_lanes: Option<usize>,
 }
 
 impl TuningFlags {
@@ -165,7 +226,15 @@ impl TuningFlags {
             ($($flag:ident),*) => { $(options = self.$flag.into_iter().fold(options, Options::$flag);)* };
         }
         apply!(max_rate, fixed_gap, delay_target, dscp, thread_priority);
-        apply!(unreachable_after, closed_after, max_backlog, max_events, max_keys);
+        apply!(unreachable_after, closed_after, max_backlog);
+        apply!(
+            max_events,
+            max_event_bytes,
+            max_keys,
+            max_state_bytes,
+            max_message_bytes,
+            max_lanes
+        );
         options
     }
 }

@@ -134,7 +134,7 @@ impl Parent {
     pub(crate) fn connect(&self, path: Path, options: Options) -> Result<Channel> {
         let Door { address, ticket } = self.hear()?;
         let ticket = ticket.parse::<Ticket>()?.via(address)?;
-        Ok(Channel::builder(&ticket).path(path).options(options).connect()?)
+        Ok(Channel::builder(&ticket).path(path).options(options).timeout(PATIENCE).connect()?)
     }
 }
 

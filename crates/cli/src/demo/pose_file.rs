@@ -22,10 +22,10 @@ pub(super) fn parse(text: &str) -> Recording {
     let (mut header, mut rows, mut broken) = (None, Vec::new(), Vec::new());
     for (number, line) in (1..).zip(text.lines()) {
         let fields = split(line.trim_start_matches(['#', '%', ' ']));
-        let is_comment = fields.first().is_none_or(|_| line.trim_start().starts_with(['#', '%']));
+        let is_empty = fields.first().is_none_or(|_| is_comment(line));
         if let Some(found) = Header::recognise(&fields) {
             header = Some(found);
-        } else if !(is_comment || rows.is_empty() && is_title(&fields)) {
+        } else if !(is_empty || rows.is_empty() && is_title(&fields)) {
             match read_row(&fields, header.as_ref()) {
                 Ok((time, pose)) => rows.push((number, time, pose)),
                 Err(problem) => broken.push((number, problem)),
@@ -110,6 +110,13 @@ fn plain_name(field: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
+/// A spreadsheet's error begins like a comment, but marks a damaged row.
+fn is_comment(line: &str) -> bool {
+    let errors = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NAME?"];
+    let line = line.trim_start();
+    line.starts_with(['#', '%']) && !errors.iter().any(|error| line.starts_with(error))
+}
+
 /// Whether a line above the data is prose, as opposed to a damaged row.
 fn is_title(fields: &[String]) -> bool {
     let numbers = fields.iter().filter(|field| number(field).is_some()).count();
@@ -185,7 +192,7 @@ mod tests {
 
     #[test]
     fn broken_lines_are_named_and_the_rest_is_kept() {
-        let text = "oops 0 0 0\n1 0 0 0\n2 0 0\n3 0 nan 0\n99 0 0 0\n4 0 0 0\n5 0 0 0\n5 0 0 0\n\
+        let text = "#N/A 0 0 0\n1 0 0 0\n2 0 0\n3 0 nan 0\n99 0 0 0\n4 0 0 0\n5 0 0 0\n5 0 0 0\n\
                     6 0 0 0 0 0 0 0\nthe end";
         let Recording { poses, broken } = parse(text);
         assert_eq!(poses.iter().map(|pose| pose.0).collect::<Vec<_>>(), [0.0, 3.0, 4.0]);

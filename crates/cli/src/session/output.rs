@@ -19,14 +19,25 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 /// Prints until the channel has ended and all that it held is out.
 pub(super) fn print_all(mut receiver: Receiver, desk: &Desk) -> io::Result<Closed> {
     desk.wait_set.insert(RECEIVER, &mut receiver);
-    let is_pipe = sys::is_pipe(io::stdout());
-    let mut printer = Printer { receiver, desk, batch: Vec::new(), has_state: false };
+    let mut printer = Printer {
+        receiver,
+        desk,
+        batch: Vec::new(),
+        is_pipe: sys::is_pipe(io::stdout()),
+        has_state: false,
+    };
+    let mut pause = FIRST_PAUSE;
     loop {
         let ready = desk.wait_set.wait();
-        if is_pipe && printer.has_state {
-            printer.let_the_reader_catch_up();
-        }
-        let closed = printer.take_messages().err();
+        let closed = if printer.reader_is_behind() {
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(2 * pause);
+            None
+        } else {
+            pause = FIRST_PAUSE;
+            printer.take_messages().err()
+        };
+        // Replies are never held back, as the end of the session waits for them.
         let calls = if closed.is_some() { desk.open_calls() } else { ready };
         calls.into_iter().for_each(|token| desk.print_outcome(token, &mut printer.batch));
         io::stdout().write_all(&printer.batch)?;
@@ -41,7 +52,8 @@ struct Printer<'a> {
     receiver: Receiver,
     desk: &'a Desk,
     batch: Vec<u8>,
-    /// Whether the last batch held any.
+    is_pipe: bool,
+    /// Whether the last batch of messages held any.
     has_state: bool,
 }
 
@@ -49,12 +61,11 @@ impl Printer<'_> {
     /// A pipe would hold a thousand old values for a slow reader. While we wait, the queue replaces
     /// them. Once the channel has ended there are no newer ones, and the reader may be waiting for
     /// us to exit.
-    fn let_the_reader_catch_up(&self) {
-        let mut pause = FIRST_PAUSE;
-        while sys::pipe_is_behind(io::stdout()) && self.receiver.closed().is_none() {
-            thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(2 * pause);
-        }
+    fn reader_is_behind(&self) -> bool {
+        self.is_pipe
+            && self.has_state
+            && sys::pipe_is_behind(io::stdout())
+            && self.receiver.closed().is_none()
     }
 
     fn take_messages(&mut self) -> Result<(), Closed> {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::meter::{Flow, Meter, STAMP_BYTES, WARM_UP, stamped};
 use super::{Job, Link, Pair, sweep_view};
+use crate::figures::millis;
 use crate::report::Live;
 use crate::sys::{self, host_time, sleep_until};
 use crate::worker::{Door, HEAD_START, Parent};
@@ -63,8 +64,8 @@ pub(super) struct Run {
 }
 
 pub(super) fn run(mut link: Link, seconds: u32) -> Result<Figures> {
-    let description = link.describe();
-    let mut live = Live::new(format!("Trying each gap for {seconds} s over {description}"));
+    let (name, description) = (link.name, link.describe());
+    let mut live = Live::new(format!("Trying each gap for {seconds} s over the {name} link"));
     link.up = link.up.background(VOICE_CALLS, VOICE_PACKET_BYTES, VOICE_PERIOD);
     link.down = link.down.background(VOICE_CALLS, VOICE_PACKET_BYTES, VOICE_PERIOD);
     let fixed = |carrier| GAPS_MS.map(|gap| (carrier, Some(gap)));
@@ -109,7 +110,7 @@ fn watch_links(pairs: &[Pair], window: Range<Duration>, live: &mut Live) -> Vec<
         live.show(|| sweep_view::progress(done));
         sleep_until(window.end.min(host_time() + PROGRESS_EVERY));
     }
-    let milliseconds = crate::figures::millis(host_time() - began);
+    let milliseconds = millis(host_time() - began);
     delivered()
         .zip(before)
         .map(|(after, before)| (after - before) as f64 * 8.0 / milliseconds)

@@ -94,12 +94,11 @@ pub(super) struct Cut {
 }
 
 pub(super) fn run(link: &Link, plan: Plan) -> Result<Figures> {
-    let mut live = Live::new(format!("An arm follows a hand over {}", link.describe()));
-    let Pair { client, server, proxy } =
-        &mut link.join(Job::Operator(plan), Job::Arm(plan), TICK * plan.ticks())?;
+    let mut live = Live::new(format!("An arm follows a hand over the {} link", link.name));
+    let mut pair = link.join(Job::Operator(plan), Job::Arm(plan), TICK * plan.ticks())?;
     let start = host_time() + HEAD_START;
-    server.tell(&start)?;
-    client.tell(&start)?;
+    pair.start_at(start)?;
+    let Pair { client, server, proxy } = &mut pair;
 
     let mut frames = Vec::new();
     let (arm, cut) = thread::scope(|scope| {

@@ -31,6 +31,23 @@ fn replies_come_in_any_order_under_the_callers_ids_and_are_waited_for() {
 }
 
 #[test]
+fn unread_state_does_not_keep_a_caller_from_finishing() {
+    let host = Host::new();
+    let (mut listener, mut client) = host.pair("local", "--command-timeout 100s");
+    listener.say(json!({"kind": "state", "key": 1, "data": "a"}));
+    client.wait_for_output();
+    client.say(json!({"kind": "command", "id": 1, "data": ""}));
+    client.end_input();
+    let id = listener.hear()["id"].clone();
+    listener.say(json!({"kind": "state", "key": 1, "data": "b"}));
+    listener.say(json!({"kind": "reply", "id": id, "data": "done"}));
+    assert!(client.wait().success());
+    let mut heard = client.finish().data();
+    heard.sort();
+    assert_eq!(heard, ["a", "b", "done"]);
+}
+
+#[test]
 fn a_command_that_nobody_answers_ends_at_its_deadline() {
     for path in PATHS {
         let host = Host::new();

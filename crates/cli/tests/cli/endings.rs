@@ -71,7 +71,7 @@ fn output_that_cannot_be_written_is_an_error() {
     let host = Host::new();
     let full_disk = File::create("/dev/full").unwrap();
     let listener = Process::start(host.command("listen arm").stdout(full_disk));
-    host.run("connect arm --timeout 60s", event("a"));
+    host.run("connect arm", event("a"));
     listener.finish().failed_with("cannot write the output");
 }
 

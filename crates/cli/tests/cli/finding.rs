@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::host::{Host, PATHS, Process, event};
@@ -9,7 +10,7 @@ use crate::host::{Host, PATHS, Process, event};
 #[test]
 fn the_client_may_start_before_the_ticket_exists() {
     let host = Host::new();
-    let mut client = host.start("connect @ticket --timeout 60s");
+    let mut client = host.start("connect @ticket");
     client.write(event("early"));
     let listener = host.listen("");
     client.finish().succeeded();
@@ -54,12 +55,31 @@ fn a_wrong_type_or_token_is_refused_and_the_listener_serves_on() {
         let host = Host::new();
         let listener = host.listen("--type arm/2");
         host.write("forged", host.read("ticket").replace("token=", "token=x"));
+        host.write("cut", host.read("ticket").split_once("&token").unwrap().0);
         let connect = |flags| host.run(&format!("connect --path {path} {flags}"), event(flags));
         connect("@ticket --type arm/1").failed_with("type");
         connect("@forged").failed_with("token");
+        connect("@cut").failed_with("put it in quotes");
         connect("@ticket --type arm/2").succeeded();
         assert_eq!(listener.finish().succeeded().data(), ["@ticket --type arm/2"]);
     }
+}
+
+#[test]
+fn a_certificate_is_accepted_only_with_its_authority() {
+    let host = Host::new();
+    let write_pem = |file, label, der: &[u8]| {
+        let body = BASE64_STANDARD.encode(der);
+        host.write(file, format!("-----BEGIN {label}-----\r\n{body}\r\n-----END {label}-----"));
+    };
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    write_pem("cert.pem", "CERTIFICATE", made.cert.der());
+    write_pem("key.pem", "PRIVATE KEY", &made.signing_key.serialize_der());
+
+    let listener = host.listen("--certificate cert.pem --private-key key.pem");
+    host.run("connect @ticket --path network", event("a")).failed_with("authorit");
+    host.run("connect @ticket --path network --authorities cert.pem", event("b")).succeeded();
+    assert_eq!(listener.finish().succeeded().data(), ["b"]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -38,6 +39,9 @@ impl Host {
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_freshwire"));
         command.args(arguments.split_whitespace()).current_dir(&self.0);
+        if arguments.starts_with("connect") && !arguments.contains("--timeout") {
+            command.arg("--timeout=60s"); // for a busy machine
+        }
         command.env("FRESHWIRE_DIR", self.file("names")).env_remove("CLICOLOR_FORCE");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -110,6 +114,12 @@ impl Process {
 
     pub(crate) fn close_output(&mut self) {
         self.output = None;
+    }
+
+    /// Returns once there is output, and leaves it in the pipe.
+    pub(crate) fn wait_for_output(&self) {
+        let pipe = self.output.as_ref().unwrap().get_ref();
+        poll(&mut [PollFd::new(pipe, PollFlags::IN)], None).unwrap();
     }
 
     /// The next line of output.

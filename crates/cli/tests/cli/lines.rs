@@ -104,6 +104,14 @@ fn a_slow_reader_of_the_output_gets_the_newest_value_and_no_backlog() {
 }
 
 #[test]
+fn a_message_limit_holds_at_both_ends_and_can_be_met_exactly() {
+    let host = Host::new();
+    let listener = host.listen("--max-message-bytes 4");
+    host.run("connect arm", event("four") + &event("five!")).failed_with("line 2: 5 bytes exceed");
+    assert_eq!(listener.finish().succeeded().data(), ["four"]);
+}
+
+#[test]
 fn output_is_fit_to_be_input() {
     let host = Host::new();
     let listener = host.listen("");
