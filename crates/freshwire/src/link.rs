@@ -108,6 +108,7 @@ pub(crate) enum Outlet {
     Network(net::Outlet),
 }
 
+#[expect(clippy::large_enum_variant, reason = "one a channel, and a box would slow the local path")]
 pub(crate) enum Inlet {
     Local(local::Inlet),
     Network(net::Inlet),
