@@ -108,10 +108,10 @@ impl Engine {
             for carried in cargo.drain(..) {
                 match (carried, fate) {
                     (Carried::Part(lane, part), _) => self.sender.on_fate(fate, lane, part),
-                    (Carried::Hello, Fate::Arrived) => self.session.hello = Notice::Unneeded,
                     (Carried::Hello, Fate::Lost) => self.session.hello.on_lost(),
+                    (Carried::Hello, _) => self.session.hello = Notice::Unneeded,
                     (Carried::Fin, Fate::Lost) => self.session.fin.on_lost(),
-                    (Carried::Fin, Fate::Arrived) => {
+                    (Carried::Fin, _) => {
                         if matches!(self.session.phase, Phase::Finishing { .. }) {
                             self.session.end(CloseReason::Locally);
                         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Engine;
-use super::session::Phase;
+use super::session::{Notice, Phase};
 use crate::Time;
 use crate::frame::Frame;
 use crate::send::{Carried, Packet};
@@ -99,6 +99,10 @@ impl Engine {
     }
 
     fn write_packet(&mut self, now: Time, clearance: Clearance, out: &mut Vec<u8>) {
+        if self.session.fin != Notice::Unneeded {
+            // This is the peer's last chance to learn what we have of its own.
+            self.transit.ack_soon(now);
+        }
         let start = self.begin_packet(now, true, out);
         let mut cargo = self.spare_cargo.pop().unwrap_or_default();
         // The hello is the first frame, where a server without an engine can find it.

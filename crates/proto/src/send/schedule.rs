@@ -83,7 +83,10 @@ impl Sender {
 
     pub(crate) fn on_fate(&mut self, fate: Fate, id: LaneId, part: Part) {
         if let Part::Lossy { bytes } = part {
-            return self.credit.release(Window::of(id), Load::one(bytes));
+            if fate != Fate::Late {
+                self.credit.release(Window::of(id), Load::one(bytes));
+            }
+            return;
         }
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         if fate == Fate::Lost {

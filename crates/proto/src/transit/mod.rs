@@ -68,7 +68,7 @@ pub(crate) struct Clearance {
 /// [`begin_packet`](Self::begin_packet) and [`end_packet`](Self::end_packet). A bare
 /// acknowledgement needs no clearance. After [`receive`](Self::receive) and
 /// [`handle_timeout`](Self::handle_timeout), drain [`poll_fate`](Self::poll_fate), which returns
-/// each packet's `Cargo` exactly once.
+/// each packet's `Cargo` once, and again if one that was called lost turns out to be late.
 #[derive(Debug)]
 pub(crate) struct Transit<Cargo> {
     /// Times on the wire count from here.
@@ -96,7 +96,7 @@ pub(crate) struct Transit<Cargo> {
     counts: TransitStats,
 }
 
-impl<Cargo> Transit<Cargo> {
+impl<Cargo: Clone> Transit<Cargo> {
     pub(crate) fn new(
         now: Time,
         pacing: Pacing,

@@ -23,6 +23,8 @@ pub(crate) enum Fate {
     Arrived,
     /// Probably lost: it may yet arrive, or have arrived.
     Lost,
+    /// It was called lost, and has arrived after all.
+    Late,
 }
 
 /// What kept a packet from leaving sooner.
@@ -60,7 +62,9 @@ struct Entry<Cargo> {
     packet: Packet,
     acked: bool,
     timed: bool,
-    /// Gone once the fate is told.
+    /// Its cargo was told to be lost, though it is still listened for.
+    given_up: bool,
+    /// Gone once it is acknowledged.
     cargo: Option<Cargo>,
 }
 
@@ -72,13 +76,13 @@ pub(super) struct Sent<Cargo> {
     numbers: Range<u64>,
     total_bytes: u64,
     newest_acked: Option<(u64, Packet)>,
-    called_lost: VecDeque<(u64, Time)>,
+    called_lost: VecDeque<(u64, Time, Cargo)>,
     /// How much later a packet was sent than one that it overtook, in seconds.
     spread: Peak,
     fates: VecDeque<(Fate, Cargo)>,
 }
 
-impl<Cargo> Sent<Cargo> {
+impl<Cargo: Clone> Sent<Cargo> {
     pub(super) fn new(first_number: u64) -> Self {
         Self {
             entries: VecDeque::new(),
@@ -103,7 +107,14 @@ impl<Cargo> Sent<Cargo> {
         self.numbers.end += 1;
         self.total_bytes += bytes as u64;
         let packet = Packet { sent, bytes: bytes as u32, total_bytes: self.total_bytes, bound };
-        self.entries.push_back(Entry { packet, acked: false, timed: false, cargo: Some(cargo) });
+        let cargo = Some(cargo);
+        self.entries.push_back(Entry {
+            packet,
+            acked: false,
+            timed: false,
+            given_up: false,
+            cargo,
+        });
     }
 
     /// The bytes sent after the newest packet that is known to have arrived.
@@ -149,7 +160,8 @@ impl<Cargo> Sent<Cargo> {
                 }
                 let packet = entry.packet;
                 news.acked_bytes += u64::from(packet.bytes);
-                self.fates.extend(entry.cargo.take().map(|cargo| (Fate::Arrived, cargo)));
+                let fate = if entry.given_up { Fate::Late } else { Fate::Arrived };
+                self.fates.extend(entry.cargo.take().map(|cargo| (fate, cargo)));
                 match overtaker {
                     Some((newer, _)) if newer > number => self.notice_overtaken(packet.sent),
                     _ => self.newest_acked = Some((number, packet)),
@@ -162,9 +174,11 @@ impl<Cargo> Sent<Cargo> {
     /// Whether packets in `range` were called lost too soon.
     fn notice_late(&mut self, range: &Range<u64>) -> bool {
         let before = self.called_lost.len();
-        let at = self.called_lost.partition_point(|&(number, _)| number < range.start);
-        while let Some(&(_, sent)) = self.called_lost.get(at).filter(|lost| lost.0 < range.end) {
-            self.called_lost.remove(at);
+        let at = self.called_lost.partition_point(|lost| lost.0 < range.start);
+        while self.called_lost.get(at).is_some_and(|lost| lost.0 < range.end)
+            && let Some((_, sent, cargo)) = self.called_lost.remove(at)
+        {
+            self.fates.push_back((Fate::Late, cargo));
             self.notice_overtaken(sent);
         }
         self.called_lost.len() < before
@@ -200,7 +214,7 @@ impl<Cargo> Sent<Cargo> {
         if self.called_lost.len() == REMEMBERED_LOSSES {
             self.called_lost.pop_front();
         }
-        self.called_lost.push_back((number, packet.sent));
+        self.called_lost.extend(oldest.cargo.clone().map(|cargo| (number, packet.sent, cargo)));
         self.forget_oldest();
         Some((Fate::Lost, packet))
     }
@@ -211,15 +225,17 @@ impl<Cargo> Sent<Cargo> {
     }
 
     pub(super) fn forget_oldest(&mut self) {
-        let cargo = self.entries.pop_front().and_then(|entry| entry.cargo);
+        let cargo = self.entries.pop_front().filter(|it| !it.given_up).and_then(|it| it.cargo);
         self.fates.extend(cargo.map(|cargo| (Fate::Lost, cargo)));
     }
 
     /// Hands back the cargo of the oldest `count` packets as lost, but still listens for them:
     /// silence may mean a stalled link as well as a lost packet.
     pub(super) fn give_up_on(&mut self, count: usize) {
-        let cargoes = self.entries.iter_mut().filter_map(|entry| entry.cargo.take()).take(count);
-        self.fates.extend(cargoes.map(|cargo| (Fate::Lost, cargo)));
+        for entry in self.entries.iter_mut().filter(|it| !it.acked && !it.given_up).take(count) {
+            entry.given_up = true;
+            self.fates.extend(entry.cargo.clone().map(|cargo| (Fate::Lost, cargo)));
+        }
     }
 
     pub(super) fn poll_fate(&mut self) -> Option<(Fate, Cargo)> {

@@ -96,7 +96,7 @@ fn a_packet_that_was_only_late_makes_loss_detection_patient() {
         deliver(&mut a, at(start + 28), &bare_ack(&mut b, at(start + 18)));
         fates(&mut a)
     };
-    assert_eq!(overtake(0), [(Fate::Arrived, 2), (Fate::Lost, 1)]);
+    assert_eq!(overtake(0), [(Fate::Arrived, 2), (Fate::Lost, 1), (Fate::Late, 1)]);
     assert_eq!(overtake(100), [(Fate::Arrived, 4), (Fate::Arrived, 3)]);
 }
 
@@ -198,7 +198,8 @@ proptest! {
         accepted.insert(deliver(&mut b, now, &data(&mut a, now)).unwrap().number);
         deliver(&mut a, now + ms(60_000), &bare_ack(&mut b, now));
 
-        let mut told = fates(&mut a);
+        let (late, mut told): (Vec<_>, _) = fates(&mut a).into_iter().partition(|it| it.0 == Fate::Late);
+        prop_assert!(late.iter().all(|&(_, it)| accepted.contains(&it) && told.contains(&(Fate::Lost, it))));
         told.sort_by_key(|&(_, number)| number);
         prop_assert!(told.iter().map(|&(_, number)| number).eq(first..a.sent.next_number()));
         prop_assert!(told.iter().all(|(fate, number)| *fate == Fate::Lost || accepted.contains(number)));
