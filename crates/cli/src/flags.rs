@@ -11,7 +11,7 @@ use freshwire::{
 
 use crate::{text_file, ticket_file, units};
 
-const LIMITS: &str = "Limits (the lesser of the two sides' holds)";
+const LIMITS: &str = "Limits (the lesser of the two sides holds)";
 
 /// For every command that serves.
 #[derive(clap::Args)]
@@ -97,6 +97,10 @@ fn read_pem(path: &std::path::Path) -> Result<Vec<u8>> {
     Ok(text.into_bytes())
 }
 
+fn looks_like_an_address(text: &str) -> bool {
+    text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+}
+
 fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
     matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
@@ -149,6 +153,9 @@ impl DialFlags {
             ConnectError::Options(error) => as_flag(&error),
             ConnectError::WrongToken if !target.contains("token=") => {
                 anyhow!("the ticket has no token; a shell cuts it off at `&`, so put it in quotes")
+            }
+            ConnectError::NotFound { name } if looks_like_an_address(&name) => {
+                anyhow!("an address alone lets nobody in; use the ticket of the listener at {name}")
             }
             ConnectError::NotFound { name } if std::path::Path::new(&name).is_file() => {
                 anyhow!("no service is named {name:?}; for the ticket in that file, write @{name}")

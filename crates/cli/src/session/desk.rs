@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use freshwire::{Call, Cause, Command, CommandError, WaitSet};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::print;
@@ -19,6 +19,8 @@ pub(super) struct Desk {
     pub(super) wait_set: WaitSet,
     ours: Mutex<Calls>,
     call_ended: Condvar,
+    /// Held from before a command is sent until its call is filed.
+    calling: Mutex<()>,
     theirs: Mutex<Commands>,
 }
 
@@ -43,6 +45,11 @@ pub(super) struct Request {
 }
 
 impl Desk {
+    /// While this is held, the session does not end, and so no command is left without a line.
+    pub(super) fn begin_call(&self) -> MutexGuard<'_, ()> {
+        self.calling.lock()
+    }
+
     pub(super) fn open_call(&self, request: Request, mut call: Call) {
         let mut calls = self.ours.lock();
         calls.last_token += 1;
@@ -69,7 +76,9 @@ impl Desk {
         self.ours.lock().unanswered += 1;
     }
 
-    pub(super) fn open_calls(&self) -> Vec<usize> {
+    /// For when the channel has ended, so that no call can be added.
+    pub(super) fn last_calls(&self) -> Vec<usize> {
+        drop(self.calling.lock());
         let mut tokens: Vec<_> = self.ours.lock().open.keys().copied().collect();
         tokens.sort_unstable();
         tokens

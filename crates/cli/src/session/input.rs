@@ -97,6 +97,7 @@ impl Feeder<'_> {
             Action::Event => self.lane(number, priority)?.send(outgoing)?,
             Action::Lossy => self.lane(number, priority)?.send_lossy(outgoing)?,
             Action::Command(id) => {
+                let _calling = desk.begin_call();
                 let request = Request { id, lane: number, sent: Instant::now() };
                 let timeout = line.lifetime.unwrap_or(*command_timeout);
                 match self.lane(number, priority)?.command(outgoing, timeout) {

@@ -152,8 +152,10 @@ impl Session {
     }
 
     fn check_ending(&self, input: Input, closed: Closed, fed: Option<Result<()>>) -> Result<()> {
-        fed.transpose()?;
+        let has_ended = fed.transpose()?.is_some();
         if let Input::UntilEnd { .. } = input {
+            let is_unread = !has_ended && sys::wait_readable(io::stdin(), Duration::ZERO)?;
+            ensure!(!is_unread, "the rest of the input was not sent: {closed}");
             self.sender.read().flush(Duration::ZERO)?;
             let unanswered = self.desk.unanswered();
             ensure!(

@@ -38,7 +38,7 @@ pub(super) fn print_all(mut receiver: Receiver, desk: &Desk) -> io::Result<Close
             printer.take_messages().err()
         };
         // Replies are never held back, as the end of the session waits for them.
-        let calls = if closed.is_some() { desk.open_calls() } else { ready };
+        let calls = if closed.is_some() { desk.last_calls() } else { ready };
         calls.into_iter().for_each(|token| desk.print_outcome(token, &mut printer.batch));
         io::stdout().write_all(&printer.batch)?;
         printer.batch.clear();

@@ -96,6 +96,7 @@ fn what_cannot_be_found_is_explained() {
     host.write("empty", "\n");
     host.run("connect arm --timeout 50ms", "").failed_with("freshwire ls");
     host.run("connect arm --path network", "").failed_with("needs a ticket");
+    host.run("connect 127.0.0.1:9000 --timeout 50ms", "").failed_with("use the ticket");
     host.run("connect @absent --timeout 50ms", "").failed_with("--ticket-file absent");
     host.run("connect @empty", "").failed_with("empty is empty");
     host.run("connect empty --timeout 50ms", "").failed_with("write @empty");
