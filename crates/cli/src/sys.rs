@@ -36,6 +36,12 @@ pub(crate) fn is_pipe(file: impl AsFd) -> bool {
     rustix::fs::fstat(file).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo())
 }
 
+/// Returns once the pipe has no reader.
+pub(crate) fn wait_until_unread(pipe: impl AsFd) -> io::Result<()> {
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&pipe, PollFlags::empty())], None))?;
+    Ok(())
+}
+
 /// Whether a pipe holds bytes that a reader has yet to take, and still has a reader.
 pub(crate) fn pipe_is_behind(pipe: impl AsFd) -> bool {
     // With no event asked for, only the loss of the reader is reported.

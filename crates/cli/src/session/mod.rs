@@ -83,6 +83,9 @@ pub(crate) fn run(channel: Channel, input: Input, flags: &SessionFlags) -> Resul
     if flags.stats {
         session.print_stats_regularly();
     }
+    if !matches!(input, Input::UntilEnd { .. }) && sys::is_pipe(io::stdout()) {
+        session.close_when_nobody_reads();
+    }
     let fed = session.start_feeding(input);
     let printed = output::print_all(receiver, &session.desk);
     drop(session.exit.lock());
@@ -114,6 +117,16 @@ impl Session {
             session.sender.read().abort("the peer was interrupted");
             freshwire::shutdown();
         })
+    }
+
+    /// Otherwise `listen | head -1` would stay until a second message had to be printed.
+    fn close_when_nobody_reads(self: &Arc<Self>) {
+        let session = self.clone();
+        thread::spawn(move || {
+            if sys::wait_until_unread(io::stdout()).is_ok() {
+                let _ = session.sender.read().close(FAREWELL);
+            }
+        });
     }
 
     fn print_stats_regularly(self: &Arc<Self>) {

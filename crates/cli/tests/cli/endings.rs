@@ -58,8 +58,9 @@ fn a_closed_pipe_ends_both_sides_quietly() {
     for path in PATHS {
         let host = Host::new();
         let (mut listener, mut client) = host.pair(path, "--receive-only");
+        listener.write(event("enough"));
+        client.hear();
         client.close_output();
-        listener.write(event("unheard"));
         let ending = client.finish().succeeded();
         assert_eq!(ending.stderr.lines().count(), 1, "{ending:?}");
         listener.finish().succeeded();
