@@ -1,8 +1,9 @@
 //! The frames that follow a packet's header.
 
+use crate::stream::Message;
 use crate::window::{Level, Load, Window};
 use crate::wire::{Malformed, Reader, put_counted, put_signed, put_varint};
-use crate::{LaneId, Time};
+use crate::{LaneId, StreamId, Time};
 
 /// Ends the entries of a [`Frame::Floats`], unless the packet ends there.
 pub(crate) const END_OF_FLOATS: u8 = 0;
@@ -39,6 +40,7 @@ pub(crate) enum Frame<'a> {
         offset: u64,
         bytes: &'a [u8],
     },
+    Stream(StreamId, Message<'a>),
     Optional,
 }
 
@@ -72,6 +74,7 @@ impl<'a> Frame<'a> {
                 let older = of.transfer - of.oldest_transfer;
                 put(PIECE, &[of.lane.0, of.epoch, of.oldest_transfer, older, of.bytes, offset]);
             }
+            Self::Stream(id, message) => return message.write(id, out),
             Self::Optional => put(FIRST_OPTIONAL, &[0]),
         }
         if let Self::Hello(bytes) | Self::Log { bytes, .. } | Self::Piece { bytes, .. } = self {
@@ -100,6 +103,9 @@ impl<'a> Frame<'a> {
                 let transfer = oldest_transfer.saturating_add(reader.varint()?);
                 let of = Whole { lane, epoch, transfer, oldest_transfer, bytes: reader.varint()? };
                 Self::Piece { of, offset: reader.varint()?, bytes: reader.counted()? }
+            }
+            kind @ Message::FIRST_KIND..=Message::LAST_KIND => {
+                Self::Stream(StreamId(reader.varint()?), Message::read(kind, reader)?)
             }
             FIRST_OPTIONAL.. => reader.counted().map(|_| Self::Optional)?,
             _ => return Err(Malformed("a frame is of no known kind")),

@@ -13,6 +13,11 @@ impl LaneId {
     pub(crate) const NOTES: Self = Self::new(1, Priority::High);
     pub(crate) const FIRST_FREE_SERIAL: u64 = 2;
 
+    /// The place in a priority's line that its frame streams share. It is never on the wire.
+    pub(crate) const fn of_streams(priority: Priority) -> Self {
+        Self::new(u64::MAX >> 2, priority)
+    }
+
     pub(crate) const fn new(serial: u64, priority: Priority) -> Self {
         Self(serial << 2 | priority as u64)
     }

@@ -18,6 +18,7 @@ mod priority;
 mod record;
 mod recv;
 mod send;
+mod stream;
 mod time;
 mod transit;
 mod window;
@@ -34,5 +35,9 @@ pub use payload::Payload;
 pub use priority::{Priority, Turns};
 pub use record::{Kind, Record, Stamp};
 pub use send::{LaneLoad, Queued};
+pub use stream::{
+    Ending, FrameHead, FrameSink, FrameSource, Gap, GapCause, MAX_LABEL_BYTES, MAX_STREAMS, Next,
+    Refusal, StreamId, Terms, Wishes,
+};
 pub use time::Time;
 pub use transit::{Pacing, TransitStats};

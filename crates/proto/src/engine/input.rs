@@ -26,8 +26,10 @@ impl Engine {
                 None => return,
             }
         }
-        if let Err(fault) = self.read_packet(now, packet) {
-            self.abort(fault.into());
+        self.advance_streams(now);
+        match self.read_packet(now, packet) {
+            Ok(()) => self.end_streams(),
+            Err(fault) => self.abort(fault.into()),
         }
     }
 
@@ -36,8 +38,10 @@ impl Engine {
         self.session.handle_timeout(now);
         if self.session.closed.is_none() {
             self.transit.handle_timeout(now);
+            self.advance_streams(now);
             self.handle_fates();
         }
+        self.end_streams();
     }
 
     fn establish(&mut self, hello: &Hello) {
@@ -92,6 +96,7 @@ impl Engine {
             Frame::Floats { lane, epoch } => {
                 self.receiver.on_floats((lane, epoch), header.sent, reader)?;
             }
+            Frame::Stream(id, message) => self.handle_stream_message(now, id, message)?,
             Frame::Hello(_) => self.transit.ack_soon(now),
             Frame::Fin => {
                 self.transit.ack_soon(now);
@@ -108,6 +113,8 @@ impl Engine {
             for carried in cargo.drain(..) {
                 match (carried, fate) {
                     (Carried::Part(lane, part), _) => self.sender.on_fate(fate, lane, part),
+                    (Carried::Stream(id, sent), _) => self.sender.streams.on_fate(fate, id, sent),
+                    (Carried::Answer(id, answered), _) => self.incoming.on_fate(fate, id, answered),
                     (Carried::Hello, Fate::Lost) => self.session.hello.on_lost(),
                     (Carried::Hello, _) => self.session.hello = Notice::Unneeded,
                     (Carried::Fin, Fate::Lost) => self.session.fin.on_lost(),

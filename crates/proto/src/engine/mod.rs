@@ -3,6 +3,7 @@
 mod input;
 mod output;
 mod session;
+mod streams;
 
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use self::session::{Phase, Session};
 use crate::entry::Op;
 use crate::recv::Receiver;
 use crate::send::{Carried, LaneLoad, Queued, Sender};
+use crate::stream::Incoming;
 use crate::transit::Transit;
 use crate::{
     CloseReason, Closed, Hello, Key, Kind, LaneError, LaneId, Limits, Liveness, Pacing, Payload,
@@ -59,6 +61,8 @@ pub struct Changes {
     pub room: bool,
     /// [`Engine::take_note`] may have a note.
     pub note: bool,
+    /// [`Engine::take_offer`] has a stream. This stays so until it is taken.
+    pub offer: bool,
     /// The channel was established, lost or regained its peer, or closed.
     pub status: bool,
 }
@@ -96,6 +100,7 @@ pub struct Engine {
     session: Session,
     sender: Sender,
     receiver: Receiver,
+    incoming: Incoming,
     transit: Transit<Vec<Carried>>,
     spare_cargo: Vec<Vec<Carried>>,
     /// Data has left since the lanes were last dry.
@@ -117,6 +122,7 @@ impl Engine {
             session: Session::new(now, liveness),
             sender: Sender::new(now, hello.limits, max_packet_bytes - USUAL_HEADER_BYTES),
             receiver: Receiver::new(hello.limits),
+            incoming: Incoming::default(),
             transit: Transit::new(now, pacing, carrier_bytes, max_packet_bytes, handshake_rtt),
             spare_cargo: Vec::new(),
             has_sent_data: false,
@@ -142,6 +148,7 @@ impl Engine {
             record: earlier.record | record,
             room: earlier.room | self.sender.take_eased(),
             note,
+            offer: self.incoming.has_offer() && self.transit.clock().is_some(),
             status: std::mem::take(&mut self.session.has_changed),
         }
     }
@@ -300,6 +307,7 @@ impl Engine {
     /// Ends the channel now. Telling the peer is left to the carrier.
     pub fn abort(&mut self, reason: CloseReason) {
         self.session.end(reason);
+        self.end_streams();
     }
 
     /// What it has counted so far.

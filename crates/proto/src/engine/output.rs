@@ -25,7 +25,10 @@ impl Engine {
         if std::mem::take(&mut self.receiver.owes_report) {
             self.transit.ack_soon(now);
         }
-        let is_gathering = now < self.gather_until && self.sender.fresh_bytes < GATHER_BYTES;
+        self.advance_streams(now);
+        let is_gathering = now < self.gather_until
+            && self.sender.fresh_bytes < GATHER_BYTES
+            && !self.sender.streams.may_have_work();
         if is_gathering && !self.transit.ack_is_due(now) {
             return false;
         }
@@ -53,10 +56,12 @@ impl Engine {
         if self.receiver.owes_report {
             return self.origin;
         }
-        let has_work = self.is_established() && self.sender.may_have_work();
+        let has_work = self.is_established()
+            && (self.sender.may_have_work() || self.incoming.has_answer_due());
         let wanted =
             if has_work || self.session.has_notice_due() { self.origin } else { self.next_ping() };
         let transmit = wanted.max(self.transit.next_clearance()).min(self.sender.next_repeat());
+        let session = session.min(self.sender.streams.poll_timeout());
         session.min(transmit.min(self.transit.poll_timeout()).max(self.gather_until))
     }
 
@@ -85,7 +90,8 @@ impl Engine {
         if self.session.closed.is_some() {
             return false;
         }
-        let has_work = self.is_established() && self.sender.has_work(now);
+        let has_work =
+            self.is_established() && (self.sender.has_work(now) || self.incoming.has_answer_due());
         if !has_work {
             self.transit.ran_dry(now);
             if std::mem::take(&mut self.has_sent_data) && self.session.phase == Phase::Open {
@@ -120,6 +126,7 @@ impl Engine {
             let ends = (start + clearance.max_bytes, start + most);
             let notices = cargo.len();
             let mut packet = Packet::new(now, self.origin, out, ends, cargo);
+            self.incoming.put_answers(&mut packet);
             self.sender.fill(&mut packet, self.transit.repeat_advice(), self.transit.rtt());
             cargo = packet.cargo;
             self.has_sent_data |= cargo.len() > notices;

@@ -17,10 +17,12 @@ use foldhash::HashMap;
 use self::credit::Credit;
 use self::keys::Usage;
 use self::lane::{Lane, Wire};
-pub(crate) use self::packet::{Carried, Packet};
+pub(crate) use self::packet::{Carried, NoRoom, Packet};
+pub(crate) use self::progress::Progress;
 use self::repeats::Repeats;
 use self::schedule::Schedule;
 use crate::entry::{Entry, Op};
+use crate::stream::Outgoing;
 use crate::window::{Levels, Load, Window};
 use crate::{Key, LaneError, LaneId, Limits, Payload, Priority, SendError, Stamp, Time};
 
@@ -45,6 +47,7 @@ pub struct LaneLoad {
 #[derive(Debug)]
 pub(crate) struct Sender {
     pub(crate) limits: Limits,
+    pub(crate) streams: Outgoing,
     wire: Wire,
     lanes: HashMap<LaneId, Lane>,
     /// The newest opening of each number, until its close is acknowledged.
@@ -69,6 +72,7 @@ impl Sender {
         let lanes = [LaneId::DEFAULT, LaneId::NOTES].map(|id| (id, Lane::new(id, 0, origin)));
         Self {
             limits,
+            streams: Outgoing::new(origin),
             wire: Wire {
                 origin,
                 whole_bytes: frame_bytes.saturating_sub(Entry::MOST_HEADER_BYTES),
@@ -244,16 +248,17 @@ impl Sender {
     pub(crate) fn begin_flush(&mut self) {
         self.lanes.values_mut().for_each(Lane::begin_flush);
         self.flushing = self.lanes.keys().copied().collect();
+        self.streams.begin_flush();
     }
 
     pub(crate) fn is_flushing(&self) -> bool {
-        !self.flushing.is_empty()
+        !self.flushing.is_empty() || self.streams.is_flushing()
     }
 
     pub(crate) fn is_flushed(&mut self) -> bool {
         let mut is_done = |id: &mut LaneId| self.lanes.get_mut(id).is_none_or(Lane::is_flushed);
         while self.flushing.pop_if(&mut is_done).is_some() {}
-        self.flushing.is_empty()
+        self.flushing.is_empty() && self.streams.is_flushed()
     }
 
     /// Whether a flush has ended and even the lossy units have met their fate.

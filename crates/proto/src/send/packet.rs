@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::entry::Entry;
 use crate::frame::{END_OF_FLOATS, Frame};
-use crate::{LaneId, Time};
+use crate::stream::{Answered, Sent};
+use crate::{LaneId, StreamId, Time};
 
 /// Something that a packet carried, to be told of that packet's fate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +13,8 @@ pub(crate) enum Carried {
     Hello,
     Fin,
     Part(LaneId, Part),
+    Stream(StreamId, Sent),
+    Answer(StreamId, Answered),
 }
 
 /// What a packet carried of one lane.
@@ -73,12 +76,33 @@ impl<'a> Packet<'a> {
         self.end.saturating_sub(self.out.len())
     }
 
+    /// Whether it is not worth trying to add a cut.
+    pub(crate) fn is_full(&self) -> bool {
+        self.room() < Self::LEAST_CUT_BYTES
+    }
+
     /// Appends a frame whatever the room.
     pub(crate) fn put_frame(&mut self, frame: Frame) {
         if self.floats.take().is_some() {
             self.out.push(END_OF_FLOATS);
         }
         frame.write(self.out);
+    }
+
+    /// Appends a frame whole, or not at all.
+    pub(crate) fn put_whole(&mut self, frame: Frame) -> Result<(), NoRoom> {
+        let (start, floats) = (self.out.len(), self.floats);
+        self.put_frame(frame);
+        if self.out.len() > self.end_for_whole() {
+            self.out.truncate(start);
+            self.floats = floats;
+            return Err(NoRoom);
+        }
+        Ok(())
+    }
+
+    fn end_for_whole(&self) -> usize {
+        if self.cargo.is_empty() { self.hard_end } else { self.end }
     }
 
     /// Appends the frame for as much of `bytes` as fits, and returns how much that was.
@@ -108,7 +132,7 @@ impl<'a> Packet<'a> {
         epoch: u64,
         entry: &Entry,
     ) -> Result<(), NoRoom> {
-        let end = if self.cargo.is_empty() { self.hard_end } else { self.end };
+        let end = self.end_for_whole();
         let (start, floats) = (self.out.len(), self.floats);
         if start + entry.body_bytes(self.now) > end {
             return Err(NoRoom);

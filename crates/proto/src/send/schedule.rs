@@ -21,6 +21,8 @@ struct Line {
     /// What the first lane has sent in this turn.
     served_bytes: usize,
     active_until: Option<Time>,
+    /// Whether the frame streams' place is among `lanes`.
+    has_streams: bool,
 }
 
 /// The lanes that may have something to send.
@@ -45,6 +47,7 @@ impl Sender {
     #[inline]
     pub(crate) fn may_have_work(&self) -> bool {
         self.schedule.lines.iter().any(|line| !line.lanes.is_empty())
+            || self.streams.may_have_work()
     }
 
     pub(crate) fn has_work(&mut self, now: Time) -> bool {
@@ -104,8 +107,17 @@ impl Sender {
     /// Drops idle lanes from the front of a priority's line, and returns whether a busy one is left.
     fn is_waiting(&mut self, priority: Priority, now: Time) -> bool {
         let line = &mut self.schedule.lines[priority as usize];
+        if !line.has_streams && self.streams.busy_streams(priority) > 0 {
+            line.has_streams = true;
+            line.lanes.push_back(LaneId::of_streams(priority));
+        }
         while let Some(id) = line.lanes.front() {
-            if let Some(lane) = self.lanes.get_mut(id) {
+            if *id == LaneId::of_streams(priority) {
+                if self.streams.has_work(priority) {
+                    return true;
+                }
+                line.has_streams = false;
+            } else if let Some(lane) = self.lanes.get_mut(id) {
                 if lane.next_work(now, self.wire).is_some() {
                     return true;
                 }
@@ -122,10 +134,18 @@ impl Sender {
         while self.is_waiting(priority, packet.now) {
             let room = packet.room();
             let id = self.schedule.lines[priority as usize].lanes[0];
-            let result = self.serve_lane(id, packet);
+            let (result, turn_bytes) = if id == LaneId::of_streams(priority) {
+                // The streams take their turns together: about a packet for each.
+                let others = self.streams.busy_streams(priority) - 1;
+                (self.streams.fill(priority, packet), TURN_BYTES + others * self.wire.whole_bytes)
+            } else {
+                let result = self.serve_lane(id, packet);
+                self.streams.count_lane_bytes(priority, room - packet.room());
+                (result, TURN_BYTES)
+            };
             let line = &mut self.schedule.lines[priority as usize];
             line.served_bytes += room - packet.room();
-            if line.served_bytes >= TURN_BYTES {
+            if line.served_bytes >= turn_bytes {
                 line.served_bytes = 0;
                 line.lanes.rotate_left(1);
                 self.lanes.entry(id).and_modify(|lane| lane.turn = (lane.turn + 1) % 3);

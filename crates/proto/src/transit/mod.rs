@@ -62,6 +62,17 @@ pub(crate) struct Clearance {
     pub(crate) probe: bool,
 }
 
+/// What to plan with, in bytes a second on the wire.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rates {
+    /// What the link is believed to carry. Before it was tried, that is a guess.
+    pub(crate) capacity: f64,
+    /// What may be sent now.
+    pub(crate) pace: f64,
+    /// What the carrier adds to each packet.
+    pub(crate) carrier_bytes: usize,
+}
+
 /// One end's view of the packets between two engines.
 ///
 /// To send, ask for [`clearance`](Self::clearance), then wrap the packet's content in
@@ -386,6 +397,15 @@ impl<Cargo: Clone> Transit<Cargo> {
 
     pub(crate) fn repeat_advice(&self) -> RepeatAdvice {
         self.losses.advice(self.rtt())
+    }
+
+    pub(crate) fn rates(&self) -> Rates {
+        let most = self.pacer.most_rate();
+        Rates {
+            capacity: self.controller.capacity().min(most),
+            pace: self.controller.rate().min(most),
+            carrier_bytes: self.carrier_bytes,
+        }
     }
 
     pub(crate) fn stats(&self) -> TransitStats {

@@ -66,6 +66,12 @@ impl Pacer {
         }
     }
 
+    /// The highest rate that the user's options allow.
+    pub(super) fn most_rate(&self) -> f64 {
+        let by_gap = self.options.fixed_gap.map(|gap| self.full_packet as f64 / gap.as_secs_f64());
+        self.options.max_rate.map_or(f64::MAX, |cap| cap as f64).min(by_gap.unwrap_or(f64::MAX))
+    }
+
     pub(super) fn lateness(&self) -> Duration {
         self.lateness
     }

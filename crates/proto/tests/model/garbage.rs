@@ -1,9 +1,10 @@
 //! Packets that no correct peer sends end the channel, and never the process.
 
-use freshwire_proto::{CloseReason, Kind, Limits, Priority, Stamp};
+use freshwire_proto::{CloseReason, Ending, Kind, Limits, Priority, Stamp};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use crate::camera::{Camera, timed};
 use crate::pair::{MS, Pair};
 
 /// Packets with every kind of frame and entry.
@@ -56,6 +57,31 @@ fn damaged_packets_never_panic() {
         pair.b.engine.stats(pair.b.now);
     }
     assert!(closed > 1000, "only {closed} were noticed");
+}
+
+#[test]
+fn damaged_packets_of_a_stream_never_panic_or_write_outside_a_buffer() {
+    let mut rng = Pcg64Mcg::seed_from_u64(2);
+    let mut noticed = 0;
+    for _ in 0..3000 {
+        let mut pair = Pair::connected(Limits::default());
+        let camera = Camera::connect(&mut pair, Priority::Bulk, timed(100, 4));
+        camera.expect_damage();
+        camera.shoot(&mut pair.a, 20, 500 * MS);
+        camera.overrun(&mut pair.a, 2);
+        camera.shoot(&mut pair.a, 30, 500 * MS);
+        camera.close(&mut pair.a);
+        let mut packets = pair.intercept();
+        let at = rng.random_range(0..packets[0].len());
+        match rng.random() {
+            true => packets[0][at] = rng.random(),
+            false => _ = packets[0].splice(at..=at, [0xff; 9].into_iter().chain([1])),
+        }
+        pair.deliver(&packets);
+        pair.run(100 * MS);
+        noticed += usize::from(camera.seen().ending != Some(Ending::Complete));
+    }
+    assert!(noticed > 500, "only {noticed} were noticed");
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! The engine against a reference model of the promises, on virtual time.
 
+mod camera;
 mod counterexamples;
 mod garbage;
 mod pair;
 mod reference;
 mod session;
 mod simulation;
+mod stream_program;
+mod streams;
+mod streams_under_load;

@@ -18,6 +18,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::pair::{End, MS, Pair, SECOND, clean, cut};
 use crate::reference::{Reference, Sent};
+use crate::stream_program::StreamProgram;
 
 const QUICK_SEEDS: Range<u64> = 0..400;
 const STEPS: usize = 600;
@@ -45,8 +46,11 @@ fn simulate(seed: u64) {
     let near_a_width = (1_u64 << rng.random_range(7..62)) - rng.random_range(1..100);
     pair.a.engine.start_counters_at(near_a_width);
     let mut programs = [Program::new(&mut rng), Program::new(&mut rng)];
+    let mut streams = [StreamProgram::new(&mut rng), StreamProgram::new(&mut rng)];
 
     for _ in 0..STEPS {
+        streams[0].step(&mut rng, &mut pair.a, &mut pair.b);
+        streams[1].step(&mut rng, &mut pair.b, &mut pair.a);
         programs[0].step(&mut rng, &mut pair.a, &mut pair.b);
         programs[1].step(&mut rng, &mut pair.b, &mut pair.a);
         if rng.random_bool(0.4) {
@@ -62,12 +66,17 @@ fn simulate(seed: u64) {
     // With the link healed, a flush must end, and by then the peer must have everything.
     pair.reconfigure(&clean());
     let has_clock = |end: &End| end.engine.stats(end.now).transit.clock_error.is_some();
-    run_until(&mut pair, "the wait for the clocks", |pair| has_clock(&pair.a) && has_clock(&pair.b));
+    run_until(&mut pair, "the wait for the clocks", |pair| {
+        has_clock(&pair.a) && has_clock(&pair.b)
+    });
     pair.a.engine.begin_flush();
     pair.b.engine.begin_flush();
     run_until(&mut pair, "the flush", |pair| {
+        streams[0].read_all(&mut pair.b);
+        streams[1].read_all(&mut pair.a);
         pair.a.engine.flushed().unwrap() && pair.b.engine.flushed().unwrap()
     });
+    streams.iter().for_each(StreamProgram::check_delivered);
     if is_perfect {
         pair.run(100 * MS);
     }
@@ -81,6 +90,7 @@ fn simulate(seed: u64) {
     });
     assert_eq!(pair.a.engine.closed().unwrap().reason(), &CloseReason::Locally);
     assert_eq!(pair.b.engine.closed().unwrap().reason(), &CloseReason::ByPeer);
+    streams.iter().for_each(StreamProgram::check_ended);
 }
 
 fn run_until(pair: &mut Pair, what: &str, mut is_done: impl FnMut(&mut Pair) -> bool) {

@@ -327,6 +327,10 @@ impl Controller {
         self.loss.has_ceiling()
     }
 
+    pub(super) fn capacity(&self) -> f64 {
+        self.signals.capacity
+    }
+
     pub(super) fn estimated_rate(&self) -> f64 {
         self.signals.capacity.min(self.best_rate)
     }
