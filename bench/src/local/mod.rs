@@ -15,7 +15,7 @@ use clap::ValueEnum;
 use freshwire_bench::harness::{self, Cores, Figure, Partner, Samples, Table, Unit};
 
 use channel::{Channel, Events, State};
-use ring::Ring;
+use ring::{BACK_OFF, Ring, SLEEP, SPIN};
 
 /// A time, an id and 16 floats.
 const MESSAGE_BYTES: usize = 76;
@@ -93,20 +93,21 @@ impl Test {
     fn contenders(self) -> Vec<Contender> {
         match self {
             Self::Spinning => vec![
-                Contender::of::<Ring<false>>("plain ring"),
+                Contender::of::<Ring<SPIN>>("plain ring"),
                 Contender::of::<Channel<Events, true>>("Freshwire events"),
                 Contender::of::<Channel<State<1>, true>>("Freshwire state"),
                 #[cfg(feature = "iceoryx2")]
                 Contender::of::<iceoryx::Iceoryx>("iceoryx2"),
             ],
             Self::Blocking => vec![
-                Contender::of::<Ring<true>>("bare futex"),
+                Contender::of::<Ring<SLEEP>>("bare futex"),
                 Contender::of::<Channel<Events, false>>("Freshwire events"),
                 Contender::of::<Channel<State<1>, false>>("Freshwire state"),
                 Contender::of::<socket::Socket>("Unix socket"),
             ],
             Self::Rate => vec![
-                Contender::of::<Ring<false>>("plain ring"),
+                Contender::of::<Ring<SPIN>>("plain ring"),
+                Contender::of::<Ring<BACK_OFF>>("plain ring, reader backs off"),
                 Contender::of::<Channel<Events, true>>("Freshwire events, spinning"),
                 Contender::of::<Channel<Events, false>>("Freshwire events, blocking"),
                 Contender {

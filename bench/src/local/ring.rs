@@ -1,7 +1,7 @@
 //! The baseline: a single-producer, single-consumer ring that does nothing but move bytes.
 //!
 //! It has no clock, no checks, one size of message and one kind. The reader polls a number in the
-//! slot, and publishes its position only now and then. With `FUTEX`, it sleeps on that number.
+//! slot, and publishes its position only now and then.
 
 use std::cell::UnsafeCell;
 use std::fs::File;
@@ -11,6 +11,7 @@ use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
@@ -19,6 +20,14 @@ use rustix::thread::futex;
 
 use super::{Bytes, Pipe, Role};
 
+// What the reader does when the ring is empty.
+pub const SPIN: u8 = 0;
+/// Stands back, as Freshwire's reader does in a flood.
+pub const BACK_OFF: u8 = 1;
+/// Sleeps on a futex, which the writer wakes after every message.
+pub const SLEEP: u8 = 2;
+
+const PAUSE: Duration = Duration::from_micros(4);
 const SLOTS: u32 = 1024;
 const RELEASE_BATCH: u32 = 64;
 
@@ -37,7 +46,7 @@ struct Direction {
 
 type Memory = [Direction; 2];
 
-pub struct Ring<const FUTEX: bool> {
+pub struct Ring<const WAIT: u8> {
     memory: NonNull<Memory>,
     _file: OwnedFd,
     outgoing: usize,
@@ -46,7 +55,7 @@ pub struct Ring<const FUTEX: bool> {
     received: u32,
 }
 
-impl<const FUTEX: bool> Ring<FUTEX> {
+impl<const WAIT: u8> Ring<WAIT> {
     #[inline]
     fn direction(&self, index: usize) -> &Direction {
         // SAFETY: it is mapped until we are dropped, and zeroes are a valid value.
@@ -54,7 +63,7 @@ impl<const FUTEX: bool> Ring<FUTEX> {
     }
 }
 
-impl<const FUTEX: bool> Pipe for Ring<FUTEX> {
+impl<const WAIT: u8> Pipe for Ring<WAIT> {
     fn open(place: &Path, role: Role) -> Result<Self> {
         let (link, bytes) = (place.join("ring"), size_of::<Memory>());
         let file = match role {
@@ -87,7 +96,7 @@ impl<const FUTEX: bool> Pipe for Ring<FUTEX> {
         // SAFETY: the reader has released the slot, and does not look before the count changes.
         unsafe { *slot.message.get() = *message };
         slot.count.store(self.sent, Release);
-        if FUTEX {
+        if WAIT == SLEEP {
             futex::wake(&slot.count, futex::Flags::empty(), 1)?;
         }
         Ok(())
@@ -102,7 +111,15 @@ impl<const FUTEX: bool> Pipe for Ring<FUTEX> {
         loop {
             match slot.count.load(Acquire) {
                 count if count == self.received => break,
-                old if FUTEX => _ = futex::wait(&slot.count, futex::Flags::empty(), old, None),
+                old if WAIT == SLEEP => {
+                    _ = futex::wait(&slot.count, futex::Flags::empty(), old, None)
+                }
+                _ if WAIT == BACK_OFF => {
+                    let start = Instant::now();
+                    while start.elapsed() < PAUSE {
+                        spin_loop();
+                    }
+                }
                 _ => spin_loop(),
             }
         }
@@ -115,7 +132,7 @@ impl<const FUTEX: bool> Pipe for Ring<FUTEX> {
     }
 }
 
-impl<const FUTEX: bool> Drop for Ring<FUTEX> {
+impl<const WAIT: u8> Drop for Ring<WAIT> {
     fn drop(&mut self) {
         // SAFETY: nothing borrows from the mapping any more.
         let _ = unsafe { munmap(self.memory.as_ptr().cast(), size_of::<Memory>()) };

@@ -80,13 +80,13 @@ impl Channel {
     }
 
     /// Waits for the next message. What had arrived is handed over before [`Closed`].
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self) -> Result<Message, Closed> {
         self.receiver.recv()
     }
 
     /// The next message, if one is there.
-    #[inline]
+    #[inline(always)]
     pub fn try_recv(&mut self) -> Result<Option<Message>, Closed> {
         self.receiver.try_recv()
     }

@@ -215,7 +215,7 @@ impl Lane {
     }
 
     /// With no `patience`, this is the try form.
-    #[inline]
+    #[inline(always)]
     fn push(
         &mut self,
         kind: Kind,
@@ -250,7 +250,7 @@ impl Lane {
 }
 
 impl Gate {
-    #[inline]
+    #[inline(always)]
     fn check<'a>(&self, kind: Kind, outgoing: Outgoing<'a>) -> Result<Unit<'a>, SendError> {
         if kind == Kind::Event && outgoing.lifetime.is_some() {
             return Err(SendError::EventWithLifetime);
@@ -269,7 +269,7 @@ impl Gate {
         self.check(Kind::Command, request.lifetime(lifetime))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, unit: Unit, shared: &Shared) -> Result<(), SendError> {
         self.check_backlog(shared)?;
         self.outlet.push(unit.kind, unit.data, unit.stamp)
@@ -280,7 +280,7 @@ impl Gate {
         Call::start(shared, unit.stamp.expires, |id| self.outlet.command(id, unit.data, unit.stamp))
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_backlog(&self, shared: &Shared) -> Result<(), SendError> {
         match self.max_backlog {
             Some(limit) if self.outlet.backlog(clock::now()) > limit => Err(shared.no_room()),

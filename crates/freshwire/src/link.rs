@@ -125,7 +125,7 @@ macro_rules! on_either_path {
 
 /// The caller has checked sizes and names; the path checks budgets, room and closure.
 impl Outlet {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&mut self, key: &Key, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
         on_either_path!(self, outlet => outlet.set(key, data, stamp))
     }
@@ -136,7 +136,7 @@ impl Outlet {
     }
 
     /// Queues an event or a lossy unit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, kind: Kind, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
         on_either_path!(self, outlet => outlet.push(kind, data, stamp))
     }
@@ -179,5 +179,23 @@ impl Inlet {
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<Record> {
         on_either_path!(self, inlet => inlet.pop())
+    }
+
+    /// A short cut for [`Inlet::pop`] that gives only values, events and lossy units with no
+    /// lifetime, and may decline those too.
+    #[inline(always)]
+    pub(crate) fn pop_plain(&mut self) -> Option<Record> {
+        match self {
+            Self::Local(inlet) => inlet.pop_plain(),
+            Self::Network(_) => None,
+        }
+    }
+
+    /// A short cut for [`Link::wait`] on [`Topic::Record`] that may return at once.
+    #[inline(always)]
+    pub(crate) fn wait(&mut self, deadline: impl FnOnce() -> Time) {
+        if let Self::Local(inlet) = self {
+            inlet.wait(deadline);
+        }
     }
 }

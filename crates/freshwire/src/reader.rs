@@ -44,6 +44,28 @@ impl Reader {
         self.freshness.next_expiry()
     }
 
+    /// Waits for something to take, where the path has a short cut for that. It may return at once.
+    #[inline(always)]
+    pub(crate) fn wait_plain(&mut self, deadline: impl FnOnce() -> Time) {
+        if self.plain {
+            self.inlet.wait(deadline);
+        }
+    }
+
+    /// The commonest messages, by a short cut. After `None`, ask [`take`](Self::take).
+    #[inline(always)]
+    pub(crate) fn take_plain(&mut self) -> Option<Message> {
+        if !self.plain {
+            return None;
+        }
+        let record = self.inlet.pop_plain()?;
+        Some(match record.kind {
+            Kind::State => Message::State(State(record)),
+            Kind::Event => Message::Event(Event(record)),
+            _ => Message::Lossy(Lossy(record)),
+        })
+    }
+
     /// The next message. Without lifetimes and commands this reads no clock and takes no lock.
     #[inline]
     pub(crate) fn take(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {

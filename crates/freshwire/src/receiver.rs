@@ -1,5 +1,6 @@
 //! The receiving half of a channel.
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -32,32 +33,33 @@ impl Receiver {
     }
 
     /// Waits for the next message.
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self) -> Result<Message, Closed> {
-        loop {
-            if let Some(message) = self.reader.take(&self.shared)? {
-                return Ok(message);
-            }
-            if let Some(message) = self.wait(Time::NEVER)? {
-                return Ok(message);
-            }
+        self.reader.wait_plain(|| Time::NEVER);
+        match self.reader.take_plain() {
+            Some(message) => Ok(message),
+            None => self.recv_any(),
         }
     }
 
     /// The next message, if one is there.
-    #[inline]
+    #[inline(always)]
     pub fn try_recv(&mut self) -> Result<Option<Message>, Closed> {
-        match self.reader.take(&self.shared) {
-            Ok(None) if self.shared.catch_up() || self.membership.is_some() => self.look_again(),
-            outcome => outcome,
+        match self.reader.take_plain() {
+            Some(message) => Ok(Some(message)),
+            None => self.try_recv_any(),
         }
     }
 
     /// Waits up to `timeout` for the next message.
-    #[inline]
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Message>, Closed> {
+        let deadline = LazyCell::new(|| clock::now() + timeout);
+        self.reader.wait_plain(|| *deadline);
+        if let Some(message) = self.reader.take_plain() {
+            return Ok(Some(message));
+        }
         match self.reader.take(&self.shared) {
-            Ok(None) => self.wait(clock::now() + timeout),
+            Ok(None) => self.wait(*deadline),
             outcome => outcome,
         }
     }
@@ -124,6 +126,26 @@ impl Receiver {
     /// Why the channel has ended, if it has. Messages that had arrived may still be there to read.
     pub fn closed(&self) -> Option<Closed> {
         self.shared.try_now(|| self.shared.closed())
+    }
+
+    #[inline(never)]
+    fn recv_any(&mut self) -> Result<Message, Closed> {
+        loop {
+            if let Some(message) = self.reader.take(&self.shared)? {
+                return Ok(message);
+            }
+            if let Some(message) = self.wait(Time::NEVER)? {
+                return Ok(message);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn try_recv_any(&mut self) -> Result<Option<Message>, Closed> {
+        match self.reader.take(&self.shared) {
+            Ok(None) if self.shared.catch_up() || self.membership.is_some() => self.look_again(),
+            outcome => outcome,
+        }
     }
 
     fn fill(&mut self, batch: &mut Vec<Message>, first: Option<Message>, max: usize) -> usize {

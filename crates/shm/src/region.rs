@@ -6,12 +6,14 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::marker::PhantomData;
 use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::sync::{AtomicU32, AtomicU64};
-use crate::sys::Mapping;
+use crate::sys::{self, Mapping};
 
 /// A mapping, addressed by byte offsets. An offset out of range is our bug, and panics.
 #[derive(Clone)]
@@ -32,53 +34,87 @@ impl Region {
         Ok(Self { start: mapping.start(), bytes, _mapping: mapping })
     }
 
+    /// A part of the region that starts at a multiple of eight. One check here covers all later
+    /// ones at fixed offsets.
     #[inline(always)]
-    fn at(&self, offset: usize, len: usize) -> *mut u8 {
-        assert!(offset.checked_add(len).is_some_and(|end| end <= self.bytes));
-        self.start.wrapping_add(offset)
+    pub(crate) fn span(&self, offset: usize, bytes: usize) -> Span<'_> {
+        assert!(offset.is_multiple_of(8) && offset <= self.bytes && bytes <= self.bytes - offset);
+        Span { start: self.start.wrapping_add(offset), bytes, region: PhantomData }
     }
 
     #[inline(always)]
     pub(crate) fn word(&self, offset: usize) -> &AtomicU64 {
-        assert!(offset.is_multiple_of(8));
-        // SAFETY: in bounds and aligned, mapped while `self` lives, and valid for any bits.
-        unsafe { AtomicU64::from_ptr(self.at(offset, 8).cast()) }
+        self.span(offset, 8).word(0)
     }
 
     #[inline(always)]
     pub(crate) fn futex(&self, offset: usize) -> &AtomicU32 {
-        assert!(offset.is_multiple_of(4));
-        // SAFETY: as in `word`.
-        unsafe { AtomicU32::from_ptr(self.at(offset, 4).cast()) }
+        // SAFETY: in bounds and aligned, mapped while `self` lives, and valid for any bits.
+        unsafe { AtomicU32::from_ptr(self.span(offset, 4).start.cast()) }
+    }
+
+    /// Hints that the cache line at `offset` is about to be read.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, offset: usize) {
+        sys::prefetch(self.start.wrapping_add(offset));
+    }
+
+    /// Hints that the cache line at `offset` is about to be written.
+    #[inline(always)]
+    pub(crate) fn prefetch_to_write(&self, offset: usize) {
+        sys::prefetch_to_write(self.start.wrapping_add(offset));
+    }
+}
+
+/// Some bytes of a region, addressed from their start.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<'a> {
+    start: *mut u8,
+    bytes: usize,
+    region: PhantomData<&'a Region>,
+}
+
+impl<'a> Span<'a> {
+    #[inline(always)]
+    fn at(self, offset: usize, len: usize) -> *mut u8 {
+        assert!(offset <= self.bytes && len <= self.bytes - offset);
+        self.start.wrapping_add(offset)
     }
 
     #[inline(always)]
-    pub(crate) fn write(&self, offset: usize, bytes: &[u8]) {
-        // SAFETY: the target is in bounds, and no slice points into the mapping.
-        unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len())
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn read(&self, offset: usize, out: &mut [u8]) {
-        // SAFETY: the source is in bounds, and no slice points into the mapping.
-        unsafe { ptr::copy_nonoverlapping(self.at(offset, out.len()), out.as_mut_ptr(), out.len()) }
+    pub(crate) fn word(self, offset: usize) -> &'a AtomicU64 {
+        assert!(offset.is_multiple_of(8));
+        // SAFETY: in bounds and aligned, mapped while the region lives, and valid for any bits.
+        unsafe { AtomicU64::from_ptr(self.at(offset, 8).cast()) }
     }
 
     /// Reads exactly once, so that a value cannot change between its check and its use.
     #[inline(always)]
-    pub(crate) fn read_u64(&self, offset: usize) -> u64 {
-        self.word(offset).load(std::sync::atomic::Ordering::Relaxed)
+    pub(crate) fn read_u64(self, offset: usize) -> u64 {
+        self.word(offset).load(Relaxed)
     }
 
     #[inline(always)]
-    pub(crate) fn write_u64(&self, offset: usize, value: u64) {
-        self.word(offset).store(value, std::sync::atomic::Ordering::Relaxed);
+    pub(crate) fn write_u64(self, offset: usize, value: u64) {
+        self.word(offset).store(value, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn write(self, offset: usize, bytes: &[u8]) {
+        let target = self.at(offset, bytes.len());
+        // SAFETY: the target is in bounds, and no slice points into the mapping.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), target, bytes.len()) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn read(self, offset: usize, out: &mut [u8]) {
+        // SAFETY: the source is in bounds, and no slice points into the mapping.
+        unsafe { ptr::copy_nonoverlapping(self.at(offset, out.len()), out.as_mut_ptr(), out.len()) }
     }
 
     /// Appends to `out` without zeroing it first.
-    pub(crate) fn read_onto(&self, offset: usize, len: usize, out: &mut Vec<u8>) {
+    #[inline]
+    pub(crate) fn read_onto(self, offset: usize, len: usize, out: &mut Vec<u8>) {
         out.reserve(len);
         // SAFETY: the source is in bounds, and the copy fills the `len` bytes just reserved.
         unsafe {

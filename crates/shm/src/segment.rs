@@ -73,7 +73,7 @@ impl Segment {
         let (places, bytes) = lay_out(capacities)?;
         let file = sys::create_memory(bytes)?;
         let region = Region::map(file.as_fd(), bytes)?;
-        region.write_u64(0, MAGIC);
+        region.word(0).store(MAGIC, Relaxed);
         for side in [Side::Creator, Side::Joiner] {
             (0..BELLS).for_each(|bell| Bell::initialise(&region, bell_offset(side, bell)));
         }
@@ -90,12 +90,12 @@ impl Segment {
 
     /// Checks the mark at the start of the memory.
     pub fn check(&self) -> Result<(), Corrupt> {
-        let intact = self.region.read_u64(0) == MAGIC;
-        intact.then_some(()).ok_or(Corrupt("its first bytes were overwritten"))
+        let intact = self.region.word(0).load(Relaxed) == MAGIC;
+        intact.then_some(()).ok_or(Corrupt::Mark)
     }
 
     /// The writing end of an outgoing queue.
-    pub fn producer<T: Copy>(&self, queue: usize) -> Producer<T> {
+    pub fn producer<T: Copy + Default>(&self, queue: usize) -> Producer<T> {
         Producer::new(self.region.clone(), self.places[self.side as usize * QUEUES + queue])
     }
 
@@ -203,7 +203,7 @@ impl Board {
             Farewell::Closed => Self::CLOSED,
             Farewell::Aborted(reason) => {
                 let reason = &reason.as_bytes()[..reason.len().min(Self::REASON_BYTES)];
-                self.region.write(self.start + FAREWELL_TEXT, reason);
+                self.region.span(self.start, BOARD_BYTES).write(FAREWELL_TEXT, reason);
                 Self::ABORTED + reason.len() as u64
             }
         };
@@ -217,11 +217,15 @@ impl Board {
             Self::CLOSED => Ok(Some(Farewell::Closed)),
             word if word - Self::ABORTED <= Self::REASON_BYTES as u64 => {
                 let (mut reason, bytes) = (Vec::new(), (word - Self::ABORTED) as usize);
-                self.region.read_onto(self.start + FAREWELL_TEXT, bytes, &mut reason);
+                self.region.span(self.start, BOARD_BYTES).read_onto(
+                    FAREWELL_TEXT,
+                    bytes,
+                    &mut reason,
+                );
                 let reason = String::from_utf8_lossy(&reason).replace(char::is_control, " ");
                 Ok(Some(Farewell::Aborted(reason)))
             }
-            _ => Err(Corrupt("the reason for closing is unreadable")),
+            _ => Err(Corrupt::Farewell),
         }
     }
 }

@@ -5,8 +5,8 @@ pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 pub(crate) use crate::sys::{futex_wait, futex_wake_all, heavy_barrier};
 
-/// Slots in one block of a queue. With its link, a block fills a page.
-pub(crate) const BLOCK_SLOTS: u32 = 31;
+/// Slots in one block of a queue. With its link, a block fills 16 KiB.
+pub(crate) const BLOCK_SLOTS: u32 = 127;
 
 /// Acts as a full fence towards a thread that runs [`heavy_barrier`], and costs nothing.
 #[inline]

@@ -36,7 +36,7 @@ impl Rig {
         let (data, suffix) = body.split_at(body.len() * 2 / 3);
         let draft = Draft { header: Header::default(), data, suffix };
         match position {
-            Some(position) => Ok(self.producer.replace(position, &draft, ())?.is_some()),
+            Some(position) => Ok(self.producer.replace(position, &draft)?.is_some()),
             None => self.producer.append(&draft, true, ()).map(|()| true),
         }
     }
@@ -110,7 +110,7 @@ fn a_reader_that_keeps_up_touches_a_few_pages() {
     }
     // Unless the system gives shared memory huge pages, in which case the heap's is the second.
     let first_page = Rig::new(CAPACITY).touched_bytes();
-    assert!(rig.touched_bytes() <= (64 << 10).max(2 * first_page), "{}", rig.touched_bytes());
+    assert!(rig.touched_bytes() <= (128 << 10).max(2 * first_page), "{}", rig.touched_bytes());
 }
 
 #[test]

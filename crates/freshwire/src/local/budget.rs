@@ -3,7 +3,9 @@
 use std::ops::{AddAssign, SubAssign};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use freshwire_proto::{Limits, SendError};
+use freshwire_proto::Limits;
+
+use super::refusal::Refusal;
 
 /// Some keys, and the bytes of their values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,6 +33,7 @@ impl Usage {
 }
 
 impl AddAssign for Usage {
+    #[inline]
     fn add_assign(&mut self, more: Self) {
         self.keys += more.keys;
         self.bytes += more.bytes;
@@ -38,6 +41,7 @@ impl AddAssign for Usage {
 }
 
 impl SubAssign for Usage {
+    #[inline]
     fn sub_assign(&mut self, less: Self) {
         self.keys -= less.keys;
         self.bytes -= less.bytes;
@@ -55,15 +59,20 @@ impl Budget {
         more: Usage,
         lingering: Usage,
         limits: &Limits,
-    ) -> Result<(), SendError> {
+    ) -> Result<(), Refusal> {
         let mut verdict = Ok(());
         let _ = self.0.fetch_update(Relaxed, Relaxed, |word| {
             let mut used = Usage::unpack(word);
             used += more;
+            let (keys, bytes) = (used.keys + lingering.keys, used.bytes + lingering.bytes);
             // What lingers stands only in the way of what grows.
-            let keys = if more.keys > 0 { used.keys + lingering.keys } else { 0 };
-            let bytes = if more.bytes > 0 { used.bytes + lingering.bytes } else { 0 };
-            verdict = limits.check_state(keys, bytes);
+            verdict = if more.keys > 0 && keys > limits.keys {
+                Err(Refusal::TooManyKeys)
+            } else if more.bytes > 0 && bytes > limits.state_bytes {
+                Err(Refusal::TooMuchState { bytes: bytes as u32 })
+            } else {
+                Ok(())
+            };
             verdict.is_ok().then(|| used.pack())
         });
         verdict

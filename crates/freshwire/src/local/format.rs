@@ -1,7 +1,7 @@
 //! How a channel uses its segment: which queue carries what, and how records are written.
 
-use freshwire_proto::{CloseReason, Key, Kind, Limits, MAX_NAME_BYTES, SendError, Stamp};
-use freshwire_shm::{Capacity, Corrupt, Draft, Header, QUEUES};
+use freshwire_proto::{Key, Kind, Limits, MAX_NAME_BYTES, Stamp};
+use freshwire_shm::{Capacity, Draft, Header, QUEUES};
 
 /// Queues 0 to 3 carry the priorities, highest first.
 pub(super) const PRIORITIES: usize = 4;
@@ -26,6 +26,7 @@ pub(super) mod kind {
     pub(crate) const NOTE: u8 = 9;
     /// A flag: the key is a name, which ends the body, and `key` is its length.
     pub(crate) const NAMED: u8 = 0x80;
+    pub(crate) const NAMED_STATE: u8 = NAMED | STATE;
 }
 
 #[inline]
@@ -94,14 +95,4 @@ pub(super) fn capacities(limits: &Limits) -> [Capacity; QUEUES] {
     queues[NOTES] =
         Capacity { records: limits.events, bytes: limits.event_bytes.max(body_bytes), body_bytes };
     queues
-}
-
-#[cold]
-pub(super) fn broken(fault: Corrupt) -> CloseReason {
-    CloseReason::Protocol(fault.to_string())
-}
-
-#[cold]
-pub(super) fn refusal(fault: Corrupt) -> SendError {
-    SendError::Closed(broken(fault).into())
 }

@@ -5,31 +5,26 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::time::Duration;
 
 use freshwire_proto::{CloseReason, Closed, Limits, Liveness, Payload, Priority, SendError, Time};
-use freshwire_shm::{
-    BELLS, Bell, Biased, BiasedHandle, Board, Consumer, Farewell, Ringer, Segment, Waiter,
-};
+use freshwire_shm::{Biased, BiasedHandle, Board, Consumer, Corrupt, Farewell, Ringer, Segment};
 use parking_lot::Mutex;
 
 use super::budget::Budget;
-use super::format::{NOTES, PRIORITIES, broken};
+use super::format::{NOTE_EXTRA_BYTES, NOTES, PRIORITIES};
 use super::handshake::{DOORBELL, Terms};
 use super::lanes::LaneTable;
 use super::notes::{self, NoteSender};
 use super::pulse::Pulse;
+use super::refusal::{Refusal, broken};
 use super::send_queue::SendQueue;
 use super::sys::Socket;
+use super::waiting::Waiters;
 use super::{Inlet, Outlet};
 use crate::driver::{Timer, Watch, waker_fn};
 use crate::link::{self, Ends, Link, Status, Topic};
 use crate::{Driver, Options, Path, clock};
 
-/// Polls between two looks at the clock while spinning.
-const POLLS_PER_LOOK: u32 = 64;
-/// How long a threadless driver may be left alone while spinning.
-const SPIN_BETWEEN_TURNS: Duration = Duration::from_millis(1);
 /// Socket messages served in one go, so that a chatty peer cannot hold up the driver.
 const MESSAGES_PER_TURN: usize = 64;
 
@@ -40,7 +35,6 @@ pub(super) struct LocalLink {
     socket: Arc<Socket>,
     terms: Terms,
     liveness: Liveness,
-    spin: Duration,
     driver: Driver,
     /// Locked before any of `queues`.
     pub(super) lanes: Mutex<LaneTable>,
@@ -48,9 +42,7 @@ pub(super) struct LocalLink {
     note_sender: Mutex<(NoteSender, Ringer)>,
     /// `None` once it has proved corrupt.
     note_receiver: Mutex<Option<(Consumer, Ringer)>>,
-    /// By [`Topic`].
-    bells: [Bell; BELLS],
-    watchers: [Mutex<Vec<Waker>>; BELLS],
+    waiters: Waiters,
     unreachable: AtomicBool,
     ended: OnceLock<Closed>,
     /// `None` once the channel has ended.
@@ -98,14 +90,12 @@ impl LocalLink {
             socket,
             terms,
             liveness: options.liveness,
-            spin: options.spin,
+            waiters: Waiters::new(&segment, options.spin, &terms.limits, driver.clone()),
             driver,
             lanes: Mutex::new(LaneTable::new(progress)),
             queues: std::array::from_fn(|index| Biased::new(queue(index))),
             note_sender: (NoteSender::new(segment.producer(NOTES)), ringer(Topic::Note)).into(),
             note_receiver: Some((segment.consumer(NOTES), ringer(Topic::Room))).into(),
-            bells: std::array::from_fn(|topic| segment.bell(topic)),
-            watchers: Default::default(),
             unreachable: AtomicBool::new(false),
             ended: OnceLock::new(),
             upkeep: Mutex::new(None),
@@ -155,18 +145,37 @@ impl LocalLink {
         let _ = self.socket.send(&[DOORBELL], None);
     }
 
-    #[inline(always)]
     pub(super) fn check_open(&self) -> Result<(), Closed> {
         self.ended.get().map_or(Ok(()), |closed| Err(closed.clone()))
     }
 
-    /// Ends the channel if a send has found its memory corrupt.
+    /// Called under the sender's lock, so that a close waits for the sends that it let in.
+    #[inline(always)]
+    pub(super) fn admit_send(&self) -> Result<(), Refusal> {
+        if self.ended.get().is_some() { Err(Refusal::Ended) } else { Ok(()) }
+    }
+
+    /// Call it with no lock held.
     #[cold]
-    pub(super) fn heed(&self, error: SendError) -> SendError {
-        if let SendError::Closed(closed) = &error {
-            self.abort(closed.reason().clone());
+    pub(super) fn explain(&self, refusal: Refusal) -> SendError {
+        let Limits { keys, state_bytes, .. } = self.terms.limits;
+        match refusal {
+            Refusal::Full => SendError::Full,
+            Refusal::TooManyKeys => SendError::TooManyKeys { limit: keys },
+            Refusal::TooMuchState { bytes } => {
+                SendError::TooMuchState { bytes: bytes as usize, limit: state_bytes }
+            }
+            Refusal::LaneClosed => SendError::LaneClosed,
+            Refusal::Ended => self.ended.wait().clone().into(),
+            Refusal::Corrupt(fault) => self.give_up(fault).into(),
         }
-        error
+    }
+
+    /// Ends the channel because its memory is corrupt.
+    #[cold]
+    pub(super) fn give_up(&self, fault: Corrupt) -> Closed {
+        self.abort(broken(fault));
+        self.ended.wait().clone()
     }
 
     /// Every message is taken for a doorbell, so one of a type that we do not know does no harm.
@@ -175,11 +184,11 @@ impl LocalLink {
         for _ in 0..MESSAGES_PER_TURN {
             match self.socket.receive(&mut message) {
                 Ok(Some(_)) => {}
-                Ok(None) => return self.wake_watchers(),
+                Ok(None) => return self.waiters.wake_watchers(),
                 Err(_) => return self.heed_hang_up(),
             }
         }
-        self.wake_watchers();
+        self.waiters.wake_watchers();
         self.upkeep.lock().iter().for_each(|upkeep| upkeep.socket.rearm());
     }
 
@@ -211,7 +220,7 @@ impl LocalLink {
         if silence >= self.liveness.closed_after {
             self.abort(CloseReason::TimedOut);
         } else if self.unreachable.swap(unreachable, SeqCst) != unreachable {
-            self.wake_everybody();
+            self.waiters.wake_everybody();
         }
     }
 
@@ -228,46 +237,36 @@ impl LocalLink {
         let upkeep = self.upkeep.lock().take();
         drop(upkeep);
         self.socket.hang_up();
-        self.wake_everybody();
+        self.waiters.wake_everybody();
     }
 
-    fn wake_everybody(&self) {
-        self.bells.iter().for_each(Bell::rouse);
-        self.wake_watchers();
+    #[inline(always)]
+    pub(super) fn is_reachable(&self) -> bool {
+        self.ended.get().is_none() && !self.unreachable.load(SeqCst)
     }
 
-    fn wake_watchers(&self) {
-        for watchers in &self.watchers {
-            let woken = std::mem::take(&mut *watchers.lock());
-            woken.into_iter().for_each(Waker::wake);
-        }
+    pub(super) fn spins(&self) -> bool {
+        self.waiters.spins()
     }
 
-    /// Polls for as long as the options ask.
-    fn spin(&self, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {
-        let mut polls = || {
-            (0..POLLS_PER_LOOK).any(|_| {
-                std::hint::spin_loop();
-                ready()
-            })
-        };
-        // The clock is read only after a first round, which is all that a prompt peer needs.
-        if polls() {
-            return true;
+    /// [`Link::wait`], with `ready` inlined.
+    #[inline]
+    pub(super) fn wait_until(
+        &self,
+        topic: Topic,
+        deadline: Time,
+        ready: impl FnMut() -> bool,
+    ) -> bool {
+        self.waiters.wait(topic, deadline, ready)
+    }
+
+    fn queue_note(&self, note: &[u8]) -> Result<(), Refusal> {
+        let (sender, ringer) = &mut *self.note_sender.lock();
+        self.admit_send()?;
+        if sender.head() == 0 {
+            self.own.open_queue(NOTES);
         }
-        let mut turned = clock::now();
-        let end = deadline.min(turned + self.spin);
-        while !polls() {
-            let now = clock::now();
-            if now >= end {
-                return false;
-            }
-            if now - turned >= SPIN_BETWEEN_TURNS && self.driver.is_threadless() {
-                self.driver.poll();
-                turned = now;
-            }
-        }
-        true
+        sender.send(note, &self.terms.limits).map(|()| self.ring(ringer))
     }
 
     fn peer_took_everything(&self) -> bool {
@@ -300,52 +299,19 @@ impl Link for LocalLink {
     }
 
     fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {
-        if !self.spin.is_zero() && self.spin(deadline, ready) {
-            return true;
-        }
-        if self.driver.is_threadless() {
-            return self.driver.block_on(deadline, |waker| {
-                self.watch(topic, waker);
-                ready()
-            });
-        }
-        let bell = &self.bells[topic as usize];
-        loop {
-            let armed = bell.arm(Waiter::Sleeper);
-            if ready() {
-                return true;
-            }
-            let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
-            if timeout == Some(Duration::ZERO) {
-                return false;
-            }
-            bell.sleep(armed, timeout);
-            // Arming again first would cost the peer a system call that wakes nobody.
-            if ready() {
-                return true;
-            }
-        }
+        ready() || self.wait_until(topic, deadline, ready)
     }
 
     fn watch(&self, topic: Topic, waker: &Waker) {
-        let mut watchers = self.watchers[topic as usize].lock();
-        if !watchers.iter().any(|known| known.will_wake(waker)) {
-            watchers.push(waker.clone());
-        }
-        drop(watchers);
-        self.bells[topic as usize].arm(Waiter::Watcher);
+        self.waiters.watch(topic, waker);
     }
 
     fn send_note(&self, note: Payload) -> Result<(), SendError> {
-        let mut guard = self.note_sender.lock();
-        let (sender, ringer) = &mut *guard;
-        self.check_open()?;
-        if sender.head() == 0 {
-            self.own.open_queue(NOTES);
+        let (bytes, limit) = (note.len(), self.terms.limits.message_bytes);
+        if bytes > limit + NOTE_EXTRA_BYTES {
+            return Err(SendError::TooLarge { bytes, limit });
         }
-        let outcome = sender.send(&note, &self.terms.limits).map(|()| self.ring(ringer));
-        drop(guard);
-        outcome.map_err(|error| self.heed(error))
+        self.queue_note(&note).map_err(|refusal| self.explain(refusal))
     }
 
     fn take_note(&self) -> Option<Payload> {

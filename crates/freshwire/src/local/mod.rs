@@ -5,6 +5,7 @@
 mod acceptor;
 mod budget;
 mod connect;
+mod flood;
 mod folder;
 mod format;
 mod handshake;
@@ -14,8 +15,10 @@ mod link;
 mod notes;
 mod outlet;
 mod pulse;
+mod refusal;
 mod send_queue;
 mod sys;
+mod waiting;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use connect::connect;

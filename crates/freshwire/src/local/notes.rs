@@ -1,9 +1,10 @@
 //! Notes: replies and cancellations, in a queue of their own so that no lane holds them up.
 
-use freshwire_proto::{Limits, Payload, SendError, Stamp, Time};
+use freshwire_proto::{Limits, Payload, Stamp, Time};
 use freshwire_shm::{Consumer, Corrupt, Producer};
 
-use super::format::{self, NOTE_EXTRA_BYTES, kind, refusal};
+use super::format::{self, kind};
+use super::refusal::Refusal;
 
 pub(super) struct NoteSender {
     /// Each note's tag is its size.
@@ -16,19 +17,16 @@ impl NoteSender {
         Self { producer, waiting_bytes: 0 }
     }
 
-    pub(super) fn send(&mut self, note: &[u8], limits: &Limits) -> Result<(), SendError> {
-        let (bytes, limit) = (note.len(), limits.message_bytes);
-        if bytes > limit + NOTE_EXTRA_BYTES {
-            return Err(SendError::TooLarge { bytes, limit });
-        }
+    pub(super) fn send(&mut self, note: &[u8], limits: &Limits) -> Result<(), Refusal> {
+        let bytes = note.len();
         if self.producer.should_reclaim(bytes) || !self.has_room(bytes, limits) {
-            self.producer.reclaim(|_, bytes| self.waiting_bytes -= bytes).map_err(refusal)?;
+            self.producer.reclaim(|_, bytes| self.waiting_bytes -= bytes)?;
         }
         if !self.has_room(bytes, limits) {
-            return Err(SendError::Full);
+            return Err(Refusal::Full);
         }
         let draft = format::draft(kind::NOTE, 0, 0, note, Stamp::lasting(Time::ZERO));
-        self.producer.append(&draft, false, bytes).map_err(refusal)?;
+        self.producer.append(&draft, false, bytes)?;
         self.waiting_bytes += bytes;
         Ok(())
     }
@@ -47,7 +45,7 @@ impl NoteSender {
 pub(super) fn take(consumer: &mut Consumer) -> Result<Option<Payload>, Corrupt> {
     let Some(taken) = consumer.take()? else { return Ok(None) };
     if taken.header.kind != kind::NOTE {
-        return Err(Corrupt("a note is of another kind"));
+        return Err(Corrupt::Kind);
     }
     let note = match taken.inline_body() {
         Some(body) => Payload::from_prefix(&body, taken.body_bytes()),

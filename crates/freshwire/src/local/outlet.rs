@@ -9,6 +9,7 @@ use freshwire_shm::{BiasedHandle, Ringer};
 use super::format::PRIORITIES;
 use super::lanes::Close;
 use super::link::LocalLink;
+use super::refusal::Refusal;
 use super::send_queue::{LaneRef, SendQueue};
 use crate::link::{Link, Topic, Withdraw};
 use crate::{LaneStats, Stats, clock};
@@ -87,10 +88,9 @@ impl Outlet {
             None => {
                 let close = table.last_close(number).filter(|it| it.queue != priority as usize);
                 let fence = |close: Close| queue.with(|it| it.fence(close.queue, close.records));
-                if let Some(Err(SendError::Closed(closed))) = close.map(fence) {
+                if let Some(Err(Refusal::Corrupt(fault))) = close.map(fence) {
                     drop(table);
-                    link.abort(closed.reason().clone());
-                    return Err(closed.into());
+                    return Err(link.give_up(fault).into());
                 }
                 queue.with(|queue| queue.open_lane(number))
             }
@@ -103,7 +103,7 @@ impl Outlet {
     pub(crate) fn close_lane(&mut self, now: Time) -> Result<(), SendError> {
         let mut table = self.link.lanes.lock();
         let outcome = self.queue.with(|queue| {
-            self.link.check_open()?;
+            self.link.admit_send()?;
             queue.close_lane(self.lane, now)?;
             table
                 .close(self.number, Close { queue: self.priority as usize, records: queue.head() });
@@ -139,13 +139,12 @@ impl Outlet {
     #[inline(always)]
     fn write(
         &mut self,
-        action: impl FnOnce(&mut SendQueue, LaneRef) -> Result<bool, SendError>,
+        action: impl FnOnce(&mut SendQueue, LaneRef) -> Result<bool, Refusal>,
     ) -> Result<(), SendError> {
         let outcome = self.queue.with(
             #[inline(always)]
             |queue| {
-                // Checked inside the lock, so that a close waits for the sends that it let in.
-                self.link.check_open()?;
+                self.link.admit_send()?;
                 action(queue, self.lane)
             },
         );
@@ -153,11 +152,11 @@ impl Outlet {
     }
 
     #[inline(always)]
-    fn conclude(&mut self, outcome: Result<bool, SendError>) -> Result<(), SendError> {
+    fn conclude(&mut self, outcome: Result<bool, Refusal>) -> Result<(), SendError> {
         match outcome {
             Ok(true) => self.link.ring(&mut self.ringer),
             Ok(false) => {}
-            Err(error) => return Err(self.link.heed(error)),
+            Err(refusal) => return Err(self.link.explain(refusal)),
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Corrupt;
 use super::format::{
-    BLOCK_CELLS, BODY, Extent, HEADER_BYTES, Header, INLINE_BYTES, Place, WORD_BYTES, Word,
+    BLOCK_CELLS, BODY, Extent, HEADER_BYTES, Header, INLINE_BYTES, LOOK_AHEAD, Place, WORD_BYTES,
+    Word, is_last,
 };
-use crate::region::Region;
-use crate::sync::BLOCK_SLOTS;
+use crate::region::{Region, Span};
 
 /// Takes records in order.
 pub struct Consumer {
@@ -32,51 +32,67 @@ impl Consumer {
     /// Whether [`take`](Self::take) would return `Ok(None)`.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        let word = Word(self.region.word(self.place.cell(self.next.cell())).load(Relaxed));
-        word.next_lap() == self.next.lap()
+        // A slot is two cache lines. This way both cross from the producer's core at once.
+        self.region.prefetch(self.place.lines(self.next.cell())[1]);
+        Word(self.cell(self.next.cell()).word(0).load(Relaxed)).next_lap() == self.next.lap()
     }
 
-    /// Claims the next record, which from then on cannot be replaced or withdrawn.
+    /// Fetches a slot further on. That pays if it has been written, and slows the producer if not.
+    #[inline(always)]
+    pub fn look_ahead(&self) {
+        if self.next.cell() % BLOCK_CELLS + LOOK_AHEAD < BLOCK_CELLS {
+            let lines = self.place.lines(self.next.cell() + LOOK_AHEAD);
+            lines.into_iter().for_each(|line| self.region.prefetch(line));
+        }
+    }
+
+    /// Claims the next record, which from then on cannot be replaced or withdrawn. It stays the
+    /// next record until it is finished.
     #[inline(always)]
     pub fn take(&mut self) -> Result<Option<Taken<'_>>, Corrupt> {
-        let slot = self.place.cell(self.next.cell());
-        let shared = self.region.word(slot);
-        // Acquire, here and in the swap: pairs with `Producer::append` and `Producer::replace`.
+        let shared = self.cell(self.next.cell()).word(0);
+        // Acquire, in both loads: pairs with `Producer::append` and `Producer::replace`.
         let mut word = Word(shared.load(Acquire));
         if word.next_lap() == self.next.lap() {
             return Ok(None);
         }
         if word.has(Word::CLAIMABLE) {
-            word = Word(shared.swap(word.0 | Word::CLAIMED, Acquire));
+            // With its result unused, this is one instruction that cannot fail, not a loop.
+            shared.fetch_or(Word::CLAIMED, Relaxed);
+            word = Word(shared.load(Acquire));
         }
-        if word.lap() != self.next.lap() || word.has(Word::CLAIMED) {
-            return Err(Corrupt("a slot is out of sequence"));
+        if word.lap() != self.next.lap() {
+            return Err(Corrupt::Sequence);
         }
-        let (offset, limit) = match word.cell() {
-            0 => (slot, INLINE_BYTES.min(self.place.body_bytes)),
-            cell => (self.heap_offset(cell, 1)?, self.place.body_bytes),
+        let (first, limit) = match word.cell() {
+            0 => (self.next.cell(), INLINE_BYTES),
+            cell => (self.check_extent(cell, 1).map(|()| cell)?, self.place.body_bytes),
         };
-        let (header, body_bytes) = Header::read(&self.region, offset);
+        let (header, body_bytes) = Header::read(self.cell(first));
         if body_bytes > limit {
-            return Err(Corrupt("a record is larger than its place"));
+            return Err(Corrupt::Size);
         }
-        Ok(Some(Taken { consumer: self, header, body_bytes, offset, word }))
+        Ok(Some(Taken { consumer: self, header, body_bytes, first, word }))
     }
 
-    /// The offset of a run of cells, which must lie within the heap.
+    #[inline(always)]
+    fn cell(&self, cell: u32) -> Span<'_> {
+        self.place.cell(&self.region, cell)
+    }
+
     #[inline]
-    fn heap_offset(&self, cell: u32, cells: u32) -> Result<usize, Corrupt> {
-        let room = self.place.heap_end().saturating_sub(cell);
-        if cell < self.place.heap_start() || !(1..=room).contains(&cells) {
-            return Err(Corrupt("a record lies outside the heap"));
-        }
-        Ok(self.place.cell(cell))
+    fn check_extent(&self, first: u32, cells: u32) -> Result<(), Corrupt> {
+        let room = self.place.heap_end().saturating_sub(first);
+        let is_in_heap = first >= self.place.heap_start() && (1..=room).contains(&cells);
+        is_in_heap.then_some(()).ok_or(Corrupt::Cell)
     }
 
+    /// Moves on from the last slot of a block.
+    #[inline(never)]
     fn follow_link(&mut self) -> Result<(), Corrupt> {
-        let link = Word(self.region.read_u64(self.place.cell(self.next.cell())));
+        let link = Word(self.cell(self.next.cell() + 1).read_u64(0));
         if link.cell() >= self.place.heap_start() || !link.cell().is_multiple_of(BLOCK_CELLS) {
-            return Err(Corrupt("a link leads to no block"));
+            return Err(Corrupt::Link);
         }
         self.next = link;
         Ok(())
@@ -90,7 +106,8 @@ pub struct Taken<'a> {
     /// Its fixed part.
     pub header: Header,
     body_bytes: usize,
-    offset: usize,
+    /// The cell with its header.
+    first: u32,
     word: Word,
 }
 
@@ -112,26 +129,28 @@ impl Taken<'_> {
     pub fn inline_body(&self) -> Option<[u8; INLINE_BYTES]> {
         (self.body_bytes <= INLINE_BYTES).then(|| {
             let mut body = [0; INLINE_BYTES];
-            self.consumer.region.read(self.offset + BODY, &mut body);
+            self.consumer.cell(self.first).read(BODY, &mut body);
             body
         })
     }
 
     /// Appends the body to `out`.
     pub fn read_body(&self, out: &mut Vec<u8>) -> Result<(), Corrupt> {
-        let Consumer { region, .. } = &*self.consumer;
+        let consumer = &*self.consumer;
         if self.body_bytes <= INLINE_BYTES {
-            region.read_onto(self.offset + BODY, self.body_bytes, out);
+            consumer.cell(self.first).read_onto(BODY, self.body_bytes, out);
             return Ok(());
         }
         out.reserve_exact(self.body_bytes);
-        let (mut cell, mut skip, mut left) = (self.word.cell(), HEADER_BYTES, self.body_bytes);
+        let (mut cell, mut skip, mut left) = (self.first, HEADER_BYTES, self.body_bytes);
         // Every extent carries something, so even a chain that loops comes to an end.
         while left > 0 {
-            let extent = Extent::read(region, self.consumer.heap_offset(cell, 1)?);
-            let offset = self.consumer.heap_offset(cell, extent.cells)?;
+            consumer.check_extent(cell, 1)?;
+            let extent = Extent::read(consumer.cell(cell));
+            consumer.check_extent(cell, extent.cells)?;
             let piece = left.min(extent.load_bytes() - skip);
-            region.read_onto(offset + WORD_BYTES + skip, piece, out);
+            let cells = consumer.place.cells(&consumer.region, cell, extent.cells);
+            cells.read_onto(WORD_BYTES + skip, piece, out);
             (cell, skip, left) = (extent.next, 0, left - piece);
         }
         Ok(())
@@ -141,9 +160,10 @@ impl Taken<'_> {
     #[inline(always)]
     pub fn finish(self) -> Result<(), Corrupt> {
         let consumer = self.consumer;
-        consumer.next.0 += 1;
-        if consumer.next.cell() % BLOCK_CELLS == BLOCK_SLOTS {
+        if is_last(consumer.next.cell()) {
             consumer.follow_link()?;
+        } else {
+            consumer.next.0 += 1;
         }
         consumer.taken += 1;
         // Release: pairs with `Producer::reclaim`.

@@ -9,7 +9,7 @@
 //! extent  | extent | the same record, or the rest of it, over any number of cells ...
 //! ```
 
-use crate::region::Region;
+use crate::region::{Region, Span};
 use crate::sync::BLOCK_SLOTS;
 
 pub(super) const CELL_BYTES: usize = 128;
@@ -24,9 +24,18 @@ pub(super) const BLOCK_CELLS: u32 = BLOCK_SLOTS + 1;
 pub(super) const CELL_LOAD_BYTES: usize = CELL_BYTES - WORD_BYTES;
 
 /// The producer looks at the tail after writing this much, not before every record.
-pub(super) const RECLAIM_BYTES: usize = 4 * BLOCK_SLOTS as usize * CELL_BYTES;
+pub(super) const RECLAIM_BYTES: usize = 2 * BLOCK_CELLS as usize * CELL_BYTES;
+
+/// How many slots ahead each side fetches, to hide the time that a line takes between cores.
+pub(super) const LOOK_AHEAD: u32 = 8;
 
 const _: () = assert!(INLINE_BYTES == 80);
+
+/// Whether a slot is the last of its block.
+#[inline(always)]
+pub(super) fn is_last(slot: u32) -> bool {
+    slot % BLOCK_CELLS == BLOCK_SLOTS - 1
+}
 
 /// The most that ever waits in a queue. Within it, the producer never lacks memory.
 #[derive(Clone, Copy, Debug)]
@@ -67,10 +76,25 @@ impl Place {
         Some(Self { tail, start, blocks, heap_cells, body_bytes: capacity.body_bytes })
     }
 
-    /// The offset of a cell.
-    #[inline]
-    pub(super) fn cell(&self, cell: u32) -> usize {
+    #[inline(always)]
+    pub(super) fn offset(&self, cell: u32) -> usize {
         self.start + cell as usize * CELL_BYTES
+    }
+
+    /// The offsets of a cell's two cache lines.
+    #[inline(always)]
+    pub(super) fn lines(&self, cell: u32) -> [usize; 2] {
+        [self.offset(cell), self.offset(cell) + CELL_BYTES / 2]
+    }
+
+    #[inline(always)]
+    pub(super) fn cell<'a>(&self, region: &'a Region, cell: u32) -> Span<'a> {
+        self.cells(region, cell, 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn cells<'a>(&self, region: &'a Region, first: u32, cells: u32) -> Span<'a> {
+        region.span(self.offset(first), cells as usize * CELL_BYTES)
     }
 
     /// The first cell of the heap. It is never cell 0, which so can mean "none".
@@ -79,12 +103,13 @@ impl Place {
         self.blocks * BLOCK_CELLS
     }
 
+    #[inline]
     pub(super) fn heap_end(&self) -> u32 {
         self.heap_start() + self.heap_cells
     }
 
     pub(crate) fn end(&self) -> usize {
-        self.cell(self.heap_end())
+        self.offset(self.heap_end())
     }
 }
 
@@ -92,7 +117,7 @@ impl Place {
 ///
 /// The lap counts the uses of the slot's block. Every use writes every slot, so an empty slot
 /// holds exactly the lap before, however long its block has rested.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Word(pub(super) u64);
 
 impl Word {
@@ -139,14 +164,14 @@ pub(super) struct Extent {
 
 impl Extent {
     #[inline]
-    pub(super) fn read(region: &Region, offset: usize) -> Self {
-        let word = region.read_u64(offset);
+    pub(super) fn read(cell: Span<'_>) -> Self {
+        let word = cell.read_u64(0);
         Self { cells: word as u32, next: (word >> 32) as u32 }
     }
 
     #[inline]
-    pub(super) fn write(self, region: &Region, offset: usize) {
-        region.write_u64(offset, u64::from(self.next) << 32 | u64::from(self.cells));
+    pub(super) fn write(self, cell: Span<'_>) {
+        cell.write_u64(0, u64::from(self.next) << 32 | u64::from(self.cells));
     }
 
     #[inline]
@@ -173,10 +198,10 @@ pub struct Header {
 }
 
 impl Header {
-    /// Reads the header in the cell at `offset`, and the size of its body.
+    /// Reads the header in a record's first cell, and the size of its body.
     #[inline(always)]
-    pub(super) fn read(region: &Region, offset: usize) -> (Self, usize) {
-        let field = |index: usize| region.read_u64(offset + index * WORD_BYTES);
+    pub(super) fn read(cell: Span<'_>) -> (Self, usize) {
+        let field = |index: usize| cell.read_u64(index * WORD_BYTES);
         let (first, last) = (field(1), field(5));
         let header = Self {
             kind: last as u8,
@@ -190,8 +215,8 @@ impl Header {
     }
 
     #[inline(always)]
-    pub(super) fn write(&self, region: &Region, offset: usize, body_bytes: usize) {
-        let field = |index: usize, value| region.write_u64(offset + index * WORD_BYTES, value);
+    pub(super) fn write(&self, cell: Span<'_>, body_bytes: usize) {
+        let field = |index: usize, value| cell.write_u64(index * WORD_BYTES, value);
         field(1, (body_bytes as u64) << 32 | u64::from(self.lane));
         field(2, self.key);
         field(3, self.born as u64);
@@ -218,13 +243,13 @@ impl Draft<'_> {
         self.data.len() + self.suffix.len()
     }
 
-    /// Writes a record that fits into the cell at `offset`.
+    /// Writes a record that fits into one cell.
     #[inline(always)]
-    pub(super) fn write_inline(&self, region: &Region, offset: usize) {
-        region.write(offset + BODY, self.data);
+    pub(super) fn write_inline(&self, cell: Span<'_>) {
+        cell.write(BODY, self.data);
         if !self.suffix.is_empty() {
-            region.write(offset + BODY + self.data.len(), self.suffix);
+            cell.write(BODY + self.data.len(), self.suffix);
         }
-        self.header.write(region, offset, self.body_bytes());
+        self.header.write(cell, self.body_bytes());
     }
 }

@@ -5,9 +5,7 @@
 //! private to the producer.
 
 use super::Corrupt;
-use super::format::{
-    BODY, CELL_BYTES, Draft, Extent, HEADER_BYTES, INLINE_BYTES, Place, WORD_BYTES,
-};
+use super::format::{CELL_BYTES, Draft, Extent, HEADER_BYTES, INLINE_BYTES, Place, WORD_BYTES};
 use crate::region::Region;
 
 const GROUP_CELLS: u32 = u64::BITS;
@@ -31,32 +29,29 @@ impl Heap {
     #[inline(always)]
     pub(super) fn store(&mut self, region: &Region, draft: &Draft<'_>) -> Result<u32, Corrupt> {
         if draft.body_bytes() > INLINE_BYTES {
-            return self.store_large(region, draft);
+            return self.store_large(region, *draft);
         }
         let index = self.lowest_free()?;
         self.free[self.lowest] &= !(1 << (index % GROUP_CELLS));
         self.extents[index as usize] = Extent { cells: 1, next: 0 };
         let cell = self.place.heap_start() + index;
-        draft.write_inline(region, self.place.cell(cell));
+        draft.write_inline(self.place.cell(region, cell));
         Ok(cell)
     }
 
-    fn store_large(&mut self, region: &Region, draft: &Draft<'_>) -> Result<u32, Corrupt> {
+    fn store_large(&mut self, region: &Region, draft: Draft<'_>) -> Result<u32, Corrupt> {
         let first = self.take_chain(region, HEADER_BYTES + draft.body_bytes())?;
-        draft.header.write(region, self.place.cell(first), draft.body_bytes());
-        let mut extent = self.extent(first);
-        let mut offset = self.place.cell(first) + BODY;
-        let mut room = extent.load_bytes() - HEADER_BYTES;
+        draft.header.write(self.place.cell(region, first), draft.body_bytes());
+        let (mut cell, mut filled) = (first, HEADER_BYTES);
         for mut rest in [draft.data, draft.suffix] {
             while !rest.is_empty() {
-                if room == 0 {
-                    offset = self.place.cell(extent.next) + WORD_BYTES;
-                    extent = self.extent(extent.next);
-                    room = extent.load_bytes();
+                let extent = self.extent(cell);
+                let (piece, later) = rest.split_at(rest.len().min(extent.load_bytes() - filled));
+                self.place.cells(region, cell, extent.cells).write(WORD_BYTES + filled, piece);
+                (filled, rest) = (filled + piece.len(), later);
+                if filled == extent.load_bytes() {
+                    (cell, filled) = (extent.next, 0);
                 }
-                let (piece, later) = rest.split_at(room.min(rest.len()));
-                region.write(offset, piece);
-                (offset, room, rest) = (offset + piece.len(), room - piece.len(), later);
             }
         }
         Ok(first)
@@ -77,7 +72,7 @@ impl Heap {
                 extent.next = start + index;
             }
             self.extents[this as usize] = extent;
-            extent.write(region, self.place.cell(start + this));
+            extent.write(self.place.cell(region, start + this));
         }
         Ok(start + first)
     }
@@ -114,7 +109,7 @@ impl Heap {
     #[cold]
     fn grow(&mut self) -> Result<(), Corrupt> {
         if self.extents.len() == self.place.heap_cells as usize {
-            return Err(Corrupt("the reader has claimed records and not released them"));
+            return Err(Corrupt::Hoarding);
         }
         self.free.push(u64::MAX);
         self.extents.resize(self.free.len() * GROUP_CELLS as usize, Extent::default());
@@ -128,7 +123,19 @@ impl Heap {
 
     /// Frees the record that begins at `cell`. Cell 0 is no record.
     #[inline(always)]
-    pub(super) fn release(&mut self, mut cell: u32) {
+    pub(super) fn release(&mut self, cell: u32) {
+        if cell == 0 {
+            return;
+        }
+        let Extent { cells: 1, next: 0 } = self.extent(cell) else {
+            return self.release_chain(cell);
+        };
+        let (group, bit) = locate(cell - self.place.heap_start());
+        self.free[group] |= 1 << bit;
+        self.lowest = self.lowest.min(group);
+    }
+
+    fn release_chain(&mut self, mut cell: u32) {
         while cell != 0 {
             let Extent { mut cells, next } = self.extent(cell);
             let mut index = cell - self.place.heap_start();

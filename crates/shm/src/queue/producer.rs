@@ -1,11 +1,13 @@
 //! The writing end of a queue.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Corrupt;
-use super::format::{BLOCK_CELLS, CELL_BYTES, Draft, INLINE_BYTES, Place, RECLAIM_BYTES, Word};
+use super::format::{
+    BLOCK_CELLS, CELL_BYTES, Draft, INLINE_BYTES, LOOK_AHEAD, Place, RECLAIM_BYTES, Word, is_last,
+};
 use super::heap::Heap;
+use super::ledger::Ledger;
 use crate::region::Region;
 use crate::sync::BLOCK_SLOTS;
 
@@ -24,20 +26,19 @@ pub struct Producer<T> {
     free_blocks: Vec<Word>,
     /// Blocks from this one on have never been touched.
     fresh_block: u32,
-    /// The position of the first entry in `ledger`.
-    tail: u64,
-    ledger: VecDeque<Entry<T>>,
+    ledger: Ledger<Entry<T>>,
     written_since_reclaim: usize,
 }
 
 /// What we published, so that nothing need be read back from shared memory.
+#[derive(Clone, Copy, Default)]
 struct Entry<T> {
     word: Word,
     slot: u32,
     tag: T,
 }
 
-impl<T: Copy> Producer<T> {
+impl<T: Copy + Default> Producer<T> {
     pub(crate) fn new(region: Region, place: Place) -> Self {
         Self {
             region,
@@ -46,8 +47,7 @@ impl<T: Copy> Producer<T> {
             next: Word(0).next_lap(),
             free_blocks: Vec::new(),
             fresh_block: 1,
-            tail: 0,
-            ledger: VecDeque::new(),
+            ledger: Ledger::new(),
             written_since_reclaim: 0,
         }
     }
@@ -55,13 +55,13 @@ impl<T: Copy> Producer<T> {
     /// The position of the next record.
     #[inline]
     pub fn head(&self) -> u64 {
-        self.tail + self.ledger.len() as u64
+        self.ledger.head
     }
 
     /// The position of the oldest record that has not been reclaimed.
     #[inline]
     pub fn tail(&self) -> u64 {
-        self.tail
+        self.ledger.tail
     }
 
     /// Appends a record. Only a `changeable` one can be replaced or recalled; the others are
@@ -69,23 +69,32 @@ impl<T: Copy> Producer<T> {
     #[inline(always)]
     pub fn append(&mut self, draft: &Draft<'_>, changeable: bool, tag: T) -> Result<(), Corrupt> {
         let slot = self.next.cell();
-        let offset = self.place.cell(slot);
         let mut word = Word(self.next.lap().0 | if changeable { Word::CLAIMABLE } else { 0 });
         if draft.body_bytes() > INLINE_BYTES {
             word = word.with_cell(self.heap.store(&self.region, draft)?);
         }
         self.next = if is_last(slot) { self.link_block(slot + 1)? } else { Word(self.next.0 + 1) };
-        if word.cell() == 0 {
-            draft.write_inline(&self.region, offset);
+        let cell = self.place.cell(&self.region, slot);
+        if draft.body_bytes() <= INLINE_BYTES {
+            draft.write_inline(cell);
         }
         // Release: publishes the record and the link to `Consumer::take`.
-        self.region.word(offset).store(word.0, Release);
-        self.ledger.push_back(Entry { word, slot, tag });
+        cell.word(0).store(word.0, Release);
+        self.ledger.push(Entry { word, slot, tag });
         self.written_since_reclaim += CELL_BYTES + draft.body_bytes();
+        if slot % BLOCK_CELLS + LOOK_AHEAD < BLOCK_CELLS {
+            self.prefetch(slot + LOOK_AHEAD);
+        }
         Ok(())
     }
 
+    #[inline(always)]
+    fn prefetch(&self, cell: u32) {
+        self.place.lines(cell).into_iter().for_each(|line| self.region.prefetch_to_write(line));
+    }
+
     /// Picks the next block, and writes it into the link at `cell`.
+    #[inline(never)]
     fn link_block(&mut self, cell: u32) -> Result<Word, Corrupt> {
         let block = match self.free_blocks.pop() {
             Some(block) => block,
@@ -93,51 +102,42 @@ impl<T: Copy> Producer<T> {
                 self.fresh_block += 1;
                 Word(0).with_cell((self.fresh_block - 1) * BLOCK_CELLS)
             }
-            None => return Err(Corrupt("the reader has claimed slots and not released them")),
+            None => return Err(Corrupt::Hoarding),
         };
         let next = block.next_lap().with_cell(block.cell());
-        self.region.write_u64(self.place.cell(cell), next.0);
+        self.place.cell(&self.region, cell).write_u64(0, next.0);
+        (0..LOOK_AHEAD).for_each(|slot| self.prefetch(next.cell() + slot));
         Ok(next)
     }
 
-    /// Puts `draft` in the place of the changeable record at `position`, and returns that one's
-    /// tag. `None` means that the consumer has it already, and nothing has changed.
+    /// Puts `draft` in the place of the changeable record at `position`, and returns the tag to
+    /// update. `None` means that the consumer has the record already, and nothing has changed.
     #[inline(always)]
-    pub fn replace(
-        &mut self,
-        position: u64,
-        draft: &Draft<'_>,
-        tag: T,
-    ) -> Result<Option<T>, Corrupt> {
-        let Some(entry) = self.ledger.get_mut(position.wrapping_sub(self.tail) as usize) else {
-            return Ok(None);
-        };
+    pub fn replace(&mut self, position: u64, draft: &Draft<'_>) -> Result<Option<&mut T>, Corrupt> {
+        let Some(entry) = self.ledger.get_mut(position) else { return Ok(None) };
         debug_assert!(entry.word.has(Word::CLAIMABLE));
-        let shared = self.region.word(self.place.cell(entry.slot));
+        let shared = self.place.cell(&self.region, entry.slot).word(0);
         if shared.load(Relaxed) != entry.word.0 {
             return Ok(None);
         }
         let word = entry.word.with_cell(self.heap.store(&self.region, draft)?);
-        // Release: publishes the new record to the swap in `Consumer::take`.
+        // Release: publishes the new record to `Consumer::take`.
         if shared.compare_exchange(entry.word.0, word.0, Release, Relaxed).is_err() {
             self.heap.release(word.cell());
             return Ok(None);
         }
-        // The consumer reads only what its swap returns, so it never saw the old record.
+        // The consumer reads what the word names after its claim, so it never saw the old record.
         self.heap.release(std::mem::replace(&mut entry.word, word).cell());
         self.written_since_reclaim += draft.body_bytes();
-        Ok(Some(std::mem::replace(&mut entry.tag, tag)))
+        Ok(Some(&mut entry.tag))
     }
 
     /// A way to take back the newest record, which must be changeable and is not to be replaced.
     pub fn recall_newest(&self) -> Option<Recall> {
-        let entry = self.ledger.back()?;
-        Some(Recall {
-            progress: Progress::new(self.region.clone(), self.place),
-            position: self.head() - 1,
-            slot: self.place.cell(entry.slot),
-            word: entry.word,
-        })
+        let position = (self.tail()..self.head()).next_back()?;
+        let Entry { word, slot, .. } = *self.ledger.at(position);
+        let progress = Progress::new(self.region.clone(), self.place);
+        Some(Recall { progress, position, slot: self.place.offset(slot), word })
     }
 
     /// Whether to reclaim before writing a body of this size.
@@ -149,21 +149,21 @@ impl<T: Copy> Producer<T> {
     /// Frees the records that the consumer has finished with, and reports the position and tag of
     /// each, oldest first.
     #[inline]
-    pub fn reclaim(&mut self, mut gone: impl FnMut(u64, T)) -> Result<(), Corrupt> {
+    pub fn reclaim(&mut self, mut gone: impl FnMut(u64, &T)) -> Result<(), Corrupt> {
         // Acquire: the consumer's reads, up to `Taken::finish`, come before our reuse.
         let tail = self.region.word(self.place.tail).load(Acquire);
-        if !(self.tail..=self.head()).contains(&tail) {
-            return Err(Corrupt("the reader's position is outside the queue"));
+        if !(self.tail()..=self.head()).contains(&tail) {
+            return Err(Corrupt::Tail);
         }
-        let finished = self.ledger.drain(..(tail - self.tail) as usize);
-        for (position, entry) in (self.tail..).zip(finished) {
+        for position in self.tail()..tail {
+            let entry = self.ledger.at(position);
             self.heap.release(entry.word.cell());
             if is_last(entry.slot) {
                 self.free_blocks.push(entry.word.with_cell(entry.slot + 1 - BLOCK_SLOTS));
             }
-            gone(position, entry.tag);
+            gone(position, &entry.tag);
         }
-        self.tail = tail;
+        self.ledger.tail = tail;
         self.written_since_reclaim = 0;
         Ok(())
     }
@@ -171,14 +171,9 @@ impl<T: Copy> Producer<T> {
     /// The positions and tags of the records from `position` on that the consumer has not taken.
     pub fn waiting_from(&self, position: u64) -> impl Iterator<Item = (u64, T)> {
         let taken = self.region.word(self.place.tail).load(Relaxed);
-        let first = position.max(taken).clamp(self.tail, self.head());
-        (first..).zip(self.ledger.range((first - self.tail) as usize..).map(|entry| entry.tag))
+        let first = position.max(taken).max(self.tail());
+        (first..self.head()).map(|position| (position, self.ledger.at(position).tag))
     }
-}
-
-#[inline]
-fn is_last(slot: u32) -> bool {
-    slot % BLOCK_CELLS == BLOCK_SLOTS - 1
 }
 
 /// Tells any thread how far a queue's consumer has come.

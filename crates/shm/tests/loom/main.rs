@@ -72,7 +72,7 @@ fn race(fault: Fault, steps: &'static [Step]) {
             producer.reclaim(|_, ()| ()).unwrap();
             let (Step::Set(bytes) | Step::Event(bytes)) = step;
             let (data, is_state) = (vec![value; bytes], matches!(step, Step::Set(_)));
-            let replace = |position| producer.replace(position, &draft(&data), ()).unwrap();
+            let replace = |position| producer.replace(position, &draft(&data)).unwrap().copied();
             if floating.filter(|_| is_state).and_then(replace).is_some() {
                 expected.pop();
             } else {
@@ -149,7 +149,7 @@ fn a_command_is_either_withdrawn_or_run() {
 #[test]
 #[should_panic = "withdrawn and run"]
 fn a_claim_in_two_steps_is_caught() {
-    withdraw_while_reading(Fault::SplitSwap);
+    withdraw_while_reading(Fault::SplitClaim);
 }
 
 /// A lost wake-up leaves the reader asleep for good, which loom reports as a deadlock.

@@ -31,40 +31,61 @@ impl Region {
         }))
     }
 
-    fn guards(&self, offset: usize, len: usize) -> &[Cell<()>] {
-        &self.0.guards[offset / CELL..(offset + len).div_ceil(CELL)]
+    pub fn span(&self, start: usize, _bytes: usize) -> Span<'_> {
+        Span { memory: &self.0, start }
     }
 
     pub fn word(&self, offset: usize) -> &AtomicU64 {
-        assert!(offset.is_multiple_of(CELL));
-        &self.0.words[offset / CELL]
+        self.span(offset, CELL).word(0)
     }
 
     pub fn futex(&self, _offset: usize) -> &AtomicU32 {
         &self.0.futex
     }
 
-    pub fn write(&self, offset: usize, bytes: &[u8]) {
+    pub fn prefetch(&self, _offset: usize) {}
+
+    pub fn prefetch_to_write(&self, _offset: usize) {}
+}
+
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    memory: &'a Memory,
+    start: usize,
+}
+
+impl<'a> Span<'a> {
+    fn guards(self, offset: usize, len: usize) -> &'a [Cell<()>] {
+        let first = self.start + offset;
+        &self.memory.guards[first / CELL..(first + len).div_ceil(CELL)]
+    }
+
+    pub fn word(self, offset: usize) -> &'a AtomicU64 {
+        assert!((self.start + offset).is_multiple_of(CELL));
+        &self.memory.words[(self.start + offset) / CELL]
+    }
+
+    pub fn write(self, offset: usize, bytes: &[u8]) {
         self.guards(offset, bytes.len()).iter().for_each(|guard| guard.set(()));
-        self.0.bytes.borrow_mut()[offset..][..bytes.len()].copy_from_slice(bytes);
+        self.memory.bytes.borrow_mut()[self.start + offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
-    pub fn read(&self, offset: usize, out: &mut [u8]) {
+    pub fn read(self, offset: usize, out: &mut [u8]) {
         self.guards(offset, out.len()).iter().for_each(Cell::get);
-        out.copy_from_slice(&self.0.bytes.borrow()[offset..][..out.len()]);
+        out.copy_from_slice(&self.memory.bytes.borrow()[self.start + offset..][..out.len()]);
     }
 
-    pub fn read_u64(&self, offset: usize) -> u64 {
+    pub fn read_u64(self, offset: usize) -> u64 {
         let mut bytes = [0; 8];
         self.read(offset, &mut bytes);
         u64::from_le_bytes(bytes)
     }
 
-    pub fn write_u64(&self, offset: usize, value: u64) {
+    pub fn write_u64(self, offset: usize, value: u64) {
         self.write(offset, &value.to_le_bytes());
     }
 
-    pub fn read_onto(&self, offset: usize, len: usize, out: &mut Vec<u8>) {
+    pub fn read_onto(self, offset: usize, len: usize, out: &mut Vec<u8>) {
         let start = out.len();
         out.resize(start + len, 0);
         self.read(offset, &mut out[start..]);

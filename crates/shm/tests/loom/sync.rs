@@ -16,7 +16,7 @@ pub enum Fault {
     None,
     WeakStore,
     WeakExchange,
-    SplitSwap,
+    SplitClaim,
     NoFence,
 }
 
@@ -41,12 +41,12 @@ impl AtomicU64 {
         self.0.store(value, weakened_by(Fault::WeakStore, ordering));
     }
 
-    pub fn swap(&self, value: u64, ordering: Ordering) -> u64 {
-        if FAULT.get() != Fault::SplitSwap {
-            return self.0.swap(value, ordering);
+    pub fn fetch_or(&self, value: u64, ordering: Ordering) -> u64 {
+        if FAULT.get() != Fault::SplitClaim {
+            return self.0.fetch_or(value, ordering);
         }
         let old = self.0.load(ordering);
-        self.0.store(value, Relaxed);
+        self.0.store(old | value, Relaxed);
         old
     }
 

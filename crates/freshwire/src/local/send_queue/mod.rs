@@ -5,6 +5,7 @@
 //! Pinned ones are charged to the window of events. The accounts may lag behind the reader, so
 //! they are brought up to date before anything is refused.
 
+mod keys;
 mod state;
 
 use std::cell::Cell;
@@ -12,13 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use freshwire_proto::{Key, Kind, Limits, SendError, Stamp, Time};
+use freshwire_proto::{Key, Kind, Limits, Stamp, Time};
 use freshwire_shm::{Producer, Recall};
 use slab::Slab;
 
 use super::budget::{Budget, Usage};
-use super::format::{self, encode_kind, kind, refusal};
-use state::Latest;
+use super::format::{self, encode_kind, kind};
+use super::refusal::Refusal;
+use keys::Keys;
 
 pub(super) struct SendQueue {
     producer: Producer<Tag>,
@@ -48,7 +50,7 @@ struct Lane {
     number: u32,
     /// `None` once it is closed.
     opening: Option<u64>,
-    keys: HashMap<Key, Latest>,
+    keys: Keys,
     /// Records before this position are pinned.
     barrier: u64,
     /// What the floating records will cost once they are pinned.
@@ -67,7 +69,7 @@ pub(super) struct LaneRef {
 }
 
 /// What the accounts need to know about a waiting record.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Tag {
     role: Role,
     lane: u32,
@@ -75,13 +77,14 @@ pub(super) struct Tag {
     born: Time,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Role {
     /// An event, command or lossy unit.
     Event,
     Value,
     Removal,
     Close,
+    #[default]
     Fence,
 }
 
@@ -107,12 +110,12 @@ impl SendQueue {
     }
 
     /// Holds back what follows until the reader has taken `records` from another queue.
-    pub(super) fn fence(&mut self, queue: usize, records: u64) -> Result<(), SendError> {
+    pub(super) fn fence(&mut self, queue: usize, records: u64) -> Result<(), Refusal> {
         self.keep_up(0)?;
         let stamp = Stamp::lasting(Time::ZERO);
         let draft = format::draft(kind::FENCE, queue as u32, records, &[], stamp);
         let tag = Tag { role: Role::Fence, lane: 0, cost: 0, born: stamp.born };
-        self.producer.append(&draft, false, tag).map_err(refusal)
+        Ok(self.producer.append(&draft, false, tag)?)
     }
 
     /// Appends an event, command or lossy unit.
@@ -124,13 +127,13 @@ impl SendQueue {
         id: u64,
         data: &[u8],
         stamp: Stamp,
-    ) -> Result<(), SendError> {
+    ) -> Result<(), Refusal> {
         self.keep_up(data.len())?;
         let pins = kind != Kind::Lossy;
         if !self.has_room(at, pins, data.len())? {
             self.reclaim()?;
             if !self.has_room(at, pins, data.len())? {
-                return Err(SendError::Full);
+                return Err(Refusal::Full);
             }
         }
         let Accounts { lanes, events, event_bytes, lingering, .. } = &mut self.accounts;
@@ -138,7 +141,7 @@ impl SendQueue {
         let draft = format::draft(encode_kind(kind), lane.number, id, data, stamp);
         let tag =
             Tag { role: Role::Event, lane: at.index, cost: data.len() as u32, born: stamp.born };
-        self.producer.append(&draft, kind == Kind::Command, tag).map_err(refusal)?;
+        self.producer.append(&draft, kind == Kind::Command, tag)?;
         *events += 1;
         *event_bytes += data.len();
         if pins && lane.floating_bytes > 0 {
@@ -155,7 +158,7 @@ impl SendQueue {
     }
 
     #[inline(always)]
-    fn has_room(&mut self, at: LaneRef, pins: bool, bytes: usize) -> Result<bool, SendError> {
+    fn has_room(&mut self, at: LaneRef, pins: bool, bytes: usize) -> Result<bool, Refusal> {
         let lane = open(&mut self.accounts.lanes, at)?;
         let cost = bytes + if pins { lane.floating_bytes } else { 0 };
         let Accounts { events, event_bytes, .. } = self.accounts;
@@ -165,12 +168,12 @@ impl SendQueue {
     }
 
     /// Appends the lane's last record, for which there is always room.
-    pub(super) fn close_lane(&mut self, at: LaneRef, now: Time) -> Result<(), SendError> {
+    pub(super) fn close_lane(&mut self, at: LaneRef, now: Time) -> Result<(), Refusal> {
         self.reclaim()?;
         let lane = open(&mut self.accounts.lanes, at)?;
         let draft = format::draft(kind::LANE_CLOSED, lane.number, 0, &[], Stamp::lasting(now));
         let tag = Tag { role: Role::Close, lane: at.index, cost: 0, born: now };
-        self.producer.append(&draft, false, tag).map_err(refusal)?;
+        self.producer.append(&draft, false, tag)?;
         lane.opening = None;
         let (live, floating) = lane.drop_keys(self.producer.tail());
         self.budget.give_back(live);
@@ -202,19 +205,19 @@ impl SendQueue {
     }
 
     #[inline(always)]
-    fn keep_up(&mut self, body_bytes: usize) -> Result<(), SendError> {
+    fn keep_up(&mut self, body_bytes: usize) -> Result<(), Refusal> {
         if self.producer.should_reclaim(body_bytes) { self.reclaim() } else { Ok(()) }
     }
 
     #[inline(never)]
-    fn reclaim(&mut self) -> Result<(), SendError> {
-        self.producer.reclaim(|position, tag| self.accounts.settle(position, tag)).map_err(refusal)
+    fn reclaim(&mut self) -> Result<(), Refusal> {
+        Ok(self.producer.reclaim(|position, tag| self.accounts.settle(position, tag))?)
     }
 }
 
 impl Accounts {
     #[inline(always)]
-    fn settle(&mut self, position: u64, tag: Tag) {
+    fn settle(&mut self, position: u64, tag: &Tag) {
         match tag.role {
             Role::Event => {
                 self.events -= 1;
@@ -228,9 +231,9 @@ impl Accounts {
 }
 
 #[inline(always)]
-fn open(lanes: &mut Slab<Lane>, at: LaneRef) -> Result<&mut Lane, SendError> {
+fn open(lanes: &mut Slab<Lane>, at: LaneRef) -> Result<&mut Lane, Refusal> {
     match lanes.get_mut(at.index as usize) {
         Some(lane) if lane.opening == Some(at.opening) => Ok(lane),
-        _ => Err(SendError::LaneClosed),
+        _ => Err(Refusal::LaneClosed),
     }
 }

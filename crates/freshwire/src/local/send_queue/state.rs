@@ -1,11 +1,12 @@
 //! Values and removals: each takes the place of its key's floating record, or else joins the line.
 
-use freshwire_proto::{Key, SendError, Stamp, Time};
+use freshwire_proto::{Key, Stamp, Time};
 use freshwire_shm::{Corrupt, Draft, Producer};
 
 use super::{Accounts, Lane, LaneRef, Role, SendQueue, Tag, open};
 use crate::local::budget::Usage;
-use crate::local::format::{PIN_BYTES, keyed_draft, kind, refusal};
+use crate::local::format::{PIN_BYTES, keyed_draft, kind};
+use crate::local::refusal::Refusal;
 
 /// A key's newest record.
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ impl Latest {
         (barrier.max(producer.tail())..producer.head()).contains(&self.position)
     }
 
-    /// Writes the key's next record, and returns the tag of the one that it replaced, if any.
+    /// Writes the key's next record, and returns the role and cost of the one that it replaced.
     #[inline(always)]
     fn succeed(
         &mut self,
@@ -37,7 +38,7 @@ impl Latest {
         barrier: u64,
         draft: Draft<'_>,
         tag: Tag,
-    ) -> Result<Option<Tag>, Corrupt> {
+    ) -> Result<Option<(Role, u32)>, Corrupt> {
         let bytes = (tag.role == Role::Value).then_some(draft.data.len() as u32);
         if self.position >= barrier {
             let mut draft = draft;
@@ -45,9 +46,10 @@ impl Latest {
             if bytes.is_none() && self.absent_before {
                 draft.header.kind = kind::VOID;
             }
-            if let Some(old) = producer.replace(self.position, &draft, tag)? {
+            if let Some(old) = producer.replace(self.position, &draft)? {
                 (self.bytes, self.replaced) = (bytes, self.replaced + 1);
-                return Ok(Some(old));
+                let old = std::mem::replace(old, tag);
+                return Ok(Some((old.role, old.cost)));
             }
         }
         let position = producer.head();
@@ -66,16 +68,16 @@ impl SendQueue {
         key: &Key,
         data: &[u8],
         stamp: Stamp,
-    ) -> Result<bool, SendError> {
+    ) -> Result<bool, Refusal> {
         self.keep_up(data.len())?;
         let lane = open(&mut self.accounts.lanes, at)?;
         let same_size = |latest: &&mut Latest| latest.bytes == Some(data.len() as u32);
-        let Some(latest) = lane.keys.get_mut(key).filter(same_size) else {
+        let Some(latest) = lane.keys.get(key).filter(same_size) else {
             return self.set_and_budget(at, key, data, stamp);
         };
         let draft = keyed_draft(kind::STATE, lane.number, key, data, stamp);
         let tag = tag(Role::Value, at, &draft);
-        let old = latest.succeed(&mut self.producer, lane.barrier, draft, tag).map_err(refusal)?;
+        let old = latest.succeed(&mut self.producer, lane.barrier, draft, tag)?;
         match old {
             Some(_) => self.replaced += 1,
             None => lane.floating_bytes += tag.cost as usize,
@@ -91,7 +93,7 @@ impl SendQueue {
         key: &Key,
         data: &[u8],
         stamp: Stamp,
-    ) -> Result<bool, SendError> {
+    ) -> Result<bool, Refusal> {
         if self.rebudget(at, key, data.len()).is_err() {
             self.reclaim()?;
             self.rebudget(at, key, data.len())?;
@@ -100,9 +102,9 @@ impl SendQueue {
         self.write(at, key, Role::Value, keyed_draft(kind::STATE, number, key, data, stamp))
     }
 
-    fn rebudget(&mut self, at: LaneRef, key: &Key, bytes: usize) -> Result<(), SendError> {
+    fn rebudget(&mut self, at: LaneRef, key: &Key, bytes: usize) -> Result<(), Refusal> {
         let lane = open(&mut self.accounts.lanes, at)?;
-        let latest = lane.keys.get(key).unwrap_or(&Latest::NONE);
+        let latest = lane.keys.get(key).map_or(Latest::NONE, |latest| *latest);
         let mut lingering = self.accounts.lingering;
         let more = match latest.bytes.map(|old| old as usize) {
             Some(old) if old >= bytes => {
@@ -125,7 +127,7 @@ impl SendQueue {
         at: LaneRef,
         key: &Key,
         now: Time,
-    ) -> Result<bool, SendError> {
+    ) -> Result<bool, Refusal> {
         self.keep_up(0)?;
         let lane = open(&mut self.accounts.lanes, at)?;
         let Some(bytes) = lane.keys.get(key).and_then(|latest| latest.bytes) else {
@@ -142,16 +144,16 @@ impl SendQueue {
         key: &Key,
         role: Role,
         draft: Draft<'_>,
-    ) -> Result<bool, SendError> {
+    ) -> Result<bool, Refusal> {
         let Accounts { lanes, lingering, removals, .. } = &mut self.accounts;
         let lane = open(lanes, at)?;
-        let latest = lane.keys.entry(key.clone()).or_insert(Latest::NONE);
+        let latest = lane.keys.get_or_insert(key, Latest::NONE);
         let tag = tag(role, at, &draft);
-        let old = latest.succeed(&mut self.producer, lane.barrier, draft, tag).map_err(refusal)?;
+        let old = latest.succeed(&mut self.producer, lane.barrier, draft, tag)?;
         lane.floating_bytes += tag.cost as usize;
-        if let Some(old) = old {
-            lane.floating_bytes -= old.cost as usize;
-            if old.role == Role::Removal {
+        if let Some((old_role, old_cost)) = old {
+            lane.floating_bytes -= old_cost as usize;
+            if old_role == Role::Removal {
                 removals.remove(&latest.position);
                 lane.lingering -= Usage::ONE_KEY;
                 *lingering -= Usage::ONE_KEY;
@@ -191,7 +193,7 @@ impl Lane {
 
 impl Accounts {
     #[inline]
-    pub(super) fn settle_state(&mut self, position: u64, tag: Tag) {
+    pub(super) fn settle_state(&mut self, position: u64, tag: &Tag) {
         let lane = &mut self.lanes[tag.lane as usize];
         let floated = position >= lane.barrier;
         *(if floated { &mut lane.floating_bytes } else { &mut self.event_bytes }) -=

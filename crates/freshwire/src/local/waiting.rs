@@ -1,0 +1,144 @@
+//! Waiting for the peer: by polling if the user asks for it, then by futex or through the driver.
+
+use std::hint::spin_loop;
+use std::task::Waker;
+use std::time::Duration;
+
+use freshwire_proto::{Limits, Time};
+use freshwire_shm::{BELLS, Bell, Segment, Waiter};
+use parking_lot::Mutex;
+
+use crate::link::Topic;
+use crate::{Driver, clock};
+
+/// Polls for a record between two looks at the clock.
+const POLLS_PER_LOOK: usize = 256;
+/// How long a threadless driver may be left alone while spinning.
+const SPIN_BETWEEN_TURNS: Duration = Duration::from_millis(1);
+
+/// A sender that watches a full queue closely slows its reader, with a cache miss or a wake-up for
+/// every record. If the window is at least this deep, the sender first lets some of it drain.
+const DEEP_WINDOW: usize = 1024;
+const DRAIN_PAUSES: usize = 256;
+const DRAIN_NAP: Duration = Duration::from_micros(10);
+
+/// The threads and tasks of this side that wait, by [`Topic`].
+pub(super) struct Waiters {
+    bells: [Bell; BELLS],
+    watchers: [Mutex<Vec<Waker>>; BELLS],
+    spin: Duration,
+    deep_window: bool,
+    driver: Driver,
+}
+
+impl Waiters {
+    pub(super) fn new(segment: &Segment, spin: Duration, limits: &Limits, driver: Driver) -> Self {
+        let bells = std::array::from_fn(|topic| segment.bell(topic));
+        let deep_window = limits.events >= DEEP_WINDOW;
+        Self { bells, watchers: Default::default(), spin, deep_window, driver }
+    }
+
+    pub(super) fn spins(&self) -> bool {
+        !self.spin.is_zero()
+    }
+
+    /// Call it when `ready` has just failed.
+    #[inline]
+    pub(super) fn wait(
+        &self,
+        topic: Topic,
+        deadline: Time,
+        mut ready: impl FnMut() -> bool,
+    ) -> bool {
+        let lets_drain = topic == Topic::Room && self.deep_window;
+        if self.spins() {
+            let (polls, pauses) = if lets_drain { (1, DRAIN_PAUSES) } else { (POLLS_PER_LOOK, 1) };
+            let mut spin = None;
+            loop {
+                for _ in 0..polls {
+                    (0..pauses).for_each(|_| spin_loop());
+                    if ready() {
+                        return true;
+                    }
+                }
+                if !self.may_spin_on(&mut spin, deadline) {
+                    break;
+                }
+            }
+        }
+        self.sleep(topic, deadline, lets_drain, &mut ready)
+    }
+
+    /// `spin` holds when spinning ends, and when the driver is next due. The clock is not read
+    /// before a first round of polls, which is all that a prompt peer needs.
+    fn may_spin_on(&self, spin: &mut Option<(Time, Time)>, deadline: Time) -> bool {
+        let now = clock::now();
+        let (end, turn) =
+            spin.get_or_insert((deadline.min(now + self.spin), now + SPIN_BETWEEN_TURNS));
+        if now >= *turn && self.driver.is_threadless() {
+            self.driver.poll();
+            *turn = now + SPIN_BETWEEN_TURNS;
+        }
+        now < *end
+    }
+
+    fn sleep(
+        &self,
+        topic: Topic,
+        deadline: Time,
+        nap: bool,
+        ready: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        if self.driver.is_threadless() {
+            return self.driver.block_on(deadline, |waker| {
+                self.watch(topic, waker);
+                ready()
+            });
+        }
+        if nap {
+            std::thread::sleep(DRAIN_NAP.min(deadline - clock::now()));
+            if ready() {
+                return true;
+            }
+        }
+        let bell = &self.bells[topic as usize];
+        loop {
+            let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
+            if timeout == Some(Duration::ZERO) {
+                return false;
+            }
+            let armed = bell.arm(Waiter::Sleeper);
+            if ready() {
+                return true;
+            }
+            bell.sleep(armed, timeout);
+            // Arming again first would cost the peer a system call that wakes nobody.
+            if ready() {
+                return true;
+            }
+        }
+    }
+
+    pub(super) fn watch(&self, topic: Topic, waker: &Waker) {
+        let mut watchers = self.watchers[topic as usize].lock();
+        if !watchers.iter().any(|known| known.will_wake(waker)) {
+            watchers.push(waker.clone());
+        }
+        drop(watchers);
+        self.bells[topic as usize].arm(Waiter::Watcher);
+    }
+
+    /// Answers a doorbell. It names no topic, since a full socket may have dropped another.
+    pub(super) fn wake_watchers(&self) {
+        for watchers in &self.watchers {
+            let woken = std::mem::take(&mut *watchers.lock());
+            woken.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    /// Announces a change of status.
+    pub(super) fn wake_everybody(&self) {
+        self.bells.iter().for_each(Bell::rouse);
+        self.wake_watchers();
+    }
+}
