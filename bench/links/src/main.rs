@@ -12,7 +12,6 @@ mod store;
 mod sys;
 mod times;
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -47,7 +46,7 @@ struct Args {
     #[arg(long, value_name = "COUNT")]
     seeds: Option<u64>,
     /// Light runs side by side; heavy ones count for more
-    #[arg(long, value_name = "COUNT", default_value_t = 16)]
+    #[arg(long, value_name = "COUNT", default_value_t = 18)]
     jobs: usize,
     /// Skip the runs whose outcome is already kept
     #[arg(long)]
@@ -113,8 +112,6 @@ impl Args {
         runs.retain(|run| {
             (has_trace || run.row.name != LTE_ROW) && !(self.resume && store.has(run))
         });
-        // Heavy runs first, or they would wait for room until the end.
-        runs.sort_by_key(|run| (Reverse(run.row.weight), Reverse(run.length()), run.seed));
         Ok(runs)
     }
 }

@@ -170,7 +170,7 @@ fn sharing() -> Vec<Row> {
         weight: 1,
     };
     let link = |mbit| LinkConfig::default().delay(ms(20)).rate(mbit * MBIT);
-    let bulk = |row| Row { weight: 5, warm_up: secs(2), measured: secs(4), ..row };
+    let bulk = |row| Row { weight: 6, warm_up: secs(2), measured: secs(4), ..row };
     let alone = &[(UnderTest, 0)];
     let four = &[(UnderTest, 0), (UnderTest, 1), (UnderTest, 2), (UnderTest, 3)];
     vec![

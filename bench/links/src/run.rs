@@ -71,12 +71,14 @@ impl Run<'_> {
             Load::Stream(stream) => stream.script(measured.end, self.seed),
             Load::Floods(_) => Vec::new(),
         };
+        let mut script_text = String::new();
+        script.iter().try_for_each(|entry| writeln!(script_text, "{entry}"))?;
         let testbed = Testbed::new(self)?;
         let (traffic, logs) = thread::scope(|scope| {
             let Testbed { sender, receiver, timetable, .. } = &testbed;
             let emulator = scope
                 .spawn(|| emulate([sender, receiver], row.links.clone(), self.seed, timetable));
-            let logs = self.run_flows(&testbed, &script);
+            let logs = self.run_flows(&testbed, &script_text);
             anyhow::Ok((emulator.join().expect("the emulator does not panic")?, logs?))
         })?;
         let count_bytes = |log: &Vec<Entry>| {
@@ -92,7 +94,7 @@ impl Run<'_> {
     }
 
     /// Returns each flow's log.
-    fn run_flows(&self, testbed: &Testbed, script: &[Entry]) -> Result<Vec<Vec<Entry>>> {
+    fn run_flows(&self, testbed: &Testbed, script: &str) -> Result<Vec<Vec<Entry>>> {
         let start = testbed.timetable.start;
         let flows =
             (FIRST_PORT..).zip(self.sending_jobs(&testbed.timetable)).map(|(port, (peer, job))| {
@@ -100,7 +102,7 @@ impl Run<'_> {
                 let mut receiver = testbed.start(
                     peer,
                     &Job { role: Role::Receive, address, start, ..job.clone() },
-                    &[],
+                    "",
                 )?;
                 let address = receiver.first_line()?;
                 Ok((testbed.start(peer, &Job { address, ..job }, script)?, receiver))
@@ -161,7 +163,7 @@ impl Testbed {
         Ok(Self { sender, receiver, timetable, names: TempDir::new()? })
     }
 
-    fn start(&self, peer: Peer, job: &Job, script: &[Entry]) -> Result<Process> {
+    fn start(&self, peer: Peer, job: &Job, script: &str) -> Result<Process> {
         let host = if job.role == Role::Receive { &self.receiver } else { &self.sender };
         let mut command = peer.program.command(job)?;
         command
@@ -172,9 +174,7 @@ impl Testbed {
         let (mut input, output) =
             child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let process = Process { role: job.role, child, output: BufReader::new(output) };
-        let mut text = String::new();
-        script.iter().try_for_each(|entry| writeln!(text, "{entry}"))?;
-        input.write_all(text.as_bytes()).context("the sender did not read its script")?;
+        input.write_all(script.as_bytes()).context("the sender did not read its script")?;
         Ok(process)
     }
 }

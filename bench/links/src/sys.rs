@@ -28,9 +28,8 @@ pub(crate) struct Host {
 impl Host {
     pub(crate) fn new(address: Ipv4Addr) -> Result<Self> {
         on_another_thread(|| {
-            unshare(CloneFlags::CLONE_NEWNET).context(
-                "cannot make a network namespace; run this as root, or under `unshare --map-root-user`",
-            )?;
+            unshare(CloneFlags::CLONE_NEWNET)
+                .context("cannot make a network namespace; run this as root")?;
             // These reach the new namespace only. Without IPv6 the kernel sends nothing by itself,
             // and a library that cannot choose its congestion control gets the best one.
             let _ = fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
@@ -38,7 +37,7 @@ impl Host {
                 .context("this kernel does not offer BBR; try `modprobe tcp_bbr`")?;
             let device = DeviceBuilder::new().ipv4(address, 24, None).mtu(MTU);
             let device = device.build_sync().context("cannot make a device with /dev/net/tun")?;
-            device.set_tx_queue_len(DEVICE_QUEUE_PACKETS).or_else(ignore_if_forbidden)?;
+            device.set_tx_queue_len(DEVICE_QUEUE_PACKETS)?;
             device.set_nonblocking(true)?;
             Ok(Self { namespace: File::open("/proc/thread-self/ns/net")?, device })
         })
@@ -50,11 +49,6 @@ impl Host {
             command.spawn().with_context(|| format!("cannot start {:?}", command.get_program()))
         })
     }
-}
-
-/// The root of a user namespace may not lengthen a queue.
-fn ignore_if_forbidden(error: io::Error) -> io::Result<()> {
-    if error.kind() == io::ErrorKind::PermissionDenied { Ok(()) } else { Err(error) }
 }
 
 /// A namespace belongs to a thread, so one that ends takes the change with it.

@@ -7,19 +7,26 @@ use crate::rows::Table;
 const COLUMNS: usize = 2;
 const MARGIN: f64 = 24.0;
 const HEADER_HEIGHT: f64 = 84.0;
-const FOOTER_HEIGHT: f64 = 28.0;
-const PANEL_WIDTH: f64 = 452.0;
+const FOOTER_HEIGHT: f64 = 36.0;
+const PANEL_WIDTH: f64 = 464.0;
 const PANEL_GAP: f64 = 28.0;
 const PANEL_HEADER_HEIGHT: f64 = 58.0;
 const LINE_HEIGHT: f64 = 20.0;
 const BAR_HEIGHT: f64 = 12.0;
 /// Where a panel's columns begin.
-const AGE_X: f64 = 112.0;
-const EVENT_X: f64 = 226.0;
-const FAULT_X: f64 = 340.0;
+const AGE_X: f64 = 116.0;
+const EVENT_X: f64 = 232.0;
+const FAULT_X: f64 = 350.0;
 const BAR_WIDTH: f64 = 68.0;
 /// A bar is cut off at this many times the shortest of its column.
 const MAX_RATIO: f64 = 6.0;
+
+const NOTES: [&str; 2] = [
+    "Real processes over an emulated link, seeds pooled. Freshwire has its default settings \
+     everywhere; a peer marked * was told the link's rate. A pointed bar is cut off.",
+    "“See wrong state”: events that arrived when the state was not as it had been when they were \
+     sent. Event delay counts only the events that arrived.",
+];
 
 const INK: &str = "#1f2328";
 const FAINT: &str = "#656d76";
@@ -48,9 +55,9 @@ pub(super) fn draw(report: &Report<'_>) -> String {
         let lines = band.iter().map(|section| section.cells.len()).max().unwrap_or(0);
         top += PANEL_HEADER_HEIGHT + lines as f64 * LINE_HEIGHT + PANEL_GAP;
     }
-    let note = "Real processes over an emulated link, seeds pooled. Freshwire has its default settings \
-                everywhere. * Told the link's rate. A pointed bar is cut off.";
-    svg.text((MARGIN, top + 4.0), 11.0, FAINT, false, note);
+    for (line, note) in (0..).zip(NOTES) {
+        svg.text((MARGIN, top + 16.0 * f64::from(line)), 11.0, FAINT, false, note);
+    }
 
     let width = 2.0 * MARGIN + COLUMNS as f64 * (PANEL_WIDTH + PANEL_GAP) - PANEL_GAP;
     let height = top + FOOTER_HEIGHT;
@@ -135,15 +142,19 @@ impl Svg {
 
 /// The gravest way in which the peer got it wrong, if it did.
 fn fault(section: &Section<'_>, cell: &Cell) -> Option<String> {
-    let percent = |count: u64| (count * 100).div_ceil(cell.total(|run| run.score.events).max(1));
+    let events = cell.total(|run| run.score.events) as f64;
+    let percent = |count: u64| match count as f64 * 100.0 / events {
+        ..1.0 => "<1%".into(),
+        percent => format!("{percent:.0}%"),
+    };
     let missing = cell.total(|run| run.score.events_missing);
     let inconsistent = cell.total(|run| run.score.events_inconsistent);
     if missing > 0 {
-        Some(format!("{}% events missing", percent(missing)))
+        Some(format!("{} events missing", percent(missing)))
     } else if cell.total(|run| run.score.events_disordered) > 0 {
         Some("events out of order".into())
     } else if section.stream().pinned && inconsistent > 0 {
-        Some(format!("{}% see wrong state", percent(inconsistent)))
+        Some(format!("{} see wrong state", percent(inconsistent)))
     } else {
         (cell.total(|run| run.score.finals_wrong) > 0).then(|| "wrong final values".into())
     }

@@ -37,10 +37,13 @@ fn quantiles(times: &Times, shares: &[f64]) -> String {
     }
 }
 
+/// Whether it is shown, its head, and its figure.
+type Column = (bool, &'static str, fn(&Cell) -> String);
+
 fn freshness(section: &Section<'_>) -> String {
     let stream = section.stream();
     let has_events = stream.events_per_second > 0.0;
-    let columns: [(bool, &str, fn(&Cell) -> String); 7] = [
+    let columns: [Column; 7] = [
         (true, "", title),
         (true, "age p50 / p95 / p99", |cell| {
             quantiles(&cell.pooled(|run| &run.score.ages), &[0.5, 0.95, 0.99])
