@@ -96,8 +96,9 @@ fn notes() -> Vec<String> {
         "In TCP's favour: its emulated link cannot lose packets, so only Freshwire suffers loss \
          and must find the link's rate. Only Freshwire encrypts its network traffic.",
         "In Freshwire's favour: TCP carries every update, as a plain program's would, with the \
-         kernel's default buffers. A program that drops old updates itself, and keeps those \
-         buffers small, does much better than this; docs/bad-links.md measures one.",
+         kernel's default buffers, and in the first experiment with one system call each. A \
+         program that drops old updates itself, and keeps those buffers small, does much better \
+         than this; docs/bad-links.md measures one.",
     ]
     .map(Into::into)
     .into()

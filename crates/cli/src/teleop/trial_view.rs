@@ -89,8 +89,8 @@ fn cut(figures: &Figures) -> String {
         None => "It had not moved again when the run ended".into(),
     };
     format!(
-        "Then the link was cut for {}. A motion lives for {}: the arm got its stale notice {} after \
-         the cut, and stopped within {:.2} mm. {recovery}.",
+        "Then the link was cut for {}. A motion lives for {}, so the arm ran on its prediction \
+         until the stale notice, {} after the cut, and then stopped within {:.2} mm. {recovery}.",
         time(cut.length_ms),
         time(figures.lifetime_ms),
         time(cut.stale_after_ms),
