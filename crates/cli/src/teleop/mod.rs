@@ -19,7 +19,8 @@ use crate::report::ReportFlags;
 use crate::units;
 use crate::worker::{self, Door, Parent, Worker};
 
-/// A motion's lifetime, beyond the delay of the link.
+/// A motion's lifetime, beyond the round trip. With no common clock, the receiver must assume that
+/// all of a round trip was spent on the way to it.
 const LIFETIME_MARGIN: Duration = Duration::from_millis(200);
 const MILLIMETRES_A_METRE: f64 = 1e3;
 
@@ -51,7 +52,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "MM", value_parser = millimetres)]
     reckon: Option<f64>,
 
-    /// Stop the arm when its newest motion is this old [default: the link's delay + 200ms]
+    /// Stop the arm when its newest motion is this old [default: the round trip + 200ms]
     #[arg(long, value_name = "TIME", value_parser = lifetime)]
     lifetime: Option<Duration>,
 
@@ -88,7 +89,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         args.report.deliver(&figures, &sweep_view::report(&figures))?;
     } else {
         let Args { seconds, deadband, reckon, .. } = args;
-        let lifetime = args.lifetime.unwrap_or(link.up.base_delay() + LIFETIME_MARGIN);
+        let lifetime = args.lifetime.unwrap_or(link.round_trip() + LIFETIME_MARGIN);
         let plan = trial::Plan { seconds, lifetime, deadband, reckon_m: reckon };
         let figures = trial::run(&link, plan)?;
         args.report.deliver(&figures, &trial_view::report(&figures))?;
@@ -111,6 +112,10 @@ struct Pair {
 }
 
 impl Link {
+    fn round_trip(&self) -> Duration {
+        self.up.base_delay() + self.down.base_delay()
+    }
+
     fn describe(&self) -> String {
         format!("{} ({})", self.name, self.up)
     }
