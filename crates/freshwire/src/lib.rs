@@ -63,6 +63,7 @@ mod shared;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod stats;
+pub mod stream;
 pub mod teleop;
 mod ticket;
 mod wait_set;

@@ -12,6 +12,7 @@ use freshwire_proto::{
     Time,
 };
 
+use crate::stream::{Attachment, Info, OpenError, Source, Streams};
 use crate::{Driver, Path, Stats, local, net};
 
 /// A connected channel, as a path hands it over.
@@ -96,6 +97,17 @@ pub(crate) trait Link: Send + Sync {
 
     /// Ends the channel now, and tells the peer why if it can.
     fn abort(&self, reason: CloseReason);
+
+    /// Where the path delivers the peer's streams, and which it ends when the channel ends.
+    fn streams(&self) -> &Arc<Streams>;
+
+    /// How many of a stream's frames this path's reader needs to hold.
+    fn stream_holds(&self, info: &Info) -> usize {
+        info.holds
+    }
+
+    /// Makes the peer a reader of `source`, with `holds` on this side.
+    fn offer_stream(&self, source: &Source, holds: usize) -> Result<Attachment, OpenError>;
 }
 
 /// Takes back a command that the peer cannot have seen, and returns whether that worked. The

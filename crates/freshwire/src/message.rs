@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Key, Record, Stamp, Time};
 
-use crate::{Command, Outgoing, clock};
+use crate::{Command, Outgoing, clock, stream};
 
 /// Something that the peer sent, or a notice about it.
 ///
@@ -27,6 +27,8 @@ pub enum Message {
     Lossy(Lossy),
     /// The peer closed a lane, and that lane's keys are gone.
     LaneClosed(LaneClosed),
+    /// The peer has opened a frame stream. Dropping this refuses it.
+    Stream(stream::Reader),
     /// The peer has fallen silent. Nothing is lost yet.
     Unreachable,
     /// The peer has been heard again.
@@ -53,7 +55,7 @@ impl Message {
             | Self::LaneClosed(LaneClosed(record))
             | Self::Command(Command { record, .. }) => Some((record.lane, record.stamp.born)),
             Self::Stale(stale) => Some((stale.lane, stale.born)),
-            Self::Unreachable | Self::Reachable => None,
+            Self::Stream(_) | Self::Unreachable | Self::Reachable => None,
         }
     }
 }

@@ -135,7 +135,7 @@ impl Mirror {
             }
             Message::Unreachable => self.reachable = false,
             Message::Reachable => self.reachable = true,
-            Message::Event(_) | Message::Command(_) | Message::Lossy(_) => {}
+            Message::Event(_) | Message::Command(_) | Message::Lossy(_) | Message::Stream(_) => {}
         }
     }
 

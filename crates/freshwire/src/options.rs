@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Limits, Liveness, Pacing};
 
+use crate::stream::Memory;
 use crate::{Authorities, Driver, OptionsError};
 
 /// A ceiling on each limit, so that every size fits the fields that carry it.
@@ -42,6 +43,8 @@ pub struct Options {
     pub(crate) liveness: Liveness,
     pub(crate) max_backlog: Option<Duration>,
     pub(crate) authorities: Option<Authorities>,
+    pub(crate) max_streams: Option<usize>,
+    pub(crate) stream_memory: Option<Memory>,
 }
 
 impl Options {
@@ -159,6 +162,18 @@ impl Options {
     }
 
     /// Refuses settings with which a channel could not work.
+    /// How many frame streams the peer may have open to this side. Default: 64.
+    pub fn max_streams(mut self, streams: usize) -> Self {
+        self.max_streams = Some(streams);
+        self
+    }
+
+    /// The account that frame streams reserve their memory from. Default: [`Memory::of_process`].
+    pub fn stream_memory(mut self, memory: &Memory) -> Self {
+        self.stream_memory = Some(memory.clone());
+        self
+    }
+
     pub(crate) fn check(&self) -> Result<(), OptionsError> {
         let Self { limits, pacing, liveness, .. } = self;
         within("max_message_bytes", limits.message_bytes, 1, MAX_BYTES)?;

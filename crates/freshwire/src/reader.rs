@@ -9,6 +9,7 @@ use crate::freshness::Freshness;
 use crate::link::{Inlet, Status};
 use crate::message::has_expired;
 use crate::shared::Shared;
+use crate::stream::{self, Patience};
 use crate::{Command, Event, LaneClosed, Lossy, Message, Removed, Stale, State, clock};
 
 /// When a held value expires, its successor may be waiting in the queue, so the queue is read
@@ -54,8 +55,8 @@ impl Reader {
 
     /// The commonest messages, by a short cut. After `None`, ask [`take`](Self::take).
     #[inline(always)]
-    pub(crate) fn take_plain(&mut self) -> Option<Message> {
-        if !self.plain {
+    pub(crate) fn take_plain(&mut self, shared: &Shared) -> Option<Message> {
+        if !self.plain || shared.streams.any_arrived() {
             return None;
         }
         let record = self.inlet.pop_plain()?;
@@ -69,7 +70,7 @@ impl Reader {
     /// The next message. Without lifetimes and commands this reads no clock and takes no lock.
     #[inline]
     pub(crate) fn take(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
-        if self.plain {
+        if self.plain && !shared.streams.any_arrived() {
             match self.inlet.pop() {
                 Some(record) => match (record.kind, record.stamp.expires) {
                     (Kind::State, Time::NEVER) => return Ok(Some(Message::State(State(record)))),
@@ -97,6 +98,12 @@ impl Reader {
         if !self.reachable && status == Status::Reachable {
             self.reachable = true;
             return Ok(Some(Message::Reachable));
+        }
+        if shared.streams.any_arrived()
+            && let Some(inlet) = shared.streams.take()
+        {
+            let reader = stream::Reader::new(inlet, Patience::of_channel(shared));
+            return Ok(Some(Message::Stream(reader)));
         }
         if let Some(stale) = self.overdue_notice() {
             return Ok(Some(Message::Stale(stale)));

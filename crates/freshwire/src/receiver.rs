@@ -36,7 +36,7 @@ impl Receiver {
     #[inline(always)]
     pub fn recv(&mut self) -> Result<Message, Closed> {
         self.reader.wait_plain(|| Time::NEVER);
-        match self.reader.take_plain() {
+        match self.reader.take_plain(&self.shared) {
             Some(message) => Ok(message),
             None => self.recv_any(),
         }
@@ -45,7 +45,7 @@ impl Receiver {
     /// The next message, if one is there.
     #[inline(always)]
     pub fn try_recv(&mut self) -> Result<Option<Message>, Closed> {
-        match self.reader.take_plain() {
+        match self.reader.take_plain(&self.shared) {
             Some(message) => Ok(Some(message)),
             None => self.try_recv_any(),
         }
@@ -55,7 +55,7 @@ impl Receiver {
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Message>, Closed> {
         let deadline = LazyCell::new(|| clock::now() + timeout);
         self.reader.wait_plain(|| *deadline);
-        if let Some(message) = self.reader.take_plain() {
+        if let Some(message) = self.reader.take_plain(&self.shared) {
             return Ok(Some(message));
         }
         match self.reader.take(&self.shared) {

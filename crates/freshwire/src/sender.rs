@@ -7,6 +7,7 @@ use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, Time};
 
 use crate::link::Topic;
 use crate::shared::Wait;
+use crate::stream::{Config, OpenError, Writer};
 use crate::{FlushError, Lane, Path, Stats, clock};
 
 /// The sending half of a [`Channel`](crate::Channel). It sends on lane 0, and opens other lanes.
@@ -17,6 +18,12 @@ impl Sender {
     /// Opens a lane, with no round trip. If it is open already, this gives another handle on it.
     pub fn lane(&mut self, number: u32, priority: Priority) -> Result<Lane, LaneError> {
         self.0.open(number, priority)
+    }
+
+    /// Opens a [frame stream](crate::stream) to the peer, and reserves its memory. Frames can be
+    /// published at once. If the peer refuses it, a later call of the writer says why.
+    pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
+        Writer::open(config, &self.shared)
     }
 
     /// The path that the channel took.

@@ -11,6 +11,7 @@ use crate::clock;
 use crate::command::Exchange;
 use crate::link::{Link, Status, Topic};
 use crate::listener::Seat;
+use crate::stream::Streams;
 use crate::waiting::Alarm;
 
 /// How long a dropped channel goes on delivering what it had accepted.
@@ -22,6 +23,7 @@ const RECHECK: Duration = Duration::from_millis(2);
 pub(crate) struct Shared {
     pub(crate) link: Arc<dyn Link>,
     pub(crate) exchange: Arc<Exchange>,
+    pub(crate) streams: Arc<Streams>,
     threadless: bool,
     close_by: OnceLock<Time>,
     _seat: Option<Seat>,
@@ -54,6 +56,7 @@ impl Shared {
     pub(crate) fn new(link: Arc<dyn Link>, seat: Option<Seat>) -> Arc<Self> {
         Arc::new(Self {
             exchange: Exchange::new(link.clone()),
+            streams: Arc::clone(link.streams()),
             threadless: link.driver().is_threadless(),
             close_by: OnceLock::new(),
             link,

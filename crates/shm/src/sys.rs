@@ -17,20 +17,27 @@ use rustix::time::{ClockId, Timespec, clock_gettime};
 
 /// Makes a sparse file in memory whose size nobody can change.
 pub(crate) fn create_memory(bytes: usize) -> io::Result<OwnedFd> {
+    let file = create_sealable_memory(bytes)?;
+    fs::fcntl_add_seals(&file, SealFlags::SEAL)?;
+    Ok(file)
+}
+
+/// As [`create_memory`], but further seals can be added.
+pub(crate) fn create_sealable_memory(bytes: usize) -> io::Result<OwnedFd> {
     // Past this limit the kernel would not fail the call, but kill the process.
     if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < bytes as u64) {
         return Err(io::Error::other(format!(
-            "the file size limit is under the {bytes} bytes that a channel reserves; \
-             raise `ulimit -f`, or lower the channel's limits"
+            "the file size limit is under the {bytes} bytes that a channel or stream \
+             reserves; raise `ulimit -f`, or lower its limits"
         )));
     }
     let file = fs::memfd_create("freshwire", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
     fs::ftruncate(&file, bytes as u64)?;
-    fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+    fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW)?;
     Ok(file)
 }
 
-/// A shared, writable mapping of a whole file.
+/// A shared mapping of a whole file.
 pub(crate) struct Mapping {
     start: *mut u8,
     bytes: usize,
@@ -42,14 +49,22 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Refuses a file that could shrink, since touching the lost pages would raise SIGBUS.
     pub(crate) fn new(file: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
+        Self::with_access(file, bytes, ProtFlags::READ | ProtFlags::WRITE)
+    }
+
+    pub(crate) fn read_only(file: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
+        Self::with_access(file, bytes, ProtFlags::READ)
+    }
+
+    /// Refuses a file that could shrink, since touching the lost pages would raise SIGBUS.
+    fn with_access(file: BorrowedFd<'_>, bytes: usize, access: ProtFlags) -> io::Result<Self> {
         let sealed = fs::fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
         if !sealed || fs::fstat(file)?.st_size as u64 != bytes as u64 {
             let fault = "the shared memory is not sealed at the agreed size";
             return Err(io::Error::new(io::ErrorKind::InvalidData, fault));
         }
-        let (page, access) = (rustix::param::page_size(), ProtFlags::READ | ProtFlags::WRITE);
+        let page = rustix::param::page_size();
         let explain = |cause| {
             io::Error::other(format!(
                 "no room for {bytes} bytes of addresses ({cause}); \
@@ -72,6 +87,7 @@ impl Mapping {
         }
     }
 
+    #[inline]
     pub(crate) fn start(&self) -> *mut u8 {
         self.start
     }

@@ -29,6 +29,8 @@ const REQUEST: u8 = 2;
 const WELCOME: u8 = 3;
 const REFUSAL: u8 = 4;
 pub(super) const DOORBELL: u8 = 5;
+pub(super) const STREAM: u8 = 6;
+pub(super) const STREAM_REFUSAL: u8 = 7;
 
 pub(super) type Nonce = [u8; 16];
 

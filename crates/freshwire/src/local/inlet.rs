@@ -89,7 +89,7 @@ impl Inlet {
         Some(Record { kind, lane, key, stamp, replaced, payload })
     }
 
-    /// Waits for a record, or for the peer to be anything but reachable.
+    /// Waits for a record, for a stream, or for the peer to be anything but reachable.
     #[inline(always)]
     pub(crate) fn wait(&mut self, deadline: impl FnOnce() -> Time) {
         if !self.has_record() {
@@ -105,7 +105,7 @@ impl Inlet {
             Topic::Record,
             deadline,
             #[inline(always)]
-            || self.has_record() || !self.link.is_reachable(),
+            || self.has_record() || !self.link.is_reachable() || self.link.streams().any_arrived(),
         );
     }
 

@@ -12,21 +12,23 @@ use parking_lot::Mutex;
 
 use super::budget::Budget;
 use super::format::{NOTE_EXTRA_BYTES, NOTES, PRIORITIES};
-use super::handshake::{DOORBELL, Terms};
+use super::handshake::{DOORBELL, MAX_MESSAGE_BYTES, STREAM, Terms};
 use super::lanes::LaneTable;
 use super::notes::{self, NoteSender};
 use super::pulse::Pulse;
 use super::refusal::{Refusal, broken};
 use super::send_queue::SendQueue;
+use super::stream::{self, Footing};
 use super::sys::Socket;
 use super::waiting::Waiters;
 use super::{Inlet, Outlet};
 use crate::driver::{Timer, Watch, waker_fn};
 use crate::link::{self, Ends, Link, Status, Topic};
+use crate::stream::{Attachment, OpenError, Source, Streams};
 use crate::{Driver, Options, Path, clock};
 
 /// Socket messages served in one go, so that a chatty peer cannot hold up the driver.
-const MESSAGES_PER_TURN: usize = 64;
+pub(super) const MESSAGES_PER_TURN: usize = 64;
 
 pub(super) struct LocalLink {
     segment: Segment,
@@ -43,6 +45,10 @@ pub(super) struct LocalLink {
     /// `None` once it has proved corrupt.
     note_receiver: Mutex<Option<(Consumer, Ringer)>>,
     waiters: Waiters,
+    streams: Arc<Streams>,
+    footing: Footing,
+    /// Held while the socket is read, so that the channel's end never overtakes a stream's offer.
+    reading: Mutex<()>,
     unreachable: AtomicBool,
     ended: OnceLock<Closed>,
     /// `None` once the channel has ended.
@@ -65,7 +71,8 @@ pub(super) fn open(
     options: &Options,
     driver: &Driver,
 ) -> io::Result<Ends> {
-    let link = Arc::new(LocalLink::new(socket, segment, terms, options, driver.clone()));
+    let link =
+        Arc::new(LocalLink::new(socket, segment, terms, clock_lead, options, driver.clone()));
     let outlet = link::Outlet::Local(Outlet::first(Arc::clone(&link)));
     let inlet = link::Inlet::Local(Inlet::new(Arc::clone(&link), &link.segment, clock_lead));
     link.start_upkeep()?;
@@ -77,6 +84,7 @@ impl LocalLink {
         socket: Arc<Socket>,
         segment: Segment,
         terms: Terms,
+        clock_lead: i64,
         options: &Options,
         driver: Driver,
     ) -> Self {
@@ -96,6 +104,9 @@ impl LocalLink {
             queues: std::array::from_fn(|index| Biased::new(queue(index))),
             note_sender: (NoteSender::new(segment.producer(NOTES)), ringer(Topic::Note)).into(),
             note_receiver: Some((segment.consumer(NOTES), ringer(Topic::Room))).into(),
+            streams: Streams::new(options),
+            footing: Footing { heavy_barriers: terms.heavy_barriers, clock_lead },
+            reading: Mutex::new(()),
             unreachable: AtomicBool::new(false),
             ended: OnceLock::new(),
             upkeep: Mutex::new(None),
@@ -178,13 +189,26 @@ impl LocalLink {
         self.ended.wait().clone()
     }
 
-    /// Every message is taken for a doorbell, so one of a type that we do not know does no harm.
+    /// Takes a message from the socket, and returns whether there was one. Any but a stream's
+    /// offer is taken for a doorbell, so one of a type that we do not know does no harm.
+    fn read_socket(&self) -> io::Result<bool> {
+        let (reading, mut message) = (self.reading.lock(), [0; MAX_MESSAGE_BYTES]);
+        let Some((bytes, files)) = self.socket.receive_files(&mut message)? else {
+            return Ok(false);
+        };
+        if let [STREAM, offer @ ..] = &message[..bytes] {
+            stream::accept(offer, files, self.footing, &self.driver, &self.streams);
+            drop(reading);
+            self.waiters.wake_everybody();
+        }
+        Ok(true)
+    }
+
     fn serve_socket(&self) {
-        let mut message = [0];
         for _ in 0..MESSAGES_PER_TURN {
-            match self.socket.receive(&mut message) {
-                Ok(Some(_)) => {}
-                Ok(None) => return self.waiters.wake_watchers(),
+            match self.read_socket() {
+                Ok(true) => {}
+                Ok(false) => return self.waiters.wake_watchers(),
                 Err(_) => return self.heed_hang_up(),
             }
         }
@@ -193,6 +217,7 @@ impl LocalLink {
     }
 
     fn heed_hang_up(&self) {
+        while self.read_socket().unwrap_or(false) {}
         let reason = match self.segment.check().and_then(|()| self.peer.farewell()) {
             Ok(None) => CloseReason::PeerDied,
             Ok(Some(Farewell::Closed)) => CloseReason::ByPeer,
@@ -237,6 +262,7 @@ impl LocalLink {
         let upkeep = self.upkeep.lock().take();
         drop(upkeep);
         self.socket.hang_up();
+        self.ended.get().inspect(|closed| self.streams.end(closed));
         self.waiters.wake_everybody();
     }
 
@@ -359,5 +385,17 @@ impl Link for LocalLink {
             other => other.to_string(),
         };
         self.end(reason, Some(Farewell::Aborted(told)));
+    }
+
+    #[inline]
+    fn streams(&self) -> &Arc<Streams> {
+        &self.streams
+    }
+
+    fn offer_stream(&self, source: &Source, holds: usize) -> Result<Attachment, OpenError> {
+        source.attach(holds, self.terms.heavy_barriers, |invitation| {
+            stream::offer(&self.socket, &self.driver, source.info(), invitation)
+                .map_err(OpenError::io("offer a stream to the peer"))
+        })
     }
 }

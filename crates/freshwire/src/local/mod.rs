@@ -17,6 +17,7 @@ mod outlet;
 mod pulse;
 mod refusal;
 mod send_queue;
+mod stream;
 mod sys;
 mod waiting;
 

@@ -9,13 +9,16 @@ use std::path::Path;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, RecvMsg,
+    ReturnFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketAddrUnix,
+    SocketFlags, SocketType,
 };
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// The kernel cuts this to its own limit.
 const BACKLOG: i32 = 4096;
+/// A stream's socket and control area, and a data area and a lease for each stage.
+const MAX_FILES: usize = 2 + 2 * (crate::stream::MAX_HOPS + 1);
 
 pub(super) fn own_user() -> u32 {
     rustix::process::geteuid().as_raw()
@@ -32,7 +35,6 @@ impl Socket {
         Ok(Self(net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?))
     }
 
-    #[cfg(test)]
     pub(super) fn pair() -> io::Result<(Self, Self)> {
         let (one, other) =
             net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
@@ -66,35 +68,53 @@ impl Socket {
     }
 
     pub(super) fn send(&self, message: &[u8], file: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        self.send_files(message, file.as_slice())
+    }
+
+    pub(super) fn send_files(&self, message: &[u8], files: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FILES))];
         let mut control = SendAncillaryBuffer::new(&mut space);
-        if file.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
+        if !files.is_empty() && !control.push(SendAncillaryMessage::ScmRights(files)) {
+            return Err(Errno::TOOMANYREFS.into());
         }
         let parts = [IoSlice::new(message)];
-        retry_on_intr(|| net::sendmsg(self, &parts, &mut control, SendFlags::NOSIGNAL))?;
+        retry_on_intr(|| {
+            net::sendmsg(self, &parts, &mut control, SendFlags::NOSIGNAL | SendFlags::DONTWAIT)
+        })?;
         Ok(())
     }
 
     /// Takes one message, cut to fit `buffer`. A hang-up is an error.
     pub(super) fn receive(&self, buffer: &mut [u8]) -> io::Result<Option<Received>> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let received = self.receive_files(buffer)?;
+        Ok(received.map(|(bytes, files)| (bytes, files.into_iter().next())))
+    }
+
+    /// As [`receive`](Self::receive), with every descriptor, or only the first if any was lost.
+    pub(super) fn receive_files(
+        &self,
+        buffer: &mut [u8],
+    ) -> io::Result<Option<(usize, Vec<OwnedFd>)>> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FILES))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let mut parts = [IoSliceMut::new(buffer)];
-        let flags = RecvFlags::CMSG_CLOEXEC;
-        let bytes = loop {
+        // A socket that came from the peer may be one that blocks.
+        let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
+        let RecvMsg { bytes, flags, .. } = loop {
             match net::recvmsg(self, &mut parts, &mut control, flags) {
                 // A peer that left messages unread causes one reset, ahead of its last words.
                 Err(Errno::INTR | Errno::CONNRESET) => {}
                 Err(Errno::AGAIN) => return Ok(None),
-                received => break received?.bytes,
+                received => break received?,
             }
         };
-        let file = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        let kept = if flags.contains(ReturnFlags::CTRUNC) { 1 } else { MAX_FILES };
+        let files = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(files) => Some(files.take(kept).collect()),
             _ => None,
         });
-        if bytes == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(Some((bytes, file))) }
+        let files = files.unwrap_or_default();
+        if bytes == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(Some((bytes, files))) }
     }
 
     /// Tells the peer even if a child process has inherited the socket.
@@ -103,8 +123,19 @@ impl Socket {
     }
 
     pub(super) fn is_hung_up(&self) -> bool {
-        let mut polled = [PollFd::new(self, PollFlags::RDHUP)];
-        retry_on_intr(|| poll(&mut polled, Some(&Timespec::default()))).is_ok_and(|ready| ready > 0)
+        is_hung_up(self.as_fd())
+    }
+}
+
+/// Whether the other end of a socket or pipe is closed.
+pub(super) fn is_hung_up(file: BorrowedFd<'_>) -> bool {
+    let mut polled = [PollFd::new(&file, PollFlags::RDHUP)];
+    retry_on_intr(|| poll(&mut polled, Some(&Timespec::default()))).is_ok_and(|ready| ready > 0)
+}
+
+impl From<OwnedFd> for Socket {
+    fn from(file: OwnedFd) -> Self {
+        Self(file)
     }
 }
 

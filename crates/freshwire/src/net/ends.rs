@@ -13,6 +13,7 @@ use super::endpoint::{Endpoint, Seat};
 use super::session::Session;
 use crate::driver::Sleeper;
 use crate::link::{self, Ends, Link, Status, Topic, Withdraw};
+use crate::stream::{Attachment, OpenError, Source, Streams};
 use crate::{Driver, LaneStats, Options, Path, Stats, clock};
 
 /// Hands over an established session. `endpoint` is the socket that it receives on, if any.
@@ -28,8 +29,14 @@ pub(crate) fn ends(
     let limits = session.lock().engine.limits();
     // A companion of real-time priority must not hand its work to an ordinary thread.
     let endpoint = if options.thread_priority.is_some() { Weak::new() } else { endpoint };
-    let link =
-        NetworkLink { session, endpoint, driver: driver.clone(), limits, spin: options.spin };
+    let link = NetworkLink {
+        session,
+        endpoint,
+        driver: driver.clone(),
+        limits,
+        spin: options.spin,
+        streams: Streams::new(options),
+    };
     Ends {
         link: Arc::new(link),
         outlet: link::Outlet::Network(outlet),
@@ -43,6 +50,7 @@ struct NetworkLink {
     driver: Driver,
     limits: Limits,
     spin: Duration,
+    streams: Arc<Streams>,
 }
 
 impl NetworkLink {
@@ -98,6 +106,14 @@ impl NetworkLink {
 }
 
 impl Link for NetworkLink {
+    fn streams(&self) -> &Arc<Streams> {
+        &self.streams
+    }
+
+    fn offer_stream(&self, _: &Source, _: usize) -> Result<Attachment, OpenError> {
+        Err(OpenError::io("open a stream over the network")(std::io::ErrorKind::Unsupported.into()))
+    }
+
     fn path(&self) -> Path {
         Path::Network
     }

@@ -58,4 +58,19 @@ pub enum Corrupt {
     /// The order between queues.
     #[error("lanes wait for each other")]
     Fences,
+    /// A stream's cursor.
+    #[error("the cursor is outside the ring")]
+    Cursor,
+    /// A gap, or a summary of gaps.
+    #[error("a gap is malformed")]
+    Gap,
+    /// The order of frames and gaps.
+    #[error("the virtual time goes back")]
+    Time,
+    /// A frame's size.
+    #[error("a frame is larger than its stream allows")]
+    FrameSize,
+    /// A frame's place.
+    #[error("a frame's descriptor points outside the pool")]
+    Descriptor,
 }

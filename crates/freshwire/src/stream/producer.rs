@@ -1,0 +1,421 @@
+//! A stream's pool and its readers.
+//!
+//! The pool has a buffer for each frame that can wait, be borrowed, or be held by any reader. The
+//! frames that wait for different readers are all among the newest, so they share their buffers.
+//! Hence a borrow never lacks one, whatever the readers do.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use freshwire_proto::Time;
+use freshwire_shm::frames::{Descriptor, Gap, GapCause, Loan, Pool, Unread, buffer_stride};
+use freshwire_shm::{Biased, BiasedHandle};
+
+use super::frame::View;
+use super::memory::Grant;
+use super::port::{Port, Progress, Stock};
+use super::{Buffer, Courier, Ended, Frame, Info, OpenError, Signal, WriteError, WriterStats};
+use crate::clock;
+
+/// Who reads a stream.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Audience {
+    /// One reader, with whom the stream ends. Its holds are reserved at the opening.
+    One { holds: usize },
+    /// Any number, who come and go. Each one's holds are reserved when it comes, and given back
+    /// when it has gone. Together they may have `most_holds`, which costs only addresses.
+    Many { most_holds: usize },
+}
+
+pub(super) struct Producer {
+    stock: Stock,
+    ports: Vec<Port>,
+    info: Info,
+    audience: Audience,
+    /// With the optional memory that it has now.
+    depth: usize,
+    /// Those that the pool has buffers for.
+    holds: usize,
+    stride: usize,
+    grant: Grant,
+    upstream: Option<Arc<View>>,
+    /// The virtual time of the last frame, or the end of the last gap.
+    latest: Option<u64>,
+    latest_independent: Option<u64>,
+    /// Some reader is known to lack the frame of this time.
+    broken_at: Option<u64>,
+    is_finished: bool,
+    frames: u64,
+    bytes: u64,
+    /// Itself, from when its outlet is dropped until its readers have done with its buffers.
+    lingering: Option<Arc<Biased<Self>>>,
+}
+
+/// Runs `action` on a producer from outside its outlet.
+pub(super) fn visit<R>(
+    producer: &Arc<Biased<Producer>>,
+    action: impl FnOnce(&mut Producer) -> R,
+) -> R {
+    run(&mut producer.guest(), &mut Vec::new(), action)
+}
+
+/// Runs `action`, and then, with nothing locked, wakes those whom it concerns.
+#[inline(always)]
+pub(super) fn run<R>(
+    handle: &mut BiasedHandle<Producer>,
+    wakers: &mut Vec<Waker>,
+    action: impl FnOnce(&mut Producer) -> R,
+) -> R {
+    let outcome = handle.with(
+        #[inline(always)]
+        |producer| {
+            let outcome = action(producer);
+            if !producer.stock.wakers.is_empty() {
+                wakers.append(&mut producer.stock.wakers);
+            }
+            outcome
+        },
+    );
+    while let Some(waker) = wakers.pop() {
+        waker.wake();
+    }
+    outcome
+}
+
+impl Producer {
+    /// `grant` covers the depth, the borrows and the holds of an audience of one.
+    pub(super) fn new(
+        info: Info,
+        buffer_bytes: usize,
+        audience: Audience,
+        grant: Grant,
+        upstream: Option<Arc<View>>,
+    ) -> Result<Self, OpenError> {
+        let (holds, most_holds, may_shrink) = match audience {
+            Audience::One { holds } => (holds, holds, info.optional_depth > 0),
+            Audience::Many { most_holds } => (0, most_holds, true),
+        };
+        let pool = Pool::new(buffer_bytes, info.window() + most_holds, may_shrink);
+        let pool = pool.map_err(OpenError::io("make a stream's memory"))?;
+        let mut producer = Self {
+            stock: Stock { pool, wakers: Vec::new(), taken_back: 0 },
+            ports: Vec::new(),
+            audience,
+            depth: info.depth,
+            holds,
+            stride: buffer_stride(buffer_bytes),
+            grant,
+            upstream,
+            latest: None,
+            latest_independent: None,
+            broken_at: None,
+            is_finished: false,
+            frames: 0,
+            bytes: 0,
+            lingering: None,
+            info,
+        };
+        producer.grow()?;
+        Ok(producer)
+    }
+
+    pub(super) fn pool(&self) -> &Pool<Frame> {
+        &self.stock.pool
+    }
+
+    #[inline(always)]
+    pub(super) fn check_open(&self) -> Result<(), Ended> {
+        match (self.audience, self.ports.first()) {
+            _ if self.is_finished => Err(Ended::Finished),
+            (Audience::One { .. }, Some(port)) if !port.is_live() => Err(port.ending()),
+            _ => Ok(()),
+        }
+    }
+
+    /// A buffer, unless a lossless stream has to wait for its [`laggard`](Self::laggard).
+    #[inline]
+    pub(super) fn lend(&mut self) -> Result<Option<Loan>, WriteError> {
+        self.check_open()?;
+        if self.stock.pool.lent() >= self.info.borrows {
+            return Err(WriteError::TooManyBorrowed { limit: self.info.borrows });
+        }
+        if self.laggard().is_some() {
+            return Ok(None);
+        }
+        Ok(Some(self.stock.pool.lend().expect("the pool has a buffer for every use")))
+    }
+
+    /// The signal of a reader that a lossless stream must wait for.
+    #[inline]
+    pub(super) fn laggard(&mut self) -> Option<&Arc<Signal>> {
+        if !self.info.lossless || self.is_finished {
+            return None;
+        }
+        let is_full = |port: &Port| port.feed.waiting() >= self.depth && port.is_live();
+        let laggard = self.ports.iter_mut().position(|port| {
+            if is_full(port) {
+                port.collect(&mut self.stock);
+            }
+            is_full(port)
+        });
+        laggard.map(|port| &self.ports[port].signal)
+    }
+
+    /// How many more frames can wait before the slowest reader's depth is used up.
+    pub(super) fn room(&mut self) -> usize {
+        self.ports.iter_mut().for_each(|port| port.collect(&mut self.stock));
+        self.depth.saturating_sub(self.most_waiting())
+    }
+
+    fn most_waiting(&self) -> usize {
+        self.live_ports().map(|port| port.feed.waiting()).max().unwrap_or(0)
+    }
+
+    fn live_ports(&self) -> impl Iterator<Item = &Port> {
+        self.ports.iter().filter(|port| port.is_live())
+    }
+
+    /// Whether a frame or gap at `time` would be taken.
+    #[inline(always)]
+    fn check_next(&self, time: u64) -> Result<(), WriteError> {
+        self.check_open()?;
+        match self.latest {
+            Some(latest) if time <= latest => Err(WriteError::TimeGoesBack { time, latest }),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn check_frame(&self, buffer: &Buffer, time: u64) -> Result<(), WriteError> {
+        self.check_next(time)?;
+        if self.stock.pool.owns(&buffer.loan) { Ok(()) } else { Err(WriteError::ForeignBuffer) }
+    }
+
+    /// After [`check_frame`](Self::check_frame).
+    #[inline(always)]
+    pub(super) fn publish(&mut self, loan: Loan, frame: &Descriptor, source: Option<Frame>) {
+        let buffer = self.stock.pool.accept(loan, source);
+        let (depth, upstream) = (self.depth, self.upstream.as_deref());
+        let mut any_drained = false;
+        for port in &mut self.ports {
+            if port.feed.waiting() >= depth && !self.info.lossless {
+                let crowded = |unread: &Unread, waiting| {
+                    (waiting >= depth).then(|| lapse(unread, upstream).unwrap_or(GapCause::Overrun))
+                };
+                port.take_back(crowded, &mut self.stock);
+            }
+            if port.is_live() {
+                port.push(frame, buffer, &mut self.stock);
+            } else {
+                any_drained = true;
+                port.drain(&mut self.stock);
+            }
+        }
+        self.stock.pool.release(buffer);
+        self.latest = Some(frame.time);
+        if !frame.dependent {
+            self.latest_independent = self.latest;
+        }
+        (self.frames, self.bytes) = (self.frames + 1, self.bytes + frame.bytes);
+        if any_drained {
+            self.sweep();
+        }
+    }
+
+    pub(super) fn report_gap(&mut self, gap: Gap) -> Result<(), WriteError> {
+        self.check_next(gap.from)?;
+        if gap.to < gap.from {
+            return Err(WriteError::TimeGoesBack { time: gap.to, latest: gap.from });
+        }
+        self.ports.iter_mut().for_each(|port| port.push_gap(gap, &mut self.stock));
+        (self.latest, self.broken_at) = (Some(gap.to), Some(gap.to));
+        Ok(())
+    }
+
+    /// Returns the most frames that any reader loses here.
+    pub(super) fn retract(&mut self) -> usize {
+        let Some(latest) = self.latest else { return 0 };
+        self.stock.pool.mark_retracted(latest);
+        let mut most = 0;
+        for port in &mut self.ports {
+            most = port.take_back(|_, _| Some(GapCause::Retracted), &mut self.stock).max(most);
+            // A courier has frames under way to drop.
+            port.ring(&mut self.stock);
+        }
+        if most > 0 {
+            self.broken_at = self.latest;
+        }
+        most
+    }
+
+    /// The earliest virtual time that any reader wants.
+    pub(super) fn wanted_from(&self) -> u64 {
+        self.live_ports().map(|port| port.feed.wanted_from()).min().unwrap_or(0)
+    }
+
+    /// The latest time after which a reader has asked for an independent frame, and has none.
+    pub(super) fn wish(&self) -> Option<u64> {
+        let wish = self.live_ports().filter_map(|port| port.feed.broken_at()).max();
+        // A reader cannot lack a frame that does not exist yet.
+        wish.filter(|_| wish >= self.latest_independent && wish <= self.latest)
+    }
+
+    pub(super) fn needs_independent(&self) -> bool {
+        self.broken_at >= self.latest_independent || self.wish().is_some()
+    }
+
+    /// Those of its readers, unless one has none, and so no limit.
+    pub(super) fn couriers(&self) -> Option<Vec<Arc<dyn Courier>>> {
+        self.live_ports().map(|port| port.courier.clone()).collect()
+    }
+
+    pub(super) fn progress(&mut self) -> Vec<Progress> {
+        self.ports.iter_mut().map(|port| port.progress(&mut self.stock)).collect()
+    }
+
+    pub(super) fn finish(&mut self) {
+        if !std::mem::replace(&mut self.is_finished, true) {
+            self.ports.iter_mut().for_each(|port| port.finish(&mut self.stock));
+        }
+    }
+
+    pub(super) fn finish_port(&mut self, signal: &Arc<Signal>) {
+        if let Some(port) = self.ports.iter_mut().find(|port| Arc::ptr_eq(&port.signal, signal)) {
+            port.finish(&mut self.stock);
+            port.end(Ended::Finished, &mut self.stock);
+        }
+    }
+
+    /// Keeps the producer after its outlet, if it has forwarded frames to keep held, or if its
+    /// memory stays in use in this process.
+    pub(super) fn linger(&mut self, itself: Arc<Biased<Self>>) {
+        if self.upstream.is_some() || self.ports.iter().any(|port| port.is_inside) {
+            self.lingering = Some(itself);
+            self.settle();
+        }
+    }
+
+    pub(super) fn add_port(&mut self, mut port: Port) {
+        if self.is_finished {
+            port.finish(&mut self.stock);
+        }
+        self.broken_at = self.latest;
+        self.ports.push(port);
+    }
+
+    /// Frees what readers have finished with, and lets go of those that are gone.
+    pub(super) fn settle(&mut self) {
+        self.ports.iter_mut().for_each(|port| port.settle(&mut self.stock));
+        self.sweep();
+    }
+
+    #[cold]
+    fn sweep(&mut self) {
+        if self.ports.iter().all(Port::is_retired) {
+            self.lingering = None;
+        }
+        if let Audience::Many { .. } = self.audience {
+            let retired = self.ports.extract_if(.., |port| port.is_retired());
+            self.holds -= retired.map(|port| port.holds).sum::<usize>();
+        }
+        self.shrink();
+    }
+
+    pub(super) fn stats(&mut self) -> WriterStats {
+        let upstream = self.upstream.as_deref();
+        for port in &mut self.ports {
+            port.take_back(|unread, _| lapse(unread, upstream), &mut self.stock);
+        }
+        self.settle();
+        WriterStats {
+            frames: self.frames,
+            bytes: self.bytes,
+            taken_back: self.stock.taken_back,
+            readers: self.live_ports().count(),
+            waiting: self.most_waiting(),
+            depth: self.depth,
+            buffers: self.stock.pool.buffers(),
+            free_buffers: self.stock.pool.free(),
+            memory_bytes: self.grant.bytes(),
+        }
+    }
+}
+
+/// The size of the pool.
+impl Producer {
+    fn buffers_needed(&self) -> usize {
+        self.depth + self.info.borrows + self.holds
+    }
+
+    fn grow(&mut self) -> Result<(), OpenError> {
+        let buffers = self.buffers_needed();
+        let action = format!("reserve {} bytes for {buffers} buffers", buffers * self.stride);
+        self.stock.pool.resize(buffers).map_err(OpenError::io(action))
+    }
+
+    /// Gives back what it does not need, and returns how many bytes that was.
+    fn shrink(&mut self) -> usize {
+        // If the system refuses, the pool keeps the memory and is charged for it.
+        let _ = self.stock.pool.resize(self.buffers_needed().min(self.stock.pool.buffers()));
+        self.grant.shrink_to(self.stock.pool.buffers() * self.stride)
+    }
+
+    /// Makes room for a further reader's holds, which `grant` pays for.
+    pub(super) fn add_holds(&mut self, holds: usize, grant: Grant) -> Result<(), OpenError> {
+        self.settle();
+        let buffers = self.info.window() + self.holds + holds;
+        if buffers > self.stock.pool.capacity() {
+            return Err(OpenError::TooManyReaders);
+        }
+        self.upstream.as_deref().map_or(Ok(()), |upstream| upstream.check_holds(buffers))?;
+        self.grant.absorb(grant);
+        self.holds += holds;
+        self.grow().inspect_err(|_| self.remove_holds(holds))
+    }
+
+    pub(super) fn remove_holds(&mut self, holds: usize) {
+        self.holds -= holds;
+        self.shrink();
+    }
+
+    /// How many optional buffers it could use, and has not.
+    pub(super) fn optional_lacking(&self) -> usize {
+        let lacking = self.info.depth + self.info.optional_depth - self.depth;
+        if self.stock.pool.can_shrink() { lacking } else { 0 }
+    }
+
+    /// Deepens the stream by what `grant` pays for, and returns how much of its depth is optional.
+    pub(super) fn add_optional(&mut self, grant: Grant) -> usize {
+        let frames = (grant.bytes() / self.stride).min(self.optional_lacking());
+        self.grant.absorb(grant);
+        self.depth += frames;
+        if self.grow().is_err() {
+            self.depth -= frames;
+        }
+        self.shrink();
+        self.depth - self.info.depth
+    }
+
+    /// Gives back its optional memory, and returns how many bytes that was. A lossless stream keeps
+    /// what its waiting frames need.
+    pub(super) fn give_back(&mut self) -> usize {
+        self.depth = self.info.depth;
+        let kept = if self.info.lossless { usize::MAX } else { self.depth };
+        for port in &mut self.ports {
+            let surplus = |_: &Unread, waiting| (waiting > kept).then_some(GapCause::Retracted);
+            port.take_back(surplus, &mut self.stock);
+        }
+        self.shrink()
+    }
+}
+
+/// Why a frame is of no use any more, if it is not.
+fn lapse(unread: &Unread, upstream: Option<&View>) -> Option<GapCause> {
+    let expires = Time::from_nanos(unread.expires);
+    let hops_before = unread.hops.checked_sub(1);
+    if upstream.zip(hops_before).is_some_and(|(view, hops)| view.has_retracted(unread.time, hops)) {
+        Some(GapCause::Retracted)
+    } else {
+        (expires != Time::NEVER && expires <= clock::now()).then_some(GapCause::Expired)
+    }
+}

@@ -1,0 +1,229 @@
+//! Adding readers to a stream while it runs, and taking them away.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use freshwire_shm::frames::{Control, Feed};
+use freshwire_shm::{Biased, has_heavy_barrier};
+
+use super::frame::View;
+use super::port::Port;
+use super::producer::{Producer, visit};
+use super::{Audience, Ended, Info, Inlet, Keys, Memory, OpenError, Signal};
+use crate::driver::waker_fn;
+use crate::link::{Link, Status};
+
+/// How many times a frame can be forwarded.
+pub(crate) const MAX_HOPS: usize = 7;
+
+/// A reader that only carries frames on, to a reader elsewhere. Called with no stream locked.
+pub(crate) trait Courier: Send + Sync {
+    /// How many bytes could be delivered in time, if a frame is published every `interval`.
+    fn budget(&self, interval: Duration) -> usize;
+
+    /// Whether all that it has taken from its inlet, and the end if the stream is finished, has
+    /// arrived or been given up. It calls [`Inlet::wake_producer`] when that comes true.
+    fn has_delivered(&self) -> bool;
+}
+
+/// A stream, as whoever adds readers to it sees it. Usable from any thread.
+#[derive(Clone)]
+pub(crate) struct Source(pub(super) Arc<Fixed>);
+
+/// What does not change while a stream runs.
+pub(super) struct Fixed {
+    pub(super) producer: Arc<Biased<Producer>>,
+    pub(super) info: Info,
+    pub(super) audience: Audience,
+    pub(super) memory: Memory,
+    pub(super) stride: usize,
+    pub(super) area: Arc<OwnedFd>,
+    pub(super) upstream: Option<Arc<View>>,
+}
+
+/// What a path needs to bring a reader to a stream.
+pub(crate) struct Invitation<'a> {
+    pub(crate) holds: usize,
+    pub(crate) control: BorrowedFd<'a>,
+    pub(crate) areas: Vec<BorrowedFd<'a>>,
+    /// Those of the stages before this one.
+    pub(crate) leases: Vec<BorrowedFd<'a>>,
+    /// The producer's, for the reader's doorbell to wake.
+    pub(crate) signal: &'a Arc<Signal>,
+    /// To be woken once no process can touch the frames that the reader held.
+    pub(crate) gone: Waker,
+}
+
+/// One reader of a stream. Dropping this changes nothing.
+#[derive(Clone)]
+pub(crate) struct Attachment {
+    /// The producer's. It wakes when the reader skips, wishes, leaves, or claims without loss.
+    pub(crate) signal: Arc<Signal>,
+    /// The reader's, if it is in this process.
+    inside: Weak<Signal>,
+    producer: Weak<Biased<Producer>>,
+}
+
+impl Attachment {
+    /// Ends the stream for this reader. The producer of an audience of one is given `reason`, and
+    /// so is a reader in this process, after what it has been sent.
+    pub(crate) fn abort(&self, reason: Ended) {
+        self.signal.end(reason.clone());
+        self.inside.upgrade().inspect(|signal| signal.end(reason));
+    }
+
+    /// Ends the stream for this reader alone, as if its producer had closed it. The frames that
+    /// the reader holds stay its own.
+    pub(crate) fn detach(&self) {
+        if let Some(producer) = self.producer.upgrade() {
+            visit(&producer, |producer| producer.finish_port(&self.signal));
+        }
+    }
+}
+
+impl Source {
+    pub(crate) fn info(&self) -> &Info {
+        &self.0.info
+    }
+
+    /// Makes the peer of `link` a reader, from the next frame on, until the channel ends.
+    pub(crate) fn offer(&self, link: &dyn Link) -> Result<Attachment, OpenError> {
+        if let Status::Closed(closed) = link.status() {
+            return Err(Ended::Channel(closed).into());
+        }
+        let holds = match self.0.audience {
+            Audience::One { holds } => holds,
+            Audience::Many { .. } => link.stream_holds(self.info()),
+        };
+        let attachment = link.offer_stream(self, holds)?;
+        link.streams().follow(&attachment.signal);
+        Ok(attachment)
+    }
+
+    /// Adds a reader in another process. `connect` sends it the invitation, and returns the
+    /// doorbell that wakes its watchers, which is kept until the reader has gone.
+    pub(crate) fn attach(
+        &self,
+        holds: usize,
+        heavy_barriers: bool,
+        connect: impl FnOnce(Invitation<'_>) -> Result<Waker, OpenError>,
+    ) -> Result<Attachment, OpenError> {
+        self.add_port(holds, heavy_barriers, connect, |_| ())
+    }
+
+    /// Adds a reader in this process. Its watchers are woken on the producer's thread, and the
+    /// producer's on the reader's, with no stream locked. Dropping a frame wakes nobody, unless it
+    /// is the last trace of a reader that has been dropped.
+    pub(crate) fn attach_inside(
+        &self,
+        holds: usize,
+        courier: Option<Arc<dyn Courier>>,
+    ) -> Result<(Inlet, Attachment), OpenError> {
+        let mut joined = None;
+        let connect = |invitation: Invitation<'_>| {
+            let inlet = self.join_inside(invitation).map_err(OpenError::io("join a stream"))?;
+            Ok(doorbell_inside(joined.insert(inlet).signal(), None))
+        };
+        let attachment = self.add_port(holds, has_heavy_barrier(), connect, |port| {
+            (port.is_inside, port.courier) = (true, courier);
+        })?;
+        let inlet = joined.expect("a port has a reader");
+        let inside = Arc::downgrade(inlet.signal());
+        Ok((inlet, Attachment { inside, ..attachment }))
+    }
+
+    fn join_inside(&self, invitation: Invitation<'_>) -> io::Result<Inlet> {
+        let own = |files: &[BorrowedFd<'_>]| -> io::Result<_> {
+            files.iter().map(BorrowedFd::try_clone_to_owned).collect()
+        };
+        let keys = Keys {
+            holds: invitation.holds,
+            heavy_barriers: has_heavy_barrier(),
+            clock_lead: 0,
+            control: invitation.control.try_clone_to_owned()?,
+            areas: own(&invitation.areas)?,
+            leases: own(&invitation.leases)?,
+        };
+        let doorbell = doorbell_inside(invitation.signal, Some(invitation.gone));
+        Inlet::join(self.info().clone(), keys, |_| Ok(doorbell))
+    }
+
+    fn add_port(
+        &self,
+        holds: usize,
+        heavy_barriers: bool,
+        connect: impl FnOnce(Invitation<'_>) -> Result<Waker, OpenError>,
+        adapt: impl FnOnce(&mut Port),
+    ) -> Result<Attachment, OpenError> {
+        let Fixed { producer, audience, memory, stride, .. } = &*self.0;
+        let added = if let Audience::Many { .. } = audience { holds } else { 0 };
+        if added > 0 {
+            let grant = memory.reserve(added, *stride)?;
+            visit(producer, |producer| producer.add_holds(added, grant))?;
+        }
+        let mut port = self
+            .make_port(holds, heavy_barriers, connect)
+            .inspect_err(|_| visit(producer, |producer| producer.remove_holds(added)))?;
+        adapt(&mut port);
+        let signal = Arc::clone(&port.signal);
+        visit(producer, |producer| producer.add_port(port));
+        Ok(Attachment { signal, inside: Weak::new(), producer: Arc::downgrade(producer) })
+    }
+
+    fn make_port(
+        &self,
+        holds: usize,
+        heavy_barriers: bool,
+        connect: impl FnOnce(Invitation<'_>) -> Result<Waker, OpenError>,
+    ) -> Result<Port, OpenError> {
+        let (control, file) = Control::create(self.info().shape(holds), heavy_barriers)
+            .map_err(OpenError::io("make a stream's control area"))?;
+        let signal = Signal::new(control.producer_bell());
+        let upstream = self.0.upstream.iter();
+        let earlier_areas = upstream.clone().flat_map(|view| &view.areas).map(|area| area.file());
+        let doorbell = connect(Invitation {
+            holds,
+            control: file.as_fd(),
+            areas: [self.0.area.as_fd()].into_iter().chain(earlier_areas).collect(),
+            leases: upstream.flat_map(|view| &view.leases).map(AsFd::as_fd).collect(),
+            signal: &signal,
+            gone: self.on_reader_gone(&signal),
+        })?;
+        Ok(Port::new(Feed::new(control), signal, doorbell, holds))
+    }
+
+    fn on_reader_gone(&self, signal: &Arc<Signal>) -> Waker {
+        let (signal, producer) = (Arc::downgrade(signal), Arc::downgrade(&self.0.producer));
+        waker_fn(move || {
+            if let Some((signal, producer)) = signal.upgrade().zip(producer.upgrade()) {
+                signal.mark_reader_gone();
+                visit(&producer, Producer::settle);
+            }
+        })
+    }
+}
+
+/// Wakes the watchers of an end in this process.
+struct InsideDoorbell {
+    signal: Weak<Signal>,
+    on_drop: Option<Waker>,
+}
+
+fn doorbell_inside(signal: &Arc<Signal>, on_drop: Option<Waker>) -> Waker {
+    Arc::new(InsideDoorbell { signal: Arc::downgrade(signal), on_drop }).into()
+}
+
+impl Wake for InsideDoorbell {
+    fn wake(self: Arc<Self>) {
+        self.signal.upgrade().inspect(|signal| signal.wake_watchers());
+    }
+}
+
+impl Drop for InsideDoorbell {
+    fn drop(&mut self) {
+        self.on_drop.take().into_iter().for_each(Waker::wake);
+    }
+}

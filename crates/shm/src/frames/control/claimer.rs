@@ -1,0 +1,201 @@
+//! The reader's end of a control area.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use super::entry::{self, Descriptor, Entry, Words};
+use super::gap::Gap;
+use super::{
+    BROKEN_BEFORE, CURSOR, Control, Cursor, FAREWELL, Farewell, LEFT, PRODUCER_BELL, WANTED_FROM,
+    WORD,
+};
+use crate::bell::Ringer;
+use crate::queue::Corrupt;
+
+/// What one attempt to claim an entry came to.
+#[derive(Debug)]
+pub enum Claim {
+    /// Nothing waits.
+    Nothing,
+    /// Every hold is in use.
+    NoHold,
+    /// There was a gap, or the producer took the entry first. More may wait.
+    Again,
+    /// This frame is the reader's until the hold of this number is released.
+    Frame(usize, Descriptor),
+}
+
+/// Takes frames and gaps, in order.
+pub struct Claimer {
+    control: Control,
+    ringer: Ringer,
+    /// As last seen.
+    cursor: Cursor,
+    /// The virtual time of the last frame, or the end of the last gap.
+    latest: Option<u64>,
+}
+
+impl Claimer {
+    /// The reader's end of `control`.
+    pub fn new(control: Control) -> Self {
+        let ringer = control.ringer(PRODUCER_BELL);
+        Self { control, ringer, cursor: Cursor::default(), latest: None }
+    }
+
+    /// What frames are released through, from any thread.
+    pub fn holds(&self) -> Holds {
+        Holds(self.control.clone())
+    }
+
+    /// The virtual time of the last frame that was claimed, or the end of the last gap.
+    pub fn latest(&self) -> Option<u64> {
+        self.latest
+    }
+
+    /// How many entries there can be in the ring.
+    #[inline]
+    pub fn slots(&self) -> usize {
+        self.control.shape.slots
+    }
+
+    /// Tries once for the next entry, and passes any gaps before it to `gap`.
+    #[inline(always)]
+    pub fn claim(&mut self, mut gap: impl FnMut(Gap)) -> Result<Claim, Corrupt> {
+        // Acquire: pairs with `Holds::release`, for the store below to pass on.
+        let is_free = |&hold: &usize| self.control.hold(hold).load(Acquire) == 0;
+        let Some(hold) = (0..self.control.shape.holds).find(is_free) else {
+            return Ok(Claim::NoHold);
+        };
+        let position = self.cursor.position();
+        let Some(words) = self.read_entry(position) else { return self.claim_summary(gap) };
+        let summary = self.cursor.summary();
+        let summary = summary.map(|place| entry::read_summary(&self.control.region, place));
+        // Release: the producer may see this in place of the hold's last release.
+        self.control.hold(hold).store(position + 1, Release);
+        if self.advance(Cursor::at(position.wrapping_add(1))) {
+            if let Some(summary) = summary {
+                self.report(summary?.as_slice(), &mut gap)?;
+            }
+            match entry::decode(words)? {
+                Entry::Frame(frame) => {
+                    self.pass(frame.time, frame.time)?;
+                    return Ok(Claim::Frame(hold, frame));
+                }
+                Entry::Gap(found) => self.report(&[found], gap)?,
+            }
+        }
+        self.control.hold(hold).store(0, Release);
+        Ok(Claim::Again)
+    }
+
+    /// With no entry to go with it.
+    #[inline(always)]
+    fn claim_summary(&mut self, gap: impl FnMut(Gap)) -> Result<Claim, Corrupt> {
+        let Some(place) = self.cursor.summary() else { return Ok(Claim::Nothing) };
+        let summary = entry::read_summary(&self.control.region, place);
+        if self.advance(Cursor::at(self.cursor.position())) {
+            self.report(summary?.as_slice(), gap)?;
+        }
+        Ok(Claim::Again)
+    }
+
+    /// An entry that was taken back, or even overwritten, is read too. The swap then fails, which
+    /// is how the reader learns of it without polling the cursor.
+    #[inline(always)]
+    fn read_entry(&self, position: u64) -> Option<Words> {
+        let slot = self.control.shape.slot(position);
+        // Acquire: pairs with `Feed::append`.
+        let is_written = self.control.word(slot).load(Acquire) > position;
+        is_written.then(|| entry::read_words(&self.control.region, slot + WORD))
+    }
+
+    /// Moves the cursor, unless the producer has moved it since it was last seen.
+    #[inline(always)]
+    fn advance(&mut self, to: Cursor) -> bool {
+        // Pairs with `Feed::collect` and `Feed::take_back`.
+        let swap = self.control.word(CURSOR).compare_exchange(self.cursor.0, to.0, AcqRel, Acquire);
+        self.cursor = swap.map_or_else(Cursor, |_| to);
+        swap.is_ok()
+    }
+
+    fn report(&mut self, gaps: &[Gap], mut gap: impl FnMut(Gap)) -> Result<(), Corrupt> {
+        gaps.iter().try_for_each(|&found| self.pass(found.from, found.to).map(|()| gap(found)))
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, from: u64, to: u64) -> Result<(), Corrupt> {
+        if Some(from) <= self.latest || to < from {
+            return Err(Corrupt::Time);
+        }
+        self.latest = Some(to);
+        Ok(())
+    }
+
+    /// The virtual time of the newest frame that waits and depends on no other.
+    #[inline]
+    pub fn newest_independent(&mut self) -> Option<u64> {
+        // Acquire: pairs with `Feed::take_back`.
+        self.cursor = Cursor(self.control.word(CURSOR).load(Acquire));
+        let positions = (self.cursor.position()..).take(self.slots());
+        // An entry that is overwritten meanwhile gives the time of another that was published.
+        let entries = positions.map_while(|position| self.read_entry(position));
+        entries.fold(None, |newest, words| match entry::decode(words) {
+            Ok(Entry::Frame(frame)) if !frame.dependent => Some(frame.time),
+            _ => newest,
+        })
+    }
+
+    /// How the producer ended the stream, if it has. All its entries are visible after this call.
+    #[inline]
+    pub fn farewell(&self) -> Option<Farewell> {
+        // Acquire: pairs with `Feed::finish`.
+        match self.control.word(FAREWELL).load(Acquire) {
+            0 => None,
+            word if word == Farewell::Finished as u64 => Some(Farewell::Finished),
+            _ => Some(Farewell::Broken),
+        }
+    }
+
+    /// Tells the producer that no frame before `time` is wanted.
+    pub fn want_from(&self, time: u64) {
+        self.control.word(WANTED_FROM).store(time, Relaxed);
+    }
+
+    /// Tells the producer that nothing more will be claimed.
+    pub fn leave(&self) {
+        // Release: pairs with `Feed::reader_has_left`.
+        self.control.word(LEFT).store(1, Release);
+    }
+
+    /// Call after a change that the producer may wait for. Returns whether to tell a watcher.
+    #[inline(always)]
+    #[must_use]
+    pub fn ring(&mut self) -> bool {
+        self.ringer.ring()
+    }
+}
+
+/// The part of the reader's end that its frames keep.
+pub struct Holds(Control);
+
+impl Holds {
+    /// Gives back the frame that was claimed with `hold`.
+    #[inline(always)]
+    pub fn release(&self, hold: usize) {
+        // Release: pairs with `Feed::collect`.
+        self.0.hold(hold).store(0, Release);
+    }
+
+    /// How many are in use.
+    pub fn in_use(&self) -> usize {
+        (0..self.0.shape.holds).filter(|&hold| self.0.hold(hold).load(Relaxed) != 0).count()
+    }
+
+    /// Asks the producer for an independent frame after virtual time `time`. Returns whether to
+    /// tell a watcher.
+    #[must_use]
+    pub fn ask_for_independent(&self, time: u64) -> bool {
+        let wish = time.saturating_add(1);
+        self.0.word(BROKEN_BEFORE).fetch_max(wish, Relaxed) < wish
+            && self.0.ringer(PRODUCER_BELL).ring()
+    }
+}

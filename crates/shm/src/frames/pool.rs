@@ -1,0 +1,292 @@
+//! The producer's side of a data area: equal buffers, each with a private count of its users.
+
+#![allow(unsafe_code)]
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{io, slice};
+
+use super::annex::{self, MAX_METADATA_BYTES, MAX_PIECES, SPAN_BYTES, Span};
+use super::sys;
+use crate::sys::Mapping;
+
+/// The memory that one buffer of `buffer_bytes` takes: whole pages, with room for its annex.
+pub fn buffer_stride(buffer_bytes: usize) -> usize {
+    (buffer_bytes + annex::BYTES).next_multiple_of(sys::page_bytes())
+}
+
+/// What the pool shares with its loans, which may outlive it.
+struct Store {
+    mapping: Mapping,
+    buffer_bytes: usize,
+    stride: usize,
+    /// Buffers whose loans were dropped.
+    dropped: Mutex<Vec<u32>>,
+    any_dropped: AtomicBool,
+}
+
+impl Store {
+    #[inline(always)]
+    fn start(&self, buffer: u32) -> usize {
+        // The first stride holds only the retraction mark, and takes one page of memory.
+        (buffer as usize + 1) * self.stride
+    }
+
+    fn dropped(&self) -> MutexGuard<'_, Vec<u32>> {
+        self.dropped.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Lends buffers, and takes them back when their last user has done. A published buffer can keep
+/// a `T` alive until then.
+pub struct Pool<T> {
+    store: Arc<Store>,
+    file: Arc<OwnedFd>,
+    /// What readers get in place of `file`, unless that is sealed against them.
+    read_only: Option<Arc<OwnedFd>>,
+    capacity: usize,
+    slots: Vec<Slot<T>>,
+    /// The last to come back goes out first, while the caches still have it.
+    free: Vec<u32>,
+    /// Buffers whose memory was given back.
+    hollow: Vec<u32>,
+    lent: usize,
+}
+
+struct Slot<T> {
+    users: u32,
+    /// Goes out with each loan and comes back with it, which saves counting references.
+    store: Option<Arc<Store>>,
+    kept: Option<T>,
+}
+
+impl<T> Pool<T> {
+    /// A pool with addresses for `capacity` buffers, and memory for none yet.
+    ///
+    /// The seal that keeps readers from writing also keeps memory from being given back. So a pool
+    /// that `may_shrink` gives them a read-only descriptor instead, where the system can make one.
+    pub fn new(buffer_bytes: usize, capacity: usize, may_shrink: bool) -> io::Result<Self> {
+        let stride = buffer_stride(buffer_bytes);
+        let bytes = (capacity + 1).checked_mul(stride).ok_or(io::ErrorKind::OutOfMemory)?;
+        let file = crate::sys::create_sealable_memory(bytes)?;
+        sys::commit(file.as_fd(), 0, sys::page_bytes())?;
+        let mapping = Mapping::new(file.as_fd(), bytes)?;
+        let read_only = may_shrink.then(|| sys::reopen_read_only(file.as_fd()).ok()).flatten();
+        sys::seal(file.as_fd(), read_only.is_none())?;
+        let (file, read_only) = (Arc::new(file), read_only.map(Arc::new));
+        let (dropped, any_dropped) = Default::default();
+        let store = Arc::new(Store { mapping, buffer_bytes, stride, dropped, any_dropped });
+        let (slots, free, hollow) = Default::default();
+        Ok(Self { store, file, read_only, capacity, slots, free, hollow, lent: 0 })
+    }
+
+    /// The descriptor for readers, through which nothing can be written.
+    pub fn file(&self) -> &Arc<OwnedFd> {
+        self.read_only.as_ref().unwrap_or(&self.file)
+    }
+
+    /// Whether [`resize`](Self::resize) can give memory back.
+    pub fn can_shrink(&self) -> bool {
+        self.read_only.is_some()
+    }
+
+    /// How many buffers have memory.
+    pub fn buffers(&self) -> usize {
+        self.slots.len() - self.hollow.len()
+    }
+
+    /// How many buffers there are addresses for.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// How many buffers are neither lent nor in use.
+    pub fn free(&mut self) -> usize {
+        self.gather_dropped();
+        self.free.len()
+    }
+
+    /// How many loans are out.
+    #[inline]
+    pub fn lent(&mut self) -> usize {
+        self.gather_dropped();
+        self.lent
+    }
+
+    /// Allocates memory, or gives back that of free buffers, until `buffers` have some. Touching
+    /// allocated memory cannot fail.
+    pub fn resize(&mut self, buffers: usize) -> io::Result<()> {
+        assert!(buffers <= self.capacity);
+        self.gather_dropped();
+        while self.buffers() < buffers {
+            let buffer = self.hollow.last().copied().unwrap_or(self.slots.len() as u32);
+            sys::commit(self.file.as_fd(), self.store.start(buffer), self.store.stride)?;
+            if self.hollow.pop().is_none() {
+                self.slots.push(Slot { users: 0, store: None, kept: None });
+            }
+            self.free.push(buffer);
+        }
+        while self.can_shrink()
+            && self.buffers() > buffers
+            && let Some(&buffer) = self.free.last()
+        {
+            sys::give_back(self.file.as_fd(), self.store.start(buffer), self.store.stride)?;
+            self.hollow.extend(self.free.pop());
+        }
+        // So that no later release allocates.
+        self.free.reserve(self.buffers() - self.free.len());
+        Ok(())
+    }
+
+    /// Lends a free buffer.
+    #[inline]
+    pub fn lend(&mut self) -> Option<Loan> {
+        let buffer = self.free.pop()?;
+        let store = self.slots[buffer as usize].store.take();
+        self.lent += 1;
+        Some(Loan { store: Some(store.unwrap_or_else(|| Arc::clone(&self.store))), buffer })
+    }
+
+    /// Whether `loan` is one of this pool's.
+    #[inline]
+    pub fn owns(&self, loan: &Loan) -> bool {
+        Arc::ptr_eq(loan.store(), &self.store)
+    }
+
+    /// Ends a loan, and returns the number of its buffer, with the caller as its one user.
+    #[inline]
+    pub fn accept(&mut self, mut loan: Loan, kept: Option<T>) -> u32 {
+        assert!(self.owns(&loan));
+        self.lent -= 1;
+        self.slots[loan.buffer as usize] = Slot { users: 1, store: loan.store.take(), kept };
+        loan.buffer
+    }
+
+    /// Counts another user of a buffer that has one.
+    #[inline]
+    pub fn share(&mut self, buffer: u32) {
+        let users = &mut self.slots[buffer as usize].users;
+        assert!(*users > 0);
+        *users += 1;
+    }
+
+    /// Counts one user less.
+    #[inline]
+    pub fn release(&mut self, buffer: u32) {
+        let slot = &mut self.slots[buffer as usize];
+        slot.users = slot.users.checked_sub(1).expect("a buffer is released once by each user");
+        if slot.users == 0 {
+            slot.kept = None;
+            self.free.push(buffer);
+        }
+    }
+
+    /// Tells every reader, however far down a chain, that frames up to `time` are retracted.
+    pub fn mark_retracted(&self, time: u64) {
+        // SAFETY: the first word is mapped, aligned, and part of no buffer.
+        let mark = unsafe { AtomicU64::from_ptr(self.store.mapping.start().cast()) };
+        mark.store(time.saturating_add(1), Relaxed);
+    }
+
+    #[inline(always)]
+    fn gather_dropped(&mut self) {
+        // Acquire: pairs with `Loan::give_back`.
+        if self.store.any_dropped.load(Acquire) {
+            let mut dropped = self.store.dropped();
+            self.store.any_dropped.store(false, Relaxed);
+            self.lent -= dropped.len();
+            self.free.append(&mut dropped);
+        }
+    }
+}
+
+/// The right to write one buffer. Dropping it gives the buffer back.
+pub struct Loan {
+    /// `None` once the pool has it back.
+    store: Option<Arc<Store>>,
+    buffer: u32,
+}
+
+impl Loan {
+    #[inline(always)]
+    fn store(&self) -> &Arc<Store> {
+        self.store.as_ref().expect("a loan has its store until it ends")
+    }
+
+    /// Where the buffer starts in the area.
+    #[inline(always)]
+    pub fn start(&self) -> u64 {
+        self.store().start(self.buffer) as u64
+    }
+
+    /// Where its annex starts in the area.
+    #[inline(always)]
+    pub fn annex(&self) -> u64 {
+        self.start() + (self.store().stride - annex::BYTES) as u64
+    }
+
+    /// The buffer's bytes.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        let store = self.store();
+        // SAFETY: as in `whole`, and nothing writes while `self` is borrowed.
+        unsafe {
+            slice::from_raw_parts(store.mapping.start().add(self.start() as _), store.buffer_bytes)
+        }
+    }
+
+    /// The buffer's bytes.
+    #[inline(always)]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        let bytes = self.store().buffer_bytes;
+        &mut self.whole()[..bytes]
+    }
+
+    /// The room for its metadata.
+    #[inline]
+    pub fn metadata_mut(&mut self) -> &mut [u8] {
+        &mut self.annex_mut()[..MAX_METADATA_BYTES]
+    }
+
+    /// Writes the entry of this number in its list of pieces.
+    #[inline]
+    pub fn set_span(&mut self, piece: usize, span: Span) {
+        assert!(piece < MAX_PIECES);
+        let spans = &mut self.annex_mut()[MAX_METADATA_BYTES..];
+        spans[piece * SPAN_BYTES..][..SPAN_BYTES].copy_from_slice(&span.encode());
+    }
+
+    #[inline(always)]
+    fn annex_mut(&mut self) -> &mut [u8] {
+        self.whole().last_chunk_mut::<{ annex::BYTES }>().expect("a stride has room for an annex")
+    }
+
+    #[inline(always)]
+    fn whole(&mut self) -> &mut [u8] {
+        let store = self.store();
+        // SAFETY: the range is within the mapping, which `store` keeps, and is valid for any bits.
+        // A buffer has one loan at a time, and no other mapping of it can write.
+        unsafe {
+            slice::from_raw_parts_mut(store.mapping.start().add(self.start() as _), store.stride)
+        }
+    }
+
+    #[cold]
+    fn give_back(&self, store: &Store) {
+        let mut dropped = store.dropped();
+        dropped.push(self.buffer);
+        // Release: pairs with `Pool::gather_dropped`.
+        store.any_dropped.store(true, Release);
+    }
+}
+
+impl Drop for Loan {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(store) = &self.store {
+            self.give_back(store);
+        }
+    }
+}
