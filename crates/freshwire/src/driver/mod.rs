@@ -10,7 +10,7 @@ mod sys;
 mod timers;
 
 use std::cell::Cell;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::task::{Wake, Waker};
@@ -119,13 +119,7 @@ impl Driver {
         self.0.core.reactor.is_none()
     }
 
-    /// Wakes `waker` whenever `fd` turns readable or is hung up. The watch keeps a duplicate of
-    /// `fd`, so the other end sees a hang-up only once the watch is dropped too.
-    pub(crate) fn watch(&self, fd: BorrowedFd<'_>, waker: Waker) -> io::Result<Watch> {
-        self.watch_shared(Arc::new(fd.try_clone_to_owned()?), waker)
-    }
-
-    /// As [`watch`](Self::watch), without the cost of a second descriptor.
+    /// Wakes `waker` whenever `source` turns readable or is hung up.
     pub(crate) fn watch_shared(
         &self,
         source: Arc<dyn AsFd + Send + Sync>,

@@ -45,7 +45,7 @@ fn a_muted_watch_reports_what_it_missed_when_rearmed() {
     let driver = Driver::new().unwrap();
     let (mut writer, reader) = UnixStream::pair().unwrap();
     let (to, woken) = mpsc::channel();
-    let watch = driver.watch(reader.as_fd(), reporter(&to, ())).unwrap();
+    let watch = driver.watch_shared(Arc::new(reader), reporter(&to, ())).unwrap();
     watch.mute();
     writer.write_all(b"x").unwrap();
     driver.poll();

@@ -78,6 +78,13 @@ pub(crate) fn find(host: &str, name: &str) -> Result<Vec<SocketAddr>, ConnectErr
     resolve(host, port).map_err(ConnectError::io(format!("find the host {host:?}")))
 }
 
+/// The error for a dial that ended while it still waited for the name server of one of `hosts`.
+pub(crate) fn unanswered(hosts: &[Address]) -> Option<ConnectError> {
+    let host = hosts.iter().find(|address| address.port.is_none())?.host.clone();
+    let address = Address { host, port: default_port().ok() }.to_string();
+    Some(ConnectError::NameServer(ListError::NoAnswer { address }))
+}
+
 struct Client {
     address: Address,
     /// Each of the host's addresses, with a socket to ask it from.

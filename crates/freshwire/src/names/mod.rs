@@ -8,8 +8,8 @@ mod client;
 mod server;
 mod wire;
 
-pub(crate) use client::find;
 pub use client::{ListError, list};
+pub(crate) use client::{find, unanswered};
 pub use server::Server;
 
 /// The UDP port on which clients ask, unless `FRESHWIRE_NAMES_PORT` names another.

@@ -67,7 +67,6 @@ impl fmt::Debug for Access {
 pub(crate) struct Acceptor {
     endpoint: Arc<Endpoint>,
     ticket: Ticket,
-    address: SocketAddr,
 }
 
 impl Acceptor {
@@ -106,16 +105,11 @@ impl Acceptor {
         };
         let endpoint = Endpoint::open(&driver, socket, quic, Arc::new(gate))
             .map_err(BindError::io("watch the socket"))?;
-        Ok(Self { endpoint, ticket, address })
+        Ok(Self { endpoint, ticket })
     }
 
     pub(crate) fn ticket(&self) -> &Ticket {
         &self.ticket
-    }
-
-    /// What the socket is bound to, which an advertised address may hide.
-    pub(crate) fn address(&self) -> SocketAddr {
-        self.address
     }
 }
 

@@ -190,6 +190,7 @@ impl Dial<'_> {
                 break;
             }
         }
+        let not_found = not_found.or_else(|| names::unanswered(self.ticket.hosts()));
         let not_found = not_found.filter(|_| self.targets.is_empty());
         Err(self.failure.take().or(not_found).unwrap_or_else(|| timed_out(self.ticket)))
     }

@@ -26,10 +26,29 @@ thread_local! {
     static DATAGRAMS: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
+/// Where QUIC's packets go: a socket, or a test's link.
+pub(super) trait Outbox: Send + Sync {
+    /// How many packets one call to [`send`](Self::send) may carry.
+    fn max_segments(&self) -> usize;
+
+    /// Sends `packets`, cut every `segment_bytes` if that is given.
+    fn send(&self, to: Origin, packets: &[u8], segment_bytes: Option<usize>);
+}
+
+impl Outbox for Socket {
+    fn max_segments(&self) -> usize {
+        self.max_segments()
+    }
+
+    fn send(&self, to: Origin, packets: &[u8], segment_bytes: Option<usize>) {
+        self.send(to, packets, segment_bytes);
+    }
+}
+
 pub(super) struct Quic {
     connection: Connection,
     /// `None` once the endpoint has let go, so that a closed channel does not hold the port.
-    socket: Option<Arc<Socket>>,
+    socket: Option<Arc<dyn Outbox>>,
     /// Why the peer or QUIC ended the connection.
     lost: Option<ConnectionError>,
     /// The room in QUIC's queue of datagrams when it is empty.
@@ -44,11 +63,11 @@ pub(super) struct Quic {
 }
 
 impl Quic {
-    pub(super) fn new(mut connection: Connection, socket: &Arc<Socket>) -> Self {
+    pub(super) fn new(mut connection: Connection, socket: Arc<dyn Outbox>) -> Self {
         Self {
             empty_queue: connection.datagrams().send_buffer_space(),
             connection,
-            socket: Some(Arc::clone(socket)),
+            socket: Some(socket),
             lost: None,
             stirred: true,
             blocked: false,
@@ -136,7 +155,7 @@ impl Quic {
             // Under loss, a second copy cuts the slowest handshakes severalfold. A listener may
             // not send one, since it must not amplify what an unproven address sends.
             let doubling = self.connection.side().is_client() && !self.probing;
-            send_all(&mut self.connection, socket, now, doubling);
+            send_all(&mut self.connection, &**socket, now, doubling);
             self.blocked = self.connection.datagrams().send_buffer_space() != self.empty_queue;
             self.due = self.connection.poll_timeout().map_or(Time::NEVER, from_instant);
         }
@@ -196,7 +215,7 @@ impl Carrier for Quic {
     }
 }
 
-fn send_all(connection: &mut Connection, socket: &Socket, now: Time, doubling: bool) {
+fn send_all(connection: &mut Connection, socket: &dyn Outbox, now: Time, doubling: bool) {
     let (now, segments) = (to_instant(now), socket.max_segments().min(BATCH_PACKETS));
     with_scratch(&DATAGRAMS, |datagrams| {
         datagrams.clear();
@@ -210,3 +229,6 @@ fn send_all(connection: &mut Connection, socket: &Socket, now: Time, doubling: b
         }
     });
 }
+
+#[cfg(test)]
+mod tests;

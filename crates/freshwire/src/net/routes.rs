@@ -193,7 +193,7 @@ impl Routes {
                 endpoint.handle_timeout(handle);
             }
         }));
-        let quic = Quic::new(connection, &self.socket);
+        let quic = Quic::new(connection, self.socket.clone());
         let handshake = Handshake { quic, timer, began: now, expires: now + patience };
         self.handshakes.insert(handle, Box::new(handshake));
         self.touched.push(handle);

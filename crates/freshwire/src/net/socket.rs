@@ -146,3 +146,35 @@ pub(super) fn with_scratch<T>(
     let _ = key.try_with(|slot| slot.set(buffer));
     outcome
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use socket2::SockRef;
+
+    use super::*;
+
+    /// Only the congestion bits of a received packet's traffic class can be read without unsafe
+    /// code, so one of them stands witness for the rest.
+    #[test]
+    fn the_code_point_survives_each_way_of_sending() {
+        const WITNESS: u32 = 1;
+        let sender = Socket::bind((Ipv4Addr::UNSPECIFIED, 0).into(), Some(46)).unwrap();
+        let class = SockRef::from(&sender.udp).tos_v4().unwrap();
+        assert_eq!(class, 46 << 2);
+        SockRef::from(&sender.udp).set_tos_v4(class | WITNESS).unwrap();
+
+        let receiver = Socket::bind((Ipv4Addr::LOCALHOST, 0).into(), None).unwrap();
+        receiver.udp.set_nonblocking(false).unwrap();
+        receiver.udp.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        for local in [None, Some(Ipv4Addr::new(127, 0, 0, 2).into())] {
+            sender.send(Origin { remote: receiver.address, local }, b"x", None);
+            let (mut packet, mut metas) = ([0], [RecvMeta::default()]);
+            let slots = &mut [IoSliceMut::new(&mut packet)];
+            receiver.offload.recv((&receiver.udp).into(), slots, &mut metas).unwrap();
+            assert_eq!(metas[0].ecn.map(|bits| bits as u32), Some(WITNESS));
+            assert_eq!(metas[0].addr.ip(), local.unwrap_or(Ipv4Addr::LOCALHOST.into()));
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The network path on real sockets, all on loopback.
+
+mod access;
+mod addresses;
+mod bad_links;
+mod identity;
+mod names;
+mod process;
+mod relay;
+mod support;
+mod threads;
