@@ -1,6 +1,7 @@
 //! Freshwire's benchmarks. Run `cargo run --release -- --help` in this folder.
 
 mod local;
+mod loopback;
 
 use clap::Parser;
 
@@ -9,10 +10,13 @@ use clap::Parser;
 enum Benchmark {
     /// Two processes on one host: round trips and message rates
     Local(local::Args),
+    /// The network path on loopback: round trips, message rates and idle cost
+    Loopback(loopback::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Benchmark::parse() {
         Benchmark::Local(args) => local::run(&args),
+        Benchmark::Loopback(args) => loopback::run(&args),
     }
 }

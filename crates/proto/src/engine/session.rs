@@ -6,6 +6,9 @@ use crate::{CloseReason, Closed, Liveness, Time};
 
 /// A silent peer is asked for a sign of life at least this often, which also keeps a NAT open.
 const KEEP_ALIVE: Duration = Duration::from_millis(500);
+/// Keep-alives wait for the clock's next multiple of this, so that a process's idle channels
+/// share their wake-ups. About 134 ms.
+const TICK_NANOS: i64 = 1 << 27;
 /// How many time-outs the receiver of a FIN stays to acknowledge it again.
 const LINGER_TIMEOUTS: u32 = 3;
 /// How long a FIN is repeated. The peer has all the data by then, and may simply have left.
