@@ -108,6 +108,23 @@ impl Entry {
         put_counted(out, if void { &[] } else { &self.payload });
     }
 
+    /// What [`Entry::write`] does for an event, with no entry to build.
+    #[inline]
+    pub(crate) fn write_event(born: Time, data: &[u8], base: &mut Time, out: &mut Vec<u8>) {
+        out.push(Op::Event as u8);
+        let step = born.micros_after(*base);
+        put_signed(out, step);
+        *base = base.plus_micros(step);
+        put_counted(out, data);
+    }
+
+    /// The birth and bytes of the next entry, if it is a whole, plain event.
+    #[inline]
+    pub(crate) fn read_event<'a>(reader: &mut Reader<'a>, base: Time) -> Option<(Time, &'a [u8])> {
+        reader.skip_if(Op::Event as u8).then_some(())?;
+        Some((base.plus_micros(reader.signed().ok()?), reader.counted().ok()?))
+    }
+
     /// Reads what [`Entry::write`] wrote, and moves `base` only if that succeeds.
     #[inline]
     pub(crate) fn read(reader: &mut Reader, base: &mut Time) -> Result<Self, Malformed> {
@@ -175,6 +192,18 @@ mod tests {
         pose().write(Time::ZERO, &mut Time::from_nanos(5000), &mut out);
         assert_eq!(out, b"\x59\x01x\xac\x02\x02\x03\x90\x03\x02ab");
         assert_eq!(Entry::read(&mut Reader::new(&out), &mut Time::from_nanos(5000)), Ok(pose()));
+    }
+
+    #[test]
+    fn the_short_cuts_for_events_agree_with_the_general_form() {
+        let (born, mut general, mut short) = (Time::from_nanos(3000), Vec::new(), Vec::new());
+        let (mut base, mut short_base) = (Time::ZERO, Time::ZERO);
+        let event = Entry::new(Op::Event, 0.into(), Stamp::lasting(born), b"ab"[..].into());
+        event.write(born, &mut base, &mut general);
+        Entry::write_event(born, b"ab", &mut short_base, &mut short);
+        assert_eq!((&short, short_base), (&general, base));
+        let read = Entry::read_event(&mut Reader::new(&general), Time::ZERO);
+        assert_eq!(read, Some((born, &b"ab"[..])));
     }
 
     #[test]

@@ -30,6 +30,18 @@ impl Payload {
         bytes[..N].copy_from_slice(array);
         Self(Repr::Inline { len: len.min(N) as u8, bytes })
     }
+
+    /// Replaces the bytes, in place if they fit.
+    #[inline]
+    pub(crate) fn assign(&mut self, data: &[u8]) {
+        match &mut self.0 {
+            Repr::Inline { len, bytes } if data.len() <= INLINE_BYTES => {
+                bytes[..data.len()].copy_from_slice(data);
+                *len = data.len() as u8;
+            }
+            _ => *self = data.into(),
+        }
+    }
 }
 
 impl From<&[u8]> for Payload {

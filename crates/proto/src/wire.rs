@@ -45,6 +45,7 @@ pub(crate) struct Reader<'a>(&'a [u8]);
 impl<'a> Reader<'a> {
     pub(crate) const CUT_SHORT: Malformed = Malformed("a packet ends in the middle of a field");
 
+    #[inline]
     pub(crate) fn new(packet: &'a [u8]) -> Self {
         Self(packet)
     }

@@ -131,8 +131,7 @@ impl Link for NetworkLink {
     }
 
     fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {
-        // A caller that waits adds nothing more to the packet that is being filled.
-        self.session.update(|state, _| state.engine.hurry());
+        self.session.hurry();
         let seat = self.take_seat();
         if !self.spin.is_zero()
             && self.spin_until(deadline.min(clock::now() + self.spin), seat.as_ref(), ready)
@@ -198,7 +197,7 @@ pub(crate) struct Outlet {
 
 impl Outlet {
     pub(crate) fn set(&mut self, key: &Key, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
-        self.session.update(|state, _| state.engine.set(self.lane, key, data, stamp))
+        self.session.queue(stamp.born, |engine| engine.set(self.lane, key, data, stamp))
     }
 
     pub(crate) fn remove(&mut self, key: &Key, now: Time) -> Result<(), SendError> {
@@ -206,7 +205,7 @@ impl Outlet {
     }
 
     pub(crate) fn push(&mut self, kind: Kind, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
-        self.session.update(|state, _| state.engine.push(self.lane, kind, data, stamp))
+        self.session.queue(stamp.born, |engine| engine.push(self.lane, kind, data, stamp))
     }
 
     pub(crate) fn command(

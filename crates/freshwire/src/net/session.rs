@@ -32,6 +32,8 @@ pub(crate) struct State<C: ?Sized> {
     /// When `timer` fires. Most packets move the engine's deadline later, so the timer is left
     /// to fire early and be set again.
     armed: Time,
+    /// Until then earlier data waits for the pacer or for company, and more only joins it.
+    backlog_until: Time,
     /// By [`Topic`].
     waiters: [Vec<Waker>; 3],
     /// Whether the driver has no thread. Its next turn may be the last for a whole frame, so
@@ -65,8 +67,17 @@ impl<C: Carrier> Session<C> {
     /// `timer` must lead to [`State::handle_timeout`].
     pub(crate) fn new(now: Time, engine: Engine, carrier: C, timer: Timer) -> Arc<Self> {
         let (armed, waiters) = (Time::NEVER, Default::default());
-        let state =
-            State { engine, now, timer, armed, waiters, threadless: false, linger: None, carrier };
+        let state = State {
+            engine,
+            now,
+            timer,
+            armed,
+            backlog_until: now,
+            waiters,
+            threadless: false,
+            linger: None,
+            carrier,
+        };
         Arc::new(Self { reachable: AtomicBool::new(true), state: Mutex::new(state) })
     }
 }
@@ -97,6 +108,17 @@ impl<C: Carrier + ?Sized> Session<C> {
         outcome
     }
 
+    /// As [`update`](Self::update) for queuing a message made at `born`, but cheap in a flood.
+    #[inline]
+    pub(super) fn queue<T>(&self, born: Time, queue: impl FnOnce(&mut Engine) -> T) -> T {
+        let mut state = self.state.lock();
+        let outcome = queue(&mut state.engine);
+        if born >= state.backlog_until || state.engine.has_gathered_enough() {
+            self.settle_and_unlock(state);
+        }
+        outcome
+    }
+
     /// Takes something from the engine. That sends a packet only if it earns the peer credit.
     #[inline]
     pub(super) fn take<T>(&self, take: impl FnOnce(&mut Engine, Time) -> T) -> T {
@@ -104,15 +126,32 @@ impl<C: Carrier + ?Sized> Session<C> {
         let now = state.advance(clock::now());
         let taken = take(&mut state.engine, now);
         if state.engine.owes_report() {
-            let mut later = Later::default();
-            self.settle(&mut state, &mut later);
-            drop(state);
+            self.settle_and_unlock(state);
         }
         taken
     }
 
+    /// Sends what has gathered, for a caller that is about to wait and so adds nothing to it.
+    pub(super) fn hurry(&self) {
+        let mut state = self.state.lock();
+        let was_gathering = state.engine.is_gathering(state.now);
+        state.engine.hurry();
+        if was_gathering {
+            self.settle_and_unlock(state);
+        }
+    }
+
+    #[inline(never)]
+    fn settle_and_unlock(&self, mut state: MutexGuard<'_, State<C>>) {
+        let mut later = Later::default();
+        state.advance(clock::now());
+        self.settle(&mut state, &mut later);
+        drop(state);
+    }
+
     fn settle(&self, state: &mut State<C>, later: &mut Later) {
         let mut due = state.carrier.transmit(state.now, &mut state.engine);
+        state.backlog_until = if state.engine.has_backlog() { due } else { Time::ZERO };
         if state.threadless && state.engine.is_gathering(state.now) {
             due = state.now;
         }

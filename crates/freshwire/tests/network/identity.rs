@@ -50,9 +50,12 @@ fn a_damaged_file_is_reported_and_left_alone() {
     drop(bind(&unique_name(), "127.0.2.3:0", &file).unwrap());
     let whole = fs::read_to_string(&file).unwrap();
     let newer = whole.replace("identity 1", "identity 2");
-    for (text, problem) in
-        [("", "empty"), ("notes", "begin"), (&whole[..whole.find("token").unwrap()], "no `token`"), (&newer, "version")]
-    {
+    for (text, problem) in [
+        ("", "empty"),
+        ("notes", "begin"),
+        (&whole[..whole.find("token").unwrap()], "no `token`"),
+        (&newer, "version"),
+    ] {
         fs::write(&file, text).unwrap();
         let message = bind(&unique_name(), "127.0.2.3:0", &file).unwrap_err().to_string();
         assert!(message.contains("arm.identity") && message.contains(problem), "{message}");

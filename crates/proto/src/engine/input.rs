@@ -1,5 +1,7 @@
 //! What the engine does with a packet, and when time passes.
 
+use std::time::Duration;
+
 use super::Engine;
 use super::session::{Notice, Phase};
 use crate::frame::Frame;
@@ -11,6 +13,9 @@ use crate::{CloseReason, Hello, Time};
 
 /// The lists of what packets carried are reused, up to this many.
 const SPARE_CARGO_LISTS: usize = 32;
+/// How often empty queues give back their memory. Doing so whenever one runs empty would make a
+/// flood spend its time on page faults.
+const TRIM_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Engine {
     /// Takes a packet from the peer. One that is malformed closes the channel.
@@ -35,6 +40,11 @@ impl Engine {
 
     /// Acts on whatever was due by `now`. Calling it early or late does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
+        if now >= self.next_trim {
+            self.next_trim = now + TRIM_INTERVAL;
+            self.sender.trim();
+            self.receiver.trim();
+        }
         self.session.handle_timeout(now);
         if self.session.closed.is_none() {
             self.transit.handle_timeout(now);

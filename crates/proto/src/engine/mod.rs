@@ -106,6 +106,7 @@ pub struct Engine {
     /// Data has left since the lanes were last dry.
     has_sent_data: bool,
     gather_until: Time,
+    next_trim: Time,
     changes: Changes,
 }
 
@@ -127,6 +128,7 @@ impl Engine {
             spare_cargo: Vec::new(),
             has_sent_data: false,
             gather_until: now,
+            next_trim: now,
             changes: Changes::default(),
         }
     }
@@ -221,8 +223,12 @@ impl Engine {
         stamp: Stamp,
     ) -> Result<(), SendError> {
         self.check_open()?;
-        let op = if kind == Kind::Lossy { Op::Lossy } else { Op::Event };
-        self.sender.push(lane, (op, 0, stamp), data.len(), || data.into()).map(drop)
+        match kind {
+            Kind::Lossy => {
+                self.sender.push(lane, (Op::Lossy, 0, stamp), data.len(), || data.into()).map(drop)
+            }
+            _ => self.sender.push_event(lane, data, stamp),
+        }
     }
 
     /// Queues a command.
@@ -262,15 +268,15 @@ impl Engine {
         if clock.is_none() && self.session.closed.is_none() {
             return None;
         }
-        let mut record = self.receiver.pop()?;
-        let Stamp { born, expires } = record.stamp;
-        record.stamp.born = clock.map_or(now, |clock| clock.to_local(born).min(now));
-        record.stamp.expires = match clock {
-            _ if expires == Time::NEVER => expires,
-            Some(clock) if expires > born => clock.earliest(expires),
-            _ => record.stamp.born,
-        };
-        Some(record)
+        self.receiver.pop(|Stamp { born, expires }| {
+            let local_birth = clock.map_or(now, |clock| clock.to_local(born).min(now));
+            let expires = match clock {
+                _ if expires == Time::NEVER => expires,
+                Some(clock) if expires > born => clock.earliest(expires),
+                _ => local_birth,
+            };
+            Stamp { born: local_birth, expires }
+        })
     }
 
     /// Whether reading has freed room that the peer should hear of, by [`Engine::poll_transmit`].

@@ -78,6 +78,19 @@ impl Engine {
         now < self.gather_until && self.sender.may_have_work()
     }
 
+    /// Whether data is waiting already, so that more cannot bring [`Engine::poll_timeout`] forward,
+    /// unless it [completes a batch](Engine::has_gathered_enough).
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.sender.may_have_work()
+    }
+
+    /// Whether so much has gathered that it should not wait for more.
+    #[inline]
+    pub fn has_gathered_enough(&self) -> bool {
+        self.sender.fresh_bytes >= GATHER_BYTES && self.gather_until != self.origin
+    }
+
     /// An answer is needed soon if we lack the peer's clock, or wait for its reader.
     fn next_ping(&self) -> Time {
         let lacks_clock = self.is_established() && self.transit.clock().is_none();

@@ -108,7 +108,10 @@ impl Session {
     /// When to ask for a sign of life. A side that needs the answer asks after `sooner`.
     pub(super) fn next_ping(&self, sooner: Option<Duration>) -> Time {
         let interval = KEEP_ALIVE.min(self.liveness.unreachable_after / 4);
-        let keep_alive = self.last_heard.max(self.last_asked) + interval;
+        let mut keep_alive = self.last_heard.max(self.last_asked) + interval;
+        if interval == KEEP_ALIVE {
+            keep_alive = Time::from_nanos(keep_alive.as_nanos() | (TICK_NANOS - 1));
+        }
         sooner.map_or(keep_alive, |wait| keep_alive.min(self.last_asked + wait))
     }
 

@@ -51,6 +51,7 @@ impl Held {
         entries
     }
 
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.epochs.is_empty()
     }

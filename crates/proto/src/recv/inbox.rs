@@ -5,16 +5,16 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use crate::window::{Level, Levels, Load, Window};
-use crate::{Kind, LaneId, Payload, Priority, Record, Time, Turns};
+use crate::{Kind, LaneId, Payload, Priority, Record, Stamp, Time, Turns};
 
 /// A line that has run empty keeps this many places for reuse.
-const SPARE_PLACES: usize = 32;
+const SPARE_PLACES: usize = 16;
 
 /// A record in line.
 #[derive(Debug)]
-pub(super) struct Waiting {
-    pub(super) lane: LaneId,
-    pub(super) record: Record,
+struct Waiting {
+    lane: LaneId,
+    record: Record,
     /// What it counts for in its window, with the state that it pins. Values count for nothing.
     charge_bytes: usize,
 }
@@ -98,6 +98,15 @@ impl Inbox {
         self.payload_bytes + items * size_of::<Item>()
     }
 
+    pub(super) fn trim(&mut self) {
+        for line in self.lines.iter_mut().filter(|line| line.items.is_empty()) {
+            line.items.shrink_to(SPARE_PLACES);
+        }
+        for tally in self.tallies.iter_mut().filter(|tally| tally.births.is_empty()) {
+            tally.births.shrink_to(SPARE_PLACES);
+        }
+    }
+
     pub(super) fn levels(&self) -> Levels {
         std::array::from_fn(|window| Level {
             load: self.tallies[window].load + self.held[window],
@@ -123,6 +132,29 @@ impl Inbox {
         let place = self.lines[lane.priority() as usize].push(item);
         if kind == Kind::LaneClosed {
             self.closes.insert(number, (lane.priority(), place));
+        }
+        place
+    }
+
+    /// As [`Inbox::push`], but builds the record in its place.
+    #[inline]
+    pub(super) fn push_event(
+        &mut self,
+        (lane, number): (LaneId, u32),
+        born: Time,
+        data: &[u8],
+        charge_bytes: usize,
+    ) -> u64 {
+        self.tallies[Window::of(lane).index()].add(born, charge_bytes);
+        self.payload_bytes += data.len();
+        self.has_new_record = true;
+        let line = &mut self.lines[lane.priority() as usize];
+        let (stamp, payload) = (Stamp::lasting(born), Payload::EMPTY);
+        let record =
+            Record { kind: Kind::Event, lane: number, key: 0.into(), stamp, replaced: 0, payload };
+        let place = line.push(Item::Record(Waiting { lane, record, charge_bytes }));
+        if let Some((_, Item::Record(waiting))) = line.items.back_mut() {
+            waiting.record.payload.assign(data);
         }
         place
     }
@@ -161,25 +193,46 @@ impl Inbox {
         }
     }
 
-    /// The next record, with its place.
+    /// The next record, after `visit` has seen it with its place. A record is large, so it is
+    /// worked on where it lies and moved only once.
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<(u64, Waiting)> {
+    pub(super) fn pop(&mut self, visit: impl FnOnce(u64, LaneId, &mut Record)) -> Option<Record> {
+        let line = self.next_line()?;
+        let line = &mut self.lines[line as usize];
+        let Some(&mut (place, Item::Record(ref mut waiting))) = line.items.front_mut() else {
+            unreachable!("the next line begins with a record")
+        };
+        let Waiting { lane, record, charge_bytes } = waiting;
+        self.payload_bytes -= record.payload.len();
+        if let Some(window) = window_of(*lane, record.kind) {
+            self.tallies[window.index()].subtract(*charge_bytes);
+        }
+        if record.kind == Kind::LaneClosed
+            && self.closes.get(&record.lane) == Some(&(lane.priority(), place))
+        {
+            self.closes.remove(&record.lane);
+        }
+        visit(place, *lane, record);
+        match line.items.pop_front() {
+            Some((_, Item::Record(waiting))) => Some(waiting.record),
+            _ => None,
+        }
+    }
+
+    /// The line whose turn it is, cleared up to its first record.
+    #[inline]
+    fn next_line(&mut self) -> Option<Priority> {
         loop {
             let waiting = std::array::from_fn(|line| !self.lines[line].items.is_empty());
             let first = self.turns.pick(waiting)?;
-            let line = &mut self.lines[self.behind_fences(first) as usize];
-            let (place, item) = line.items.pop_front()?;
-            if line.items.is_empty() {
-                line.items.shrink_to(SPARE_PLACES);
-            }
-            match item {
-                Item::Record(waiting) => {
-                    self.on_taken(place, &waiting);
-                    return Some((place, waiting));
-                }
+            let priority = self.behind_fences(first);
+            let line = &mut self.lines[priority as usize];
+            match line.items.front()?.1 {
+                Item::Record(_) => return Some(priority),
                 Item::Fence(..) => {}
                 Item::Hole => line.holes -= 1,
             }
+            line.items.pop_front();
         }
     }
 
@@ -207,19 +260,6 @@ impl Inbox {
             priority = other;
         }
         priority
-    }
-
-    #[inline]
-    fn on_taken(&mut self, place: u64, Waiting { lane, record, charge_bytes }: &Waiting) {
-        self.payload_bytes -= record.payload.len();
-        if let Some(window) = window_of(*lane, record.kind) {
-            self.tallies[window.index()].subtract(*charge_bytes);
-        }
-        if record.kind == Kind::LaneClosed
-            && self.closes.get(&record.lane) == Some(&(lane.priority(), place))
-        {
-            self.closes.remove(&record.lane);
-        }
     }
 }
 

@@ -89,6 +89,7 @@ impl Lane {
         out: &mut Outputs,
     ) -> Result<(), Malformed> {
         self.log.insert(offset, bytes)?;
+        self.pass_plain_events(out);
         while !self.is_closed
             && let Some(entry) = self.log.next_entry(&mut self.log_time)?
         {
@@ -162,6 +163,18 @@ impl Lane {
         if self.keys.get(key).is_some_and(|known| known.version == version) {
             self.keys.remove(key);
         }
+    }
+
+    /// A short cut past [`Lane::pass_barrier`], for a flood of events that release nothing.
+    fn pass_plain_events(&mut self, out: &mut Outputs) {
+        let is_plain =
+            self.held.is_empty() && self.transfers.is_empty() && self.id != LaneId::NOTES;
+        let Some(number) = self.number.filter(|_| is_plain) else { return };
+        self.log.take_events(&mut self.log_time, |born, data| {
+            let charge = data.len() + std::mem::take(&mut self.loose_bytes);
+            self.barrier = out.inbox.push_event((self.id, number), born, data, charge);
+            self.epoch += 1;
+        });
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use crate::entry::Entry;
 use crate::frame::{END_OF_FLOATS, Whole};
 use crate::window::{Levels, Window};
 use crate::wire::{Malformed, Reader};
-use crate::{LaneId, Limits, Payload, Record, Time};
+use crate::{LaneId, Limits, Payload, Record, Stamp, Time};
 
 #[derive(Debug)]
 pub(crate) struct Receiver {
@@ -43,6 +43,11 @@ impl Receiver {
             reported: Levels::default(),
             owes_report: false,
         }
+    }
+
+    /// Gives back the memory of empty queues.
+    pub(crate) fn trim(&mut self) {
+        self.out.inbox.trim();
     }
 
     pub(crate) fn begin_packet(&mut self, now: Time, number: u64) {
@@ -97,19 +102,23 @@ impl Receiver {
         Ok(())
     }
 
-    /// The next record. Its times are still on the peer's wire clock.
+    /// The next record, with its times taken from the peer's wire clock to ours by `convert`.
     #[inline]
-    pub(crate) fn pop(&mut self) -> Option<Record> {
-        let (place, waiting) = self.out.inbox.pop()?;
-        match inbox::window_of(waiting.lane, waiting.record.kind) {
-            Some(window) => self.on_drained(window),
-            None => {
-                if let Some(lane) = self.lanes.get_mut(&waiting.lane) {
-                    lane.on_taken(place, &waiting.record);
-                }
+    pub(crate) fn pop(&mut self, convert: impl FnOnce(Stamp) -> Stamp) -> Option<Record> {
+        let mut drained = None;
+        let record = self.out.inbox.pop(|place, id, record| {
+            record.stamp = convert(record.stamp);
+            drained = inbox::window_of(id, record.kind);
+            if drained.is_none()
+                && let Some(lane) = self.lanes.get_mut(&id)
+            {
+                lane.on_taken(place, record);
             }
+        });
+        if let Some(window) = drained {
+            self.on_drained(window);
         }
-        Some(waiting.record)
+        record
     }
 
     pub(crate) fn take_note(&mut self) -> Option<Payload> {

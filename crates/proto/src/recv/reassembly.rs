@@ -51,6 +51,18 @@ impl Reassembly {
         Ok(())
     }
 
+    /// Hands the birth and bytes of each small event at the front to `take`, with no entry built.
+    #[inline]
+    pub(super) fn take_events(&mut self, time: &mut Time, mut take: impl FnMut(Time, &[u8])) {
+        let mut reader = Reader::new(&self.ordered[self.parsed..]);
+        while let Some((born, data)) = Entry::read_event(&mut reader, *time)
+            && data.len() < TAKE_BUFFER_BYTES
+        {
+            take(born, data);
+            (*time, self.parsed) = (born, self.ordered.len() - reader.len());
+        }
+    }
+
     /// The next entry, if all of it has arrived.
     #[inline]
     pub(super) fn next_entry(&mut self, time: &mut Time) -> Result<Option<Entry>, Malformed> {

@@ -147,7 +147,7 @@ impl Keys {
     /// Hands `log` every value that is not yet settled, those that have waited longest first.
     #[inline]
     pub(super) fn pin(&mut self, mut log: impl FnMut(Entry)) {
-        if self.changed.is_empty() && self.line.is_empty() {
+        if self.is_pinned() {
             return;
         }
         let mut changed = std::mem::take(&mut self.changed);
@@ -161,6 +161,12 @@ impl Keys {
         }
         (self.changed, self.changed_bytes) = (changed, 0);
         self.repeats.clear();
+    }
+
+    /// Whether [`Keys::pin`] has nothing to do.
+    #[inline]
+    pub(super) fn is_pinned(&self) -> bool {
+        self.changed.is_empty() && self.line.is_empty()
     }
 
     /// Frees the values of a lane that has just been pinned for the last time.

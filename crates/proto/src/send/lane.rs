@@ -94,6 +94,15 @@ impl Lane {
         place
     }
 
+    /// Whether [`Lane::push_barrier`] would do no more for an event of this size than log it.
+    #[inline]
+    pub(super) fn takes_directly(&self, bytes: usize) -> bool {
+        self.keys.is_pinned()
+            && self.transfers.is_empty()
+            && self.flush.is_none()
+            && self.log.takes_directly(bytes)
+    }
+
     pub(super) fn begin_flush(&mut self) {
         let values = self.keys.unsettled_versions().collect();
         self.flush = Some(Flush { log: self.log.mark(), values });

@@ -14,7 +14,9 @@ use crate::window::{Load, Window};
 use crate::{LaneId, Payload, Time};
 
 /// A queue that has run empty keeps at most this many bytes for reuse.
-const SPARE_BYTES: usize = 16 << 10;
+const SPARE_BYTES: usize = 2 << 10;
+/// A larger event waits as an entry, so that the stream stays small enough to move cheaply.
+const DIRECT_EVENT_BYTES: usize = 256;
 
 /// A barrier that the peer has not acknowledged, and the room that it holds.
 #[derive(Debug)]
@@ -82,6 +84,21 @@ impl Log {
     pub(super) fn push_barrier(&mut self, entry: Entry, window: Window, load: Load) -> u64 {
         self.barriers.push_back(Barrier { window, load, born: entry.stamp.born, end: u64::MAX });
         self.push(entry)
+    }
+
+    /// Whether an event of this size can go by [`Log::write_event`].
+    #[inline]
+    pub(super) fn takes_directly(&self, bytes: usize) -> bool {
+        self.queue.is_empty() && bytes <= DIRECT_EVENT_BYTES
+    }
+
+    /// An event can neither expire nor be withdrawn, so it need not wait as an entry.
+    #[inline]
+    pub(super) fn write_event(&mut self, born: Time, data: &[u8], window: Window, load: Load) {
+        Entry::write_event(born, data, &mut self.time, &mut self.stream);
+        self.barriers.push_back(Barrier { window, load, born, end: self.stream_end() });
+        self.barriers_written += 1;
+        self.dequeued += 1;
     }
 
     /// Empties the entry at `place` and makes it expire, unless it has left the queue.
@@ -164,6 +181,9 @@ impl Log {
             self.stream.drain(..spent);
             self.stream_start = arrived;
         }
+    }
+
+    pub(super) fn trim(&mut self) {
         if self.barriers.is_empty() {
             self.stream.shrink_to(SPARE_BYTES);
             self.queue.shrink_to(SPARE_BYTES / size_of::<Entry>());
@@ -171,6 +191,7 @@ impl Log {
         }
     }
 
+    #[inline]
     fn stream_end(&self) -> u64 {
         self.stream_start + self.stream.len() as u64
     }

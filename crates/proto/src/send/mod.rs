@@ -219,6 +219,26 @@ impl Sender {
         Ok(Queued { lane: id, place })
     }
 
+    /// As [`Sender::push`], with a short cut for a small event that pins nothing.
+    #[inline]
+    pub(crate) fn push_event(
+        &mut self,
+        id: LaneId,
+        data: &[u8],
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        let (lane, window) = (open(&mut self.lanes, id)?, Window::of(id));
+        if !lane.takes_directly(data.len()) {
+            return self.push(id, (Op::Event, 0, stamp), data.len(), || data.into()).map(drop);
+        }
+        let load = self.credit.reserve(window, data.len(), &self.limits)?;
+        lane.log.write_event(stamp.born, data, window, load);
+        lane.last_queued = Some(stamp.born);
+        self.schedule.wake(id, lane);
+        self.fresh_bytes += data.len() + TYPICAL_HEADER_BYTES;
+        Ok(())
+    }
+
     pub(crate) fn withdraw(&mut self, command: Queued) -> bool {
         self.lanes.get_mut(&command.lane).is_some_and(|lane| lane.log.withdraw(command.place))
     }
@@ -243,6 +263,11 @@ impl Sender {
             .collect();
         loads.sort_by_key(|load| load.number);
         loads
+    }
+
+    /// Gives back the memory of empty queues.
+    pub(crate) fn trim(&mut self) {
+        self.lanes.values_mut().for_each(|lane| lane.log.trim());
     }
 
     pub(crate) fn begin_flush(&mut self) {

@@ -132,6 +132,11 @@ impl Transfers {
         }
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.live.is_empty()
+    }
+
     fn of_key(&self, slot: usize) -> impl DoubleEndedIterator<Item = u64> {
         self.by_key.range((slot, 0)..=(slot, u64::MAX)).map(|&(_, id)| id)
     }

@@ -22,11 +22,13 @@ pub(crate) struct PeerClock {
 
 impl PeerClock {
     /// The best guess, which is right if both directions are equally fast.
+    #[inline]
     pub(crate) fn to_local(self, peer: Time) -> Time {
         shift(peer, self.least.midpoint(self.most))
     }
 
     /// The earliest that `peer` can be on our clock, whatever the directions' speeds.
+    #[inline]
     pub(crate) fn earliest(self, peer: Time) -> Time {
         shift(peer, self.least)
     }
@@ -37,6 +39,7 @@ impl PeerClock {
     }
 }
 
+#[inline]
 fn shift(time: Time, nanos: i64) -> Time {
     if time == Time::NEVER { time } else { Time::from_nanos(time.as_nanos().saturating_add(nanos)) }
 }
@@ -50,6 +53,7 @@ struct Fastest {
 
 impl Fastest {
     /// The bound at `now`, loosened by what the clocks may have drifted since.
+    #[inline]
     fn at(self, now: Time) -> i64 {
         self.nanos.saturating_add((now - self.seen).as_nanos() as i64 / DRIFT)
     }
@@ -98,6 +102,7 @@ impl ClockOffset {
     }
 
     /// Known once a packet has been timed in each direction.
+    #[inline]
     pub(super) fn get(&self) -> Option<PeerClock> {
         let [outward, inward] = self.fastest;
         let least = outward?.at(self.updated).saturating_neg();

@@ -382,6 +382,7 @@ impl<Cargo: Clone> Transit<Cargo> {
     }
 
     /// The peer's clock, once a packet has been timed in each direction.
+    #[inline]
     pub(crate) fn clock(&self) -> Option<PeerClock> {
         self.clock.get()
     }
