@@ -222,6 +222,7 @@ impl Greeter for Gate {
         let rtt = quic.connection().min_rtt();
         let mut engine =
             Engine::new(now, settings::engine_config(&self.options, ours, quic.is_ipv4(), rtt));
+        engine.let_peer_ask_first();
         engine.handle_packet(now, &packet);
         Some(engine)
     }

@@ -1,10 +1,11 @@
 //! One QUIC connection, as a carrier of the engine's packets.
 
 use std::cell::Cell;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use freshwire_proto::{Engine, Time};
 use quinn_proto::{Connection, ConnectionError, ConnectionEvent, ConnectionHandle, Event};
 
@@ -19,10 +20,14 @@ const BATCH_PACKETS: usize = 48;
 const BATCHES_PER_TURN: usize = 4;
 /// How often the engine's timers run while QUIC may not send.
 const BLOCKED_INTERVAL: Duration = Duration::from_millis(5);
+/// How late QUIC's timers run on an open channel. The engine sends both ways well within this, and
+/// QUIC's acknowledgements ride along, so they cost neither packets nor wake-ups.
+const TIMER_GRACE: Duration = Duration::from_secs(1);
 const LONG_HEADER_BIT: u8 = 0x80;
 
 thread_local! {
-    static PACKET: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    /// The packet being made, and room for those that QUIC has yet to seal.
+    static PACKETS: Cell<(Vec<u8>, BytesMut)> = Cell::default();
     static DATAGRAMS: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
@@ -59,20 +64,28 @@ pub(super) struct Quic {
     blocked: bool,
     /// Whether what comes next is QUIC's own repair, which it sends twice by itself.
     probing: bool,
+    /// Whether datagrams have come since the last [`transmit`](Carrier::transmit).
+    unanswered: bool,
+    /// The peer's address and its count of path challenges at that time.
+    path: (SocketAddr, u64),
     due: Time,
+    grace: Duration,
 }
 
 impl Quic {
     pub(super) fn new(mut connection: Connection, socket: Arc<dyn Outbox>) -> Self {
         Self {
             empty_queue: connection.datagrams().send_buffer_space(),
+            path: path_of(&connection),
             connection,
             socket: Some(socket),
             lost: None,
             stirred: true,
             blocked: false,
             probing: false,
+            unanswered: false,
             due: Time::NEVER,
+            grace: Duration::ZERO,
         }
     }
 
@@ -95,7 +108,7 @@ impl Quic {
     }
 
     pub(super) fn handle_timeout(&mut self, now: Time) {
-        if self.due <= now {
+        if self.due + self.grace <= now {
             self.connection.handle_timeout(to_instant(now));
             self.probing = true;
             self.note_events();
@@ -103,12 +116,17 @@ impl Quic {
     }
 
     fn note_events(&mut self) {
-        self.stirred = true;
+        let mut has_datagram = false;
         while let Some(event) = self.connection.poll() {
-            if let Event::ConnectionLost { reason } = event {
-                self.lost = Some(reason);
+            match event {
+                Event::DatagramReceived => has_datagram = true,
+                Event::ConnectionLost { reason } => self.lost = Some(reason),
+                _ => {}
             }
         }
+        // The answer to a datagram can wait for the engine's, which keeps it off a reader's path.
+        self.unanswered |= has_datagram;
+        self.stirred |= !has_datagram || self.grace.is_zero() || self.blocked;
     }
 
     /// Keeps the endpoint's tables of connection ids up to date, until the connection is released.
@@ -159,20 +177,24 @@ impl Quic {
             self.blocked = self.connection.datagrams().send_buffer_space() != self.empty_queue;
             self.due = self.connection.poll_timeout().map_or(Time::NEVER, from_instant);
         }
-        self.due
+        self.due + self.grace
     }
 
     /// Queues the packets that the pacer lets go now, and returns whether it may have more.
     fn fill(&mut self, now: Time, engine: &mut Engine) -> bool {
-        with_scratch(&PACKET, |packet| {
+        with_scratch(&PACKETS, |(packet, arena)| {
             (0..BATCH_PACKETS).all(|_| {
                 packet.clear();
                 if !engine.poll_transmit(now, packet) {
                     return false;
                 }
                 self.stirred = true;
+                if arena.capacity() < packet.len() {
+                    arena.reserve(BATCH_PACKETS * packet.capacity());
+                }
+                arena.extend_from_slice(packet);
                 // A packet that QUIC refuses is lost, and the engine finds that out as usual.
-                self.connection.datagrams().send(Bytes::copy_from_slice(packet), true).is_ok()
+                self.connection.datagrams().send(arena.split().freeze(), true).is_ok()
             })
         })
     }
@@ -182,6 +204,12 @@ impl Carrier for Quic {
     fn transmit(&mut self, now: Time, engine: &mut Engine) -> Time {
         if self.socket.is_none() {
             return Time::NEVER;
+        }
+        self.grace = if engine.is_established() && !engine.is_finished() { TIMER_GRACE } else { Duration::ZERO };
+        if std::mem::take(&mut self.unanswered) {
+            let path = path_of(&self.connection);
+            self.stirred |= std::mem::replace(&mut self.path, path) != path;
+            self.due = self.due.min(now);
         }
         if self.blocked {
             self.flush(now);
@@ -196,7 +224,7 @@ impl Carrier for Quic {
             }
         }
         if !engine.is_finished() {
-            return self.due.min(match self.blocked {
+            return (self.due + self.grace).min(match self.blocked {
                 true => engine.poll_timeout().max(now + BLOCKED_INTERVAL),
                 false if more => now,
                 false => engine.poll_timeout(),
@@ -213,6 +241,11 @@ impl Carrier for Quic {
         }
         self.due
     }
+}
+
+/// A change in this needs QUIC's answer at once.
+fn path_of(connection: &Connection) -> (SocketAddr, u64) {
+    (connection.remote_address(), connection.stats().frame_rx.path_challenge)
 }
 
 fn send_all(connection: &mut Connection, socket: &dyn Outbox, now: Time, doubling: bool) {

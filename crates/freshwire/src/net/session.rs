@@ -123,7 +123,8 @@ impl<C: Carrier + ?Sized> Session<C> {
     #[inline]
     pub(super) fn take<T>(&self, take: impl FnOnce(&mut Engine, Time) -> T) -> T {
         let mut state = self.state.lock();
-        let now = state.advance(clock::now());
+        // All that the engine has had arrived by then, so the clock need not be read.
+        let now = state.now;
         let taken = take(&mut state.engine, now);
         if state.engine.owes_report() {
             self.settle_and_unlock(state);

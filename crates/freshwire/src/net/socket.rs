@@ -137,9 +137,9 @@ impl AsFd for Socket {
 
 /// Lends a thread's buffer, or a new one while the thread is ending.
 #[inline]
-pub(super) fn with_scratch<T>(
-    key: &'static LocalKey<Cell<Vec<u8>>>,
-    use_it: impl FnOnce(&mut Vec<u8>) -> T,
+pub(super) fn with_scratch<B: Default, T>(
+    key: &'static LocalKey<Cell<B>>,
+    use_it: impl FnOnce(&mut B) -> T,
 ) -> T {
     let mut buffer = key.try_with(Cell::take).unwrap_or_default();
     let outcome = use_it(&mut buffer);

@@ -141,6 +141,12 @@ impl Engine {
         self.sender.start_counters_at(count);
     }
 
+    /// Leaves keep-alives to the peer while it sends them. For the side that was dialled: one side's
+    /// are enough, and only the dialler's can lead back to it through a NAT.
+    pub fn let_peer_ask_first(&mut self) {
+        self.session.is_patient = true;
+    }
+
     /// What has changed since the last call.
     #[inline]
     pub fn poll_changes(&mut self) -> Changes {

@@ -70,6 +70,8 @@ pub(super) struct Session {
     pub(super) closed: Option<Closed>,
     /// One of the three above has changed.
     pub(super) has_changed: bool,
+    /// It asks for a sign of life only after twice the usual silence.
+    pub(super) is_patient: bool,
     last_heard: Time,
     last_asked: Time,
 }
@@ -85,6 +87,7 @@ impl Session {
             is_reachable: true,
             closed: None,
             has_changed: false,
+            is_patient: false,
             last_heard: now,
             last_asked: now,
         }
@@ -108,7 +111,8 @@ impl Session {
     /// When to ask for a sign of life. A side that needs the answer asks after `sooner`.
     pub(super) fn next_ping(&self, sooner: Option<Duration>) -> Time {
         let interval = KEEP_ALIVE.min(self.liveness.unreachable_after / 4);
-        let mut keep_alive = self.last_heard.max(self.last_asked) + interval;
+        let patience = if self.is_patient { interval } else { Duration::ZERO };
+        let mut keep_alive = (self.last_heard + patience).max(self.last_asked) + interval;
         if interval == KEEP_ALIVE {
             keep_alive = Time::from_nanos(keep_alive.as_nanos() | (TICK_NANOS - 1));
         }

@@ -1,8 +1,7 @@
 //! What the carrier relies on in quinn, checked with real QUIC on virtual time.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 
-use bytes::BytesMut;
 use freshwire_proto::{Config, Key, Kind, LaneId, Pacing, Stamp};
 use freshwire_sim::{Link, LinkConfig};
 use parking_lot::Mutex;
