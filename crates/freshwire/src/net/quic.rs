@@ -205,7 +205,11 @@ impl Carrier for Quic {
         if self.socket.is_none() {
             return Time::NEVER;
         }
-        self.grace = if engine.is_established() && !engine.is_finished() { TIMER_GRACE } else { Duration::ZERO };
+        self.grace = if engine.is_established() && !engine.is_finished() {
+            TIMER_GRACE
+        } else {
+            Duration::ZERO
+        };
         if std::mem::take(&mut self.unanswered) {
             let path = path_of(&self.connection);
             self.stirred |= std::mem::replace(&mut self.path, path) != path;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
+use std::time::Duration;
 
 use freshwire_proto::{Engine, Time};
 use parking_lot::{Mutex, MutexGuard};
@@ -10,6 +11,9 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::clock;
 use crate::driver::{Linger, Timer};
 use crate::link::{Admit, Ends, Status, Topic};
+
+/// A session whose deadline moves this much later has fallen idle, and is spared its timer.
+const IDLE_FROM: Duration = Duration::from_millis(100);
 
 /// Takes an engine's packets to its peer.
 pub(crate) trait Carrier: Send {
@@ -156,7 +160,8 @@ impl<C: Carrier + ?Sized> Session<C> {
         if state.threadless && state.engine.is_gathering(state.now) {
             due = state.now;
         }
-        if due < state.armed {
+        let is_idle = due > state.armed + IDLE_FROM && !state.engine.is_finished();
+        if due < state.armed || is_idle {
             state.armed = due;
             state.timer.set(due);
         }

@@ -72,6 +72,10 @@ impl Engine {
             return Ok(());
         }
 
+        // A ping's answer has no data to wait for, and an idle side is spared a timer.
+        if header.number != 0 && reader.is_empty() {
+            self.transit.ack_soon(now);
+        }
         let mut levels = Levels::default();
         self.receiver.begin_packet(now, header.number);
         while !reader.is_empty() {
