@@ -87,7 +87,8 @@ static void play(ENetHost *host, const ENetAddress *address, char **args) {
     require(peer && peer->state == ENET_PEER_STATE_CONNECTED, "the connection was not up in time");
     for (size_t i = 0; i < count; i++) {
         service_until(host, start + entries[i].time);
-        send_entry(peer, entries[i], atol(args[entries[i].key == EVENT ? EVENT_BYTES : STATE_BYTES]));
+        size_t bytes = atol(args[entries[i].key == EVENT ? EVENT_BYTES : STATE_BYTES]);
+        send_entry(peer, entries[i], bytes);
         if (i + 1 == count || entries[i + 1].time != entries[i].time) enet_host_flush(host);
     }
     service_until(host, atoll(args[END]));
@@ -112,8 +113,8 @@ int main(int argc, char **args) {
     require(sscanf(args[ADDRESS], "%15[^:]:%" SCNu16, ip, &address.port) == 2 &&
                 enet_address_set_host_ip(&address, ip) == 0, "bad address");
     int is_receiver = strcmp(args[ROLE], "receive") == 0;
-    enet_uint32 bandwidth = atof(args[TOLD_RATE]) / 8 * SHARE_OF_TOLD_RATE;
-    ENetHost *host = enet_host_create(is_receiver ? &address : NULL, 1, CHANNELS, bandwidth, bandwidth);
+    enet_uint32 rate = atof(args[TOLD_RATE]) / 8 * SHARE_OF_TOLD_RATE;
+    ENetHost *host = enet_host_create(is_receiver ? &address : NULL, 1, CHANNELS, rate, rate);
     require(host != NULL, "cannot make a host");
 
     if (is_receiver) receive(host, args);

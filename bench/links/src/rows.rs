@@ -117,7 +117,7 @@ fn freshness(lte: Option<&Trace>) -> Vec<Row> {
             ..row("crowd", "Crowd", preset("crowd"), unpinned, OVERLOADED)
         },
         Row {
-            summary: "The same, but each event must see all 200 values as they were when it was sent",
+            summary: "The same, but each event must see all 200 values exactly as they were",
             ..row("crowd-pinned", "Crowd, pinned", preset("crowd"), crowd, OVERLOADED)
         },
         Row {

@@ -24,8 +24,8 @@ const MAX_RATIO: f64 = 6.0;
 const NOTES: [&str; 2] = [
     "Real processes over an emulated link, seeds pooled. Freshwire has its default settings \
      everywhere; a peer marked * was told the link's rate. A pointed bar is cut off.",
-    "“See wrong state”: events that arrived when the state was not as it had been when they were \
-     sent. Event delay counts only the events that arrived.",
+    "“See wrong state”: events that arrived when the state was not as it had been when they \
+     were sent. Event delay counts only the events that arrived.",
 ];
 
 const INK: &str = "#1f2328";
@@ -62,8 +62,8 @@ pub(super) fn draw(report: &Report<'_>) -> String {
     let width = 2.0 * MARGIN + COLUMNS as f64 * (PANEL_WIDTH + PANEL_GAP) - PANEL_GAP;
     let height = top + FOOTER_HEIGHT;
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" width=\"{width}\" \
-         height=\"{height}\" font-family=\"Helvetica, Arial, sans-serif\">\n\
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" \
+         width=\"{width}\" height=\"{height}\" font-family=\"Helvetica, Arial, sans-serif\">\n\
          <title>Freshwire and its peers on bad links</title>\n\
          <rect width=\"{width}\" height=\"{height}\" rx=\"8\" fill=\"#fff\"/>\n{}</svg>\n",
         svg.0
@@ -127,7 +127,8 @@ impl Svg {
 
     fn rect(&mut self, (x, y): (f64, f64), (width, height): (f64, f64), fill: &str) {
         self.0 += &format!(
-            "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height}\" fill=\"{fill}\"/>\n"
+            "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height}\" \
+             fill=\"{fill}\"/>\n"
         );
     }
 
@@ -135,7 +136,8 @@ impl Svg {
         let weight = if is_bold { " font-weight=\"bold\"" } else { "" };
         let text = text.replace('&', "&amp;").replace('<', "&lt;");
         self.0 += &format!(
-            "<text x=\"{x:.1}\" y=\"{y:.1}\" font-size=\"{size}\" fill=\"{fill}\"{weight}>{text}</text>\n"
+            "<text x=\"{x:.1}\" y=\"{y:.1}\" font-size=\"{size}\" fill=\"{fill}\"{weight}>\
+             {text}</text>\n"
         );
     }
 }

@@ -37,8 +37,8 @@ pub fn sharpen_timers() {
 
 /// The sending end of a library under test.
 pub trait Sender {
-    /// Sends or queues one state value or [`EVENT`]. `next` is the key of the message that follows at
-    /// once, if one does.
+    /// Sends or queues one state value or [`EVENT`]. `next` is the key of the message that follows
+    /// at once, if one does.
     fn send(&mut self, key: u32, payload: &[u8], next: Option<u32>) -> Result<()>;
 
     /// Lets the library work until `deadline`.

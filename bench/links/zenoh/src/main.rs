@@ -42,7 +42,9 @@ fn open(job: &Job) -> Result<Session> {
             scouting: {{ multicast: {{ enabled: false }}, gossip: {{ enabled: false }} }},
             transport: {{
                 unicast: {{ max_links: 2 }},
-                link: {{ tx: {{ batch_size: 1472, queue: {{ size: {{ data: {queued_batches} }} }} }} }},
+                link: {{
+                    tx: {{ batch_size: 1472, queue: {{ size: {{ data: {queued_batches} }} }} }},
+                }},
             }},
         }}"#
     );

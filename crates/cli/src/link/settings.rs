@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use clap::Parser;
+use clap::{Args, Command, FromArgMatches};
 use freshwire_sim::{LinkConfig, Trace};
 
 use crate::{text_file, units};
@@ -13,9 +13,8 @@ use crate::{text_file, units};
 const POLICER_BURST: Duration = Duration::from_millis(50);
 const MIN_POLICER_BURST_BYTES: usize = 4 * 1500;
 
-/// What is not given stays as the preset has it.
-#[derive(Clone, Debug, Parser)]
-#[command(no_binary_name = true, disable_help_flag = true, about = None, long_about = None)]
+// What is not given stays as the preset has it. A doc comment here would become the command's help.
+#[derive(Clone, Debug, Args)]
 pub(super) struct Settings {
     /// One-way delay, such as 20ms
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
@@ -66,7 +65,9 @@ impl Settings {
     pub(super) fn from_list(list: &str) -> Result<Self, String> {
         let flags =
             list.split(',').map(|item| format!("--{}", item.trim().trim_start_matches('-')));
-        Self::try_parse_from(flags).map_err(|error| {
+        let command = Command::new("link").no_binary_name(true).disable_help_flag(true);
+        let matches = Self::augment_args(command).try_get_matches_from(flags);
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
             let message = error.to_string().replace("--", "");
             let cause = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
             format!("{cause}\n(write the link's flags without dashes, as in rate=2mbit,loss=1%)")

@@ -24,8 +24,8 @@ impl Target {
         let server = match &ticket {
             Some(ticket) => first_address(ticket)?,
             None => resolve(&text).context(
-                "the server must be HOST:PORT, a ticket or @FILE; for a Freshwire service, start it \
-                 with --bind 127.0.0.1:0 --ticket-file FILE",
+                "the server must be HOST:PORT, a ticket or @FILE; for a Freshwire service, \
+                 start it with --bind 127.0.0.1:0 --ticket-file FILE",
             )?,
         };
         ensure!(

@@ -82,6 +82,12 @@ fn the_presets_are_listed() {
 }
 
 #[test]
+fn the_help_explains_the_command_and_its_flags() {
+    let help = Host::new().run("link --help", "").succeeded().stdout;
+    assert!(help.starts_with("Put a bad link") && help.contains("--blackout"), "{help}");
+}
+
+#[test]
 fn it_warns_when_the_server_is_not_there() {
     let (host, server, client) = (Host::new(), socket(), socket());
     // Connected elsewhere, it keeps its port and refuses the link.

@@ -42,7 +42,7 @@ impl<const N: usize> Deadband<N> {
     }
 
     /// Sends at least this often, to keep a lifetime alive: take a third of what is left of the
-    /// lifetime after the link's delay. Default: never.
+    /// lifetime after the link's round trip. Default: never.
     pub fn refresh(self, interval: Duration) -> Self {
         Self { refresh: interval, ..self }
     }

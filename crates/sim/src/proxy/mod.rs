@@ -153,7 +153,7 @@ impl Proxy {
         self.shared.change(|state| state.configs = [up, down]);
     }
 
-    /// Loses every packet, both ways, until [`restore`](Self::restore). Those under way still arrive.
+    /// Loses every new packet, both ways, until [`restore`](Self::restore).
     pub fn cut(&self) {
         self.shared.change(|state| state.is_cut = true);
     }
