@@ -7,7 +7,7 @@ use crate::Time;
 
 /// Unused time can be spent later: one packet's worth, or this much if that is more.
 const MIN_CREDIT: Duration = Duration::from_millis(1);
-/// A caller that comes late may catch up by this much: a frame at 30 Hz.
+/// A caller that always comes late gets that time as credit, up to a frame at 30 Hz.
 const MAX_CREDIT: Duration = Duration::from_millis(34);
 /// Gaps shorter than this are not worth a timer each, so packets leave in bursts this far apart.
 const BURST_INTERVAL: Duration = Duration::from_micros(250);
@@ -85,10 +85,9 @@ impl Pacer {
         self.full_gap = time_for(self.full_packet);
         let limited = std::mem::take(&mut self.dry) && late > gap / 2;
 
-        let mut credit = self.full_gap.max(MIN_CREDIT).max(self.lateness);
+        let credit = self.full_gap.max(MIN_CREDIT).max(self.lateness);
         if std::mem::take(&mut self.waiting) {
             self.lateness = (self.lateness * 7 + late.min(MAX_CREDIT)) / 8;
-            credit = credit.max(late.min(MAX_CREDIT));
         }
         self.next = match self.options.fixed_gap {
             Some(fixed) => now + self.least_gap(bytes).max(fixed),

@@ -39,7 +39,7 @@ impl RoundTrip {
 
     /// How long an acknowledgement waits for more packets, or for data to ride on.
     pub(super) fn ack_delay(&self) -> Duration {
-        (self.mean / 4).clamp(MIN_ACK_DELAY, MAX_ACK_DELAY)
+        (self.mean / 8).clamp(MIN_ACK_DELAY, MAX_ACK_DELAY)
     }
 
     /// How long after a packet its acknowledgement is overdue.

@@ -3,10 +3,15 @@
 
 use super::signals::Signals;
 
-/// A loss leaves this share of the window, as in Cubic.
-const DECREASE: f64 = 0.7;
-/// The window grows by this many packets a round trip, which matches Reno at that decrease.
-const RENO_INCREASE: f64 = 0.5;
+/// A loss leaves this share of the window. Cubic keeps less, but it has larger packets, and
+/// never pauses for a test.
+const DECREASE: f64 = 0.8;
+/// The window grows by this many packets a round trip, much as Reno's does.
+const RENO_INCREASE: f64 = 0.7;
+/// Until the first loss it grows by this share a round trip, to win back what we yielded,
+/// as long as that keeps the delivery rate this far above its mean.
+const CATCH_UP: f64 = 0.15;
+const GAINING: f64 = 1.03;
 /// On long paths Cubic grows by the clock: by this share of our packet rate, up to so many
 /// packets a second.
 const CUBIC_SHARE: f64 = 0.04;
@@ -43,6 +48,10 @@ pub(super) struct Compete {
     /// Bytes a round trip.
     window: f64,
     last_cut: f64,
+    /// The buffer has overflowed, as it does with a real rival.
+    has_lost: bool,
+    /// The last test found the queue empty.
+    passed: bool,
     /// When the last test ended.
     resumed: f64,
     next_test: f64,
@@ -57,6 +66,8 @@ impl Compete {
         Self {
             window: (rate * s.smoothed_rtt / 2.0).max(2.0 * s.packet),
             last_cut: s.now,
+            has_lost: false,
+            passed: false,
             resumed: s.now,
             next_test: s.now + FIRST_TEST.0.max(FIRST_TEST.1 * s.smoothed_rtt),
             test: None,
@@ -68,6 +79,7 @@ impl Compete {
     /// Cuts the window, once for all the losses of a round trip.
     pub(super) fn observe_loss(&mut self, now: f64, sent: f64, packet: f64) {
         if sent > self.last_cut {
+            self.has_lost = true;
             (self.last_cut, self.window) = (now, (DECREASE * self.window).max(packet));
         }
     }
@@ -77,8 +89,12 @@ impl Compete {
             (Some(_), true) => rate,
             (Some(test), false) => TEST_RATE * test.rate_before,
             (None, true) => 2.0 * self.window / s.smoothed_rtt,
+            (None, false) if s.newest_sent <= self.last_cut => self.window / s.smoothed_rtt,
             (None, false) => {
-                self.window += self.packets_a_second(s) * s.packet * s.elapsed;
+                let gaining = !self.has_lost && s.delivery > GAINING * s.capacity;
+                let catching_up =
+                    if gaining { CATCH_UP * self.window / s.smoothed_rtt } else { 0.0 };
+                self.window += (self.packets_a_second(s) * s.packet).max(catching_up) * s.elapsed;
                 self.window / s.smoothed_rtt
             }
         }
@@ -102,10 +118,13 @@ impl Compete {
         }
         // A rival's queue is never the same twice. An empty one is.
         let Test { floor, base_before, rate_before, .. } = *test;
-        if s.same_delay(floor, base_before) || s.same_delay(floor, self.last_floor) {
+        let passes = s.same_delay(floor, base_before) || s.same_delay(floor, self.last_floor);
+        // But its troughs can be, so after a loss it takes two tests in a row.
+        if passes && (self.passed || !self.has_lost) {
             return Some(Alone { base: floor, rate: rate_before });
         }
-        let nearly_empty = floor < base_before + s.limit();
+        self.passed = passes;
+        let nearly_empty = passes || floor < base_before + s.limit();
         let wait = NEXT_TEST.0.max(NEXT_TEST.1 * s.smoothed_rtt);
         self.next_test = s.now + if nearly_empty { wait / 4.0 } else { wait };
         (self.test, self.resumed) = (None, s.now);

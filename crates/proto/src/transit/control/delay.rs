@@ -5,6 +5,8 @@ use crate::transit::filters::{Peak, RecentMin, blend};
 
 /// The base delay creeps up by this much a second, which is more than clocks drift.
 const BASE_CREEP: f64 = 2e-4;
+/// Packets that differ by fewer bytes than this count as the same size.
+const SIZE_STEP: f64 = 64.0;
 /// The path's round trip is the least of this many seconds.
 const RTT_WINDOW: f64 = 1.0;
 /// Jitter is a mean over this many packets.
@@ -29,6 +31,8 @@ pub(super) struct Delay {
     base: f64,
     /// The size of the packet that showed it.
     base_bytes: f64,
+    /// The least delay that each byte more has added.
+    seconds_a_byte: f64,
     /// The least delay of the last span. Jitter only ever adds, so the least has the least of it.
     standing: f64,
     recent: RecentMin,
@@ -57,6 +61,7 @@ impl Delay {
         Self {
             base: f64::MAX,
             base_bytes: 0.0,
+            seconds_a_byte: f64::MAX,
             standing: f64::MAX,
             recent: RecentMin::default(),
             last_few: [f64::MAX; 3],
@@ -84,18 +89,30 @@ impl Delay {
             self.observe_step(step, previous.step);
         }
         self.previous = Some(Previous { arrived: trip.arrived, delay, step });
-        if delay <= self.base {
-            (self.base, self.base_bytes) = (delay, trip.bytes);
-        }
-        // A larger packet takes longer to send, and that is no queue.
-        let sending = (trip.bytes - self.base_bytes).max(0.0) / capacity;
-        let delay = (delay - sending).max(self.base);
+        let delay = self.without_sending_time(delay, trip.bytes, capacity);
         self.last_few.rotate_left(1);
         self.last_few[0] = delay;
         let least = self.recent.update(trip.arrived, delay, span);
         self.standing = self.last_few.into_iter().fold(least, f64::min);
         let unqueued_rtt = (trip.rtt - (delay - self.base)).max(0.0);
         self.rtt = self.recent_rtt.update(trip.arrived, unqueued_rtt, RTT_WINDOW);
+    }
+
+    /// Updates the base. A packet larger than the base's takes longer to send, which is no queue.
+    fn without_sending_time(&mut self, delay: f64, bytes: f64, capacity: f64) -> f64 {
+        let larger_by = bytes - self.base_bytes;
+        if delay <= self.base {
+            if larger_by < -SIZE_STEP {
+                self.seconds_a_byte = f64::MAX;
+            }
+            (self.base, self.base_bytes) = (delay, bytes);
+            return delay;
+        }
+        if larger_by < SIZE_STEP {
+            return delay;
+        }
+        self.seconds_a_byte = self.seconds_a_byte.min((delay - self.base) / larger_by);
+        delay - larger_by * self.seconds_a_byte.min(1.0 / capacity)
     }
 
     /// A queue moves the delay steadily one way. Only jitter makes it turn from packet to packet.

@@ -28,7 +28,9 @@ impl Trust {
     /// For growing, where too high a rate fills the queue.
     pub(super) const WARY: Self = Self { compression: 1.25, loss: 1.5 };
     /// For slowing down, where too low a rate feeds on itself.
-    pub(super) const FULL: Self = Self { compression: 4.0, loss: 4.0 };
+    pub(super) const DRAINING: Self = Self { compression: 4.0, loss: 4.0 };
+    /// The same, when the loss is likely to be our own doing.
+    pub(super) const OVERFLOWING: Self = Self { loss: 1.2, ..Self::DRAINING };
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,8 +9,10 @@ const APPROACH: f64 = 0.35;
 /// While no queue shows the gain doubles each round, from the first of these to the second.
 const FIRST_GAIN: f64 = 0.005;
 const MAX_GAIN: f64 = 0.5;
-/// The gain's bound while urgent messages would suffer from an overshoot.
-const GENTLE_GAIN: f64 = 0.25;
+/// While urgent messages would suffer from an overshoot, a round's gain may queue this long...
+const GENTLE_QUEUE: f64 = 0.015;
+/// ...but it stays between these, or a long path would never be filled.
+const GENTLE_GAIN: (f64, f64) = (0.1, 0.25);
 /// A sender with little to send may send it at this many times its mean rate.
 const HEADROOM: f64 = 4.0;
 
@@ -31,7 +33,8 @@ impl Grow {
         let is_calm = s.queue < 0.5 * s.limit() + 0.3 * s.noise;
         self.calm = if is_calm { self.calm + s.rounds() } else { 0.0 };
         let gain = if startup { STARTUP_GAIN } else { self.gain(s) };
-        let gain = if gentle { gain.min(GENTLE_GAIN) } else { gain };
+        let bound = (GENTLE_QUEUE / s.round()).clamp(GENTLE_GAIN.0, GENTLE_GAIN.1);
+        let gain = if gentle { gain.min(bound) } else { gain };
         let unused = (rate * (1.0 + s.rounds())).min(HEADROOM * s.smooth);
         rate.max(s.delivery * (1.0 + gain)).max(if s.idle { unused } else { 0.0 })
     }

@@ -19,10 +19,12 @@ const TRIAL_RUNS: f64 = 10.0;
 /// Loss that keeps this share of its rate through a cut is random.
 const UNMOVED: f64 = 0.7;
 const MAX_RANDOM: f64 = 0.5;
-/// Between trials the random rate follows a mean over this many packets: always down, but up
-/// only to the second number.
+/// The random rate sinks toward a mean over this many packets, this many times more slowly.
 const RANDOM_MEMORY: f64 = 500.0;
-const MAX_UNTRIED: f64 = 0.02;
+const SINKING: f64 = 4.0;
+/// An idle sender takes this much to be random without a trial, and needs more evidence for one.
+const IDLE_RANDOM: f64 = 0.03;
+const IDLE_PATIENCE: f64 = 3.0;
 /// Under a ceiling the rate climbs by this share a step, and each step by a little more.
 const CLIMB: f64 = 0.01;
 const CLIMB_INCREASE: f64 = 0.002;
@@ -31,6 +33,10 @@ const STEP_PACKETS: f64 = 20.0;
 const MAX_STEP: f64 = 1.0;
 /// A ceiling that has been passed by this factor is gone.
 const CEILING_GONE: f64 = 1.25;
+
+fn tolerated(random: f64) -> f64 {
+    TOLERATED + TOLERATED_PER_RANDOM * random
+}
 
 /// Weighs each loss. A run of them is one mishap, as a radio's burst or an outage is. A long run
 /// weighs a little more, or a sender whose bursts overflow a buffer would never be slowed.
@@ -120,7 +126,7 @@ impl Loss {
         rate: f64,
         s: &Signals,
     ) -> Option<f64> {
-        let runs = self.runs.weigh(lost, self.tolerated());
+        let runs = self.runs.weigh(lost, tolerated(self.random));
         if sent < self.last_cut {
             return None;
         }
@@ -139,30 +145,25 @@ impl Loss {
         Some(trial.rate_before)
     }
 
-    fn tolerated(&self) -> f64 {
-        TOLERATED + TOLERATED_PER_RANDOM * self.random
-    }
-
     fn watch(&mut self, lost: bool, runs: f64, rate: f64, s: &Signals) -> Option<f64> {
+        // A sender with little to send is unlikely to be the cause, and has most to lose by a trial.
+        let (random, patience) =
+            if s.idle { (self.random.max(IDLE_RANDOM), IDLE_PATIENCE) } else { (self.random, 1.0) };
         self.excess += runs;
         self.mean += runs / RANDOM_MEMORY;
         if !lost {
             if self.runs.has_just_ended() {
                 self.excess = self.excess.max(0.0);
             }
-            self.excess -= self.tolerated();
+            self.excess -= tolerated(random);
             blend(&mut self.mean, 0.0, 1.0 / RANDOM_MEMORY);
-            // Loss that came without our pushing is as good as a trial.
-            if self.mean < self.random
-                || (s.limited && self.ceiling.is_none() && self.random < MAX_UNTRIED)
-            {
-                blend(&mut self.random, self.mean, 1.0 / RANDOM_MEMORY);
-            }
+            let lower = self.mean.min(self.random);
+            blend(&mut self.random, lower, 1.0 / (SINKING * RANDOM_MEMORY));
         }
         if self.excess <= 0.0 {
             self.tally = Tally::default();
         }
-        let suspect = self.excess > SUSPECT_RUNS + SUSPECT_RUNS_PER_RANDOM * self.random;
+        let suspect = self.excess > patience * (SUSPECT_RUNS + SUSPECT_RUNS_PER_RANDOM * random);
         (suspect && self.tally.duration > s.span())
             .then(|| self.cut(Trial { rate_before: rate, previous: None }, rate, s))
     }
@@ -180,7 +181,7 @@ impl Loss {
             self.ceiling = None;
             return Some(trial.rate_before);
         }
-        if runs > self.tolerated() * arrived + 1.0 {
+        if runs > tolerated(self.random) * arrived + 1.0 {
             return Some(self.cut(Trial { previous: Some(run_rate), ..trial }, rate, s));
         }
         self.end_trial(self.random.midpoint(run_rate));
@@ -213,7 +214,7 @@ impl Loss {
     /// The rate's next step toward and past the ceiling. None if there is no ceiling.
     pub(super) fn climb(&mut self, rate: f64, s: &Signals) -> Option<f64> {
         let ceiling = self.ceiling.as_mut()?;
-        if self.trial.is_some() || rate >= 2.0 * s.delivery {
+        if self.trial.is_some() {
             return Some(rate);
         }
         let steps = s.elapsed / s.round().max((STEP_PACKETS * s.gap()).min(MAX_STEP));

@@ -10,6 +10,7 @@ mod compete;
 mod delay;
 mod delivery;
 mod drain;
+mod follow;
 mod grow;
 mod loss;
 mod signals;
@@ -20,6 +21,7 @@ use compete::{Compete, Starvation};
 use delay::Delay;
 use delivery::{Delivery, Trust};
 use drain::{Drain, Finding};
+use follow::{Follow, Shocks};
 use grow::Grow;
 use loss::Loss;
 use signals::Signals;
@@ -41,16 +43,13 @@ const FIRST_RTT: (f64, f64) = (1e-4, 0.2);
 const MAX_SPREAD: f64 = 0.1;
 /// For this long after delay proved not to be ours, we are quick to believe so again.
 const FOREIGN_MEMORY: f64 = 10.0;
+/// Noise is believed when it is found twice within this many seconds, or rounds.
+const NOISE_AGAIN: (f64, f64) = (3.0, 30.0);
 /// The cap allows this factor on the rate and on the round trip, and a few packets more.
 const CAP_MARGIN: f64 = 1.25;
 const CAP_PACKETS: f64 = 4.0;
-/// It allows this much silence on a link that holds packets, where all that we add goes stale...
-const STALL_ALLOWANCE: f64 = 0.013;
-/// ...and this much on one that drops them, where only sending on finds the end of a burst.
-const BURST_ALLOWANCE: f64 = 0.15;
-/// A link is of the second kind for some seconds after it drops a few packets in a row.
-const BURST_PACKETS: u32 = 3;
-const BURST_MEMORY: f64 = 5.0;
+/// It allows this much silence, which outlasts a burst of loss or a stalled process.
+const SILENCE: f64 = 0.1;
 
 /// One packet's trip. `arrived` is on the peer's clock.
 #[derive(Debug)]
@@ -90,6 +89,7 @@ enum Mode {
     Grow(Grow),
     Drain(Drain),
     Compete(Compete),
+    Follow(Follow),
 }
 
 #[derive(Debug)]
@@ -98,6 +98,7 @@ pub(super) struct Controller {
     delivery: Delivery,
     loss: Loss,
     starvation: Starvation,
+    shocks: Shocks,
     signals: Signals,
     mode: Mode,
     rate: f64,
@@ -112,8 +113,8 @@ pub(super) struct Controller {
     fixed_rate: Option<f64>,
     /// When delay last proved not to be ours, and the rate that we had before it.
     foreign: Option<(f64, f64)>,
-    losses_in_a_row: u32,
-    bursty_until: f64,
+    /// When delay last seemed to be noise.
+    noise_found: f64,
 }
 
 impl Controller {
@@ -127,6 +128,7 @@ impl Controller {
             delivery: Delivery::default(),
             loss: Loss::default(),
             starvation: Starvation::default(),
+            shocks: Shocks::default(),
             signals: Signals { packet, capacity: rate, rtt, fixed_target, ..Signals::default() },
             mode: Mode::Grow(Grow::default()),
             rate,
@@ -141,8 +143,7 @@ impl Controller {
             gentle: false,
             fixed_rate: pacing.fixed_gap.map(|gap| (packet / gap.as_secs_f64()).min(MAX_RATE)),
             foreign: None,
-            losses_in_a_row: 0,
-            bursty_until: 0.0,
+            noise_found: f64::MIN,
         }
     }
 
@@ -164,10 +165,6 @@ impl Controller {
     pub(super) fn observe_fate(&mut self, now: f64, sent: f64, packet: &Packet, fate: Fate) {
         let (lost, s) = (fate == Fate::Lost, Signals { now, ..self.signals });
         self.delivery.observe_bound(packet);
-        self.losses_in_a_row = if lost { self.losses_in_a_row.saturating_add(1) } else { 0 };
-        if self.losses_in_a_row >= BURST_PACKETS && s.queue < s.limit() {
-            self.bursty_until = now + BURST_MEMORY;
-        }
         if let Mode::Compete(compete) = &mut self.mode {
             if lost {
                 compete.observe_loss(now, sent, s.packet);
@@ -191,13 +188,22 @@ impl Controller {
         self.best_rate = self.best_rate.max(s.smooth);
         if let Some(mode) = self.next_mode(&s) {
             self.mode = mode;
+            if let Mode::Compete(_) = mode {
+                (self.loss, self.shocks) = Default::default();
+            }
         }
         self.rate = self.next_rate(&s).clamp(MIN_RATE, MAX_RATE);
         self.cap = self.next_cap(&s, feedback.ack_delay);
     }
 
     fn read_signals(&self, feedback: &Feedback) -> Option<Signals> {
-        let trust = if matches!(self.mode, Mode::Grow(_)) { Trust::WARY } else { Trust::FULL };
+        let trust = if matches!(self.mode, Mode::Grow(_) | Mode::Follow(_)) {
+            Trust::WARY
+        } else if self.loss.has_ceiling() {
+            Trust::OVERFLOWING
+        } else {
+            Trust::DRAINING
+        };
         let mut s = Signals {
             now: feedback.now,
             elapsed: (feedback.now - self.signals.now).clamp(0.0, self.signals.round()),
@@ -216,7 +222,8 @@ impl Controller {
         };
         let weight = s.rounds() / 2.0;
         blend(&mut s.smooth, s.delivery, weight);
-        if !s.limited || s.queue > s.limit() || s.delivery > s.capacity {
+        let tests_the_link = !s.limited && !self.loss.is_on_trial();
+        if tests_the_link || s.queue > s.limit() || s.delivery > s.capacity {
             blend(&mut s.capacity, s.delivery.max(MIN_RATE), weight);
         }
         s.packet = (s.capacity * MAX_PACKET_TIME).max(MIN_PACKET).min(self.full_packet);
@@ -225,6 +232,10 @@ impl Controller {
 
     fn next_mode(&mut self, s: &Signals) -> Option<Mode> {
         self.foreign = self.foreign.filter(|&(at, _)| s.now - at < FOREIGN_MEMORY);
+        if !matches!(self.mode, Mode::Compete(_)) {
+            self.shocks.observe(s, self.startup);
+        }
+        let may_follow = !self.loss.has_ceiling() && !self.shocks.have_ceased();
         match (&mut self.mode, self.starvation.examine(s)) {
             (Mode::Compete(compete), _) => {
                 let alone = compete.examine(s)?;
@@ -234,6 +245,11 @@ impl Controller {
                 Some(Mode::Grow(Grow::default()))
             }
             (_, Some(best_rate)) => Some(Mode::Compete(Compete::new(s, best_rate))),
+            (Mode::Follow(_), None) => (!may_follow).then(|| {
+                self.rate = self.rate.min(s.capacity);
+                Mode::Grow(Grow::default())
+            }),
+            _ if may_follow && self.shocks.are_frequent() => Some(Mode::Follow(Follow::default())),
             (Mode::Grow(_), None) => (s.queue > s.limit()).then(|| {
                 self.startup = false;
                 Mode::Drain(Drain::new(s))
@@ -255,7 +271,12 @@ impl Controller {
                 }
             }
             Finding::Noise(noise) => {
-                self.delay.learn_noise(noise);
+                // Once may be another flow starting up.
+                if s.now - std::mem::replace(&mut self.noise_found, s.now)
+                    < NOISE_AGAIN.0.max(NOISE_AGAIN.1 * s.round())
+                {
+                    self.delay.learn_noise(noise);
+                }
                 self.rate = rate_before;
             }
             Finding::LongerRoute(extra) => {
@@ -285,6 +306,7 @@ impl Controller {
             }
             Mode::Drain(drain) => drain.rate(self.rate, s),
             Mode::Compete(compete) => compete.rate(self.rate, s),
+            Mode::Follow(follow) => follow.rate(s),
         }
     }
 
@@ -295,13 +317,18 @@ impl Controller {
             (Some(fixed), _) => (fixed.min(2.0 * s.delivery.max(s.capacity)), s.smoothed_rtt),
             (_, Mode::Grow(_)) => (self.rate.min(margin * s.delivery.max(s.capacity)), s.rtt),
             (_, Mode::Drain(_)) => (s.delivery.max(self.rate.min(s.capacity)), s.rtt),
+            (_, Mode::Follow(_)) => (self.rate, s.rtt),
             (_, Mode::Compete(_)) => (self.rate, s.smoothed_rtt),
         };
-        let silence = if s.now < self.bursty_until { BURST_ALLOWANCE } else { STALL_ALLOWANCE };
-        let wait = CAP_MARGIN * rtt + ack_delay + silence + 2.0 * s.jitter + s.spread;
+
+        let wait = CAP_MARGIN * rtt + ack_delay + SILENCE + s.spread;
         let free_bytes = CAP_PACKETS * s.packet;
-        let silence = Duration::from_secs_f64(wait + 1.0 * s.limit());
-        Cap { bytes: rate * wait + free_bytes, free_bytes, silence }
+        let silence = Duration::from_secs_f64(wait);
+        let bytes = match self.mode {
+            Mode::Follow(follow) if self.fixed_rate.is_none() => follow.window(s),
+            _ => rate * wait + free_bytes,
+        };
+        Cap { bytes, free_bytes, silence }
     }
 
     pub(super) fn rate(&self) -> f64 {
