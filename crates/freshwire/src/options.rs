@@ -44,6 +44,7 @@ pub struct Options {
     pub(crate) max_backlog: Option<Duration>,
     pub(crate) authorities: Option<Authorities>,
     pub(crate) max_streams: Option<usize>,
+    pub(crate) max_stream_bytes: Option<usize>,
     pub(crate) stream_memory: Option<Memory>,
 }
 
@@ -165,6 +166,13 @@ impl Options {
     /// How many frame streams the peer may have open to this side. Default: 64.
     pub fn max_streams(mut self, streams: usize) -> Self {
         self.max_streams = Some(streams);
+        self
+    }
+
+    /// How much memory a peer on the network may make this side reserve for its frame streams.
+    /// Default: 2 GiB, within [`stream_memory`](Self::stream_memory).
+    pub fn max_stream_bytes(mut self, bytes: usize) -> Self {
+        self.max_stream_bytes = Some(bytes);
         self
     }
 

@@ -1,5 +1,6 @@
 //! Wakers that wait for a moment, or for one thing together.
 
+use std::cell::{Cell, RefCell};
 use std::task::Waker;
 
 use freshwire_proto::Time;
@@ -37,5 +38,36 @@ impl Waiters {
     /// Takes `self`, so that the caller can move it out of its lock first.
     pub(crate) fn wake(self) {
         self.0.into_iter().for_each(Waker::wake);
+    }
+
+    /// As [`wake`](Self::wake), except within [`defer_wakes`].
+    pub(crate) fn wake_or_defer(mut self) {
+        if IS_DEFERRING.get() {
+            DEFERRED.with_borrow_mut(|deferred| deferred.append(&mut self.0));
+            ANY_DEFERRED.set(true);
+        }
+        self.wake();
+    }
+}
+
+thread_local! {
+    static IS_DEFERRING: Cell<bool> = const { Cell::new(false) };
+    static ANY_DEFERRED: Cell<bool> = const { Cell::new(false) };
+    static DEFERRED: RefCell<Vec<Waker>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Works on a stream while holding a lock that its watchers may want. Those whom it would wake
+/// are kept for [`take_deferred_wakes`], which this thread must call next.
+pub(crate) fn defer_wakes<T>(work: impl FnOnce() -> T) -> T {
+    let was_deferring = IS_DEFERRING.replace(true);
+    let outcome = work();
+    IS_DEFERRING.set(was_deferring);
+    outcome
+}
+
+#[inline]
+pub(crate) fn take_deferred_wakes(wakers: &mut Vec<Waker>) {
+    if ANY_DEFERRED.replace(false) {
+        DEFERRED.with_borrow_mut(|deferred| wakers.append(deferred));
     }
 }

@@ -11,9 +11,10 @@ use freshwire_proto::{
 
 use super::endpoint::{Endpoint, Seat};
 use super::session::Session;
+use super::stream;
 use crate::driver::Sleeper;
 use crate::link::{self, Ends, Link, Status, Topic, Withdraw};
-use crate::stream::{Attachment, OpenError, Source, Streams};
+use crate::stream::{Attachment, Info, OpenError, Source, Streams};
 use crate::{Driver, LaneStats, Options, Path, Stats, clock};
 
 /// Hands over an established session. `endpoint` is the socket that it receives on, if any.
@@ -26,6 +27,8 @@ pub(crate) fn ends(
     let outlet = Outlet { session: Arc::clone(&session), lane: LaneId::DEFAULT };
     let inlet = Inlet { session: Arc::clone(&session) };
     session.lock().threadless = driver.is_threadless();
+    let streams = Streams::new(options);
+    session.lock().on_offer = Some(stream::answer_offers(&session, &streams, options));
     let limits = session.lock().engine.limits();
     // A companion of real-time priority must not hand its work to an ordinary thread.
     let endpoint = if options.thread_priority.is_some() { Weak::new() } else { endpoint };
@@ -35,7 +38,7 @@ pub(crate) fn ends(
         driver: driver.clone(),
         limits,
         spin: options.spin,
-        streams: Streams::new(options),
+        streams,
     };
     Ends {
         link: Arc::new(link),
@@ -110,8 +113,12 @@ impl Link for NetworkLink {
         &self.streams
     }
 
-    fn offer_stream(&self, _: &Source, _: usize) -> Result<Attachment, OpenError> {
-        Err(OpenError::io("open a stream over the network")(std::io::ErrorKind::Unsupported.into()))
+    fn stream_holds(&self, info: &Info) -> usize {
+        stream::holds(info)
+    }
+
+    fn offer_stream(&self, source: &Source, holds: usize) -> Result<Attachment, OpenError> {
+        stream::offer(&self.session, source, holds)
     }
 
     fn path(&self) -> Path {

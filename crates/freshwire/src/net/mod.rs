@@ -19,6 +19,7 @@ mod routes;
 mod session;
 mod settings;
 mod socket;
+mod stream;
 mod sys;
 mod tls;
 

@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::clock;
 use crate::driver::{Linger, Timer};
 use crate::link::{Admit, Ends, Status, Topic};
+use crate::waiting::take_deferred_wakes;
 
 /// A session whose deadline moves this much later has fallen idle, and is spared its timer.
 const IDLE_FROM: Duration = Duration::from_millis(100);
@@ -40,6 +41,8 @@ pub(crate) struct State<C: ?Sized> {
     backlog_until: Time,
     /// By [`Topic`].
     waiters: [Vec<Waker>; 3],
+    /// Answers the streams that the peer offers, once the channel is handed over.
+    pub(super) on_offer: Option<Waker>,
     /// Whether the driver has no thread. Its next turn may be the last for a whole frame, so
     /// whatever has gathered must leave then.
     pub(super) threadless: bool,
@@ -78,6 +81,7 @@ impl<C: Carrier> Session<C> {
             armed,
             backlog_until: now,
             waiters,
+            on_offer: None,
             threadless: false,
             linger: None,
             carrier,
@@ -178,6 +182,10 @@ impl<C: Carrier + ?Sized> Session<C> {
                 later.wakers.append(&mut state.waiters[topic as usize]);
             }
         }
+        if changes.offer {
+            later.wakers.extend(state.on_offer.clone());
+        }
+        take_deferred_wakes(&mut later.wakers);
         if state.linger.is_some() && state.engine.is_finished() {
             state.linger = None;
         }
@@ -188,6 +196,12 @@ impl<C: Carrier + ?Sized> Session<C> {
             true => Status::Reachable,
             false => self.lock().status(),
         }
+    }
+
+    /// Wakes those who wait for something that did not come from the engine.
+    pub(super) fn wake(&self, topic: Topic) {
+        let waiters = std::mem::take(&mut self.lock().waiters[topic as usize]);
+        waiters.into_iter().for_each(Waker::wake);
     }
 
     pub(super) fn watch(&self, topic: Topic, waker: &Waker) {

@@ -16,7 +16,7 @@ use crate::OptionsError;
 pub const MAX_FRAME_BYTES: usize = 256 << 20;
 pub(super) const MAX_DEPTH: usize = 1 << 16;
 /// The producer reads every hold when it looks for free buffers.
-pub(super) const MAX_HOLDS: usize = 1 << 10;
+pub(crate) const MAX_HOLDS: usize = 1 << 10;
 
 const VERSION: u8 = 1;
 const NUMBERS: usize = 10;

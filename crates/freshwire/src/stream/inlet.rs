@@ -38,6 +38,10 @@ pub(crate) struct Inlet {
     wanted_from: u64,
     /// Whether the producer may wait for a frame to be claimed.
     is_awaited: bool,
+    /// Whether it is still the producer's reader once it has reported the end.
+    stays: bool,
+    /// How often the last frame had been forwarded.
+    hops: u8,
     ledger: Ledger,
     /// A frame that waits for the gaps before it to be handed over.
     set_aside: Option<Frame>,
@@ -118,6 +122,8 @@ impl Inlet {
             clock_lead: keys.clock_lead,
             wanted_from: 0,
             is_awaited: info.lossless,
+            stays: false,
+            hops: 0,
             ledger: Ledger { gaps, last_gap: None, has_dependents: false, withholds: true, stats },
             set_aside: None,
             passed_over: Gaps::default(),
@@ -141,6 +147,17 @@ impl Inlet {
     /// Hands over dependent frames after a gap too, for a reader further on to judge.
     pub(crate) fn pass_dependents(&mut self) {
         self.ledger.withholds = false;
+    }
+
+    /// Makes it leave only when it is dropped, as a courier still has frames under way at the end.
+    pub(crate) fn stay_after_end(&mut self) {
+        self.stays = true;
+    }
+
+    /// The latest virtual time that the producer, or a stage that it forwards, has retracted.
+    pub(crate) fn retracted_through(&self) -> Option<u64> {
+        let areas = self.view.as_ref().ok()?.areas.iter().take(usize::from(self.hops) + 1);
+        areas.filter_map(Area::retracted_through).max()
     }
 
     /// The next frame or gap.
@@ -211,6 +228,7 @@ impl Inlet {
         let found = match claim {
             Ok(Claim::Frame(hold, descriptor)) => {
                 let descriptor = on_own_clock(descriptor, self.clock_lead);
+                self.hops = descriptor.hops;
                 let frame = Frame::new(Arc::clone(view), hold, descriptor);
                 frame.check().map(|()| Found::Frame(frame))
             }
@@ -233,7 +251,7 @@ impl Inlet {
             (None, Some(reason)) => reason.clone(),
             _ => Ended::Broken("its producer found the shared memory corrupt".into()),
         };
-        self.leave(reason)
+        if self.stays { reason } else { self.leave(reason) }
     }
 
     #[cold]
@@ -261,7 +279,7 @@ impl Inlet {
     }
 
     /// The virtual time of the last frame or gap that was claimed.
-    pub(super) fn latest(&self) -> Option<u64> {
+    pub(crate) fn latest(&self) -> Option<u64> {
         self.claimer.latest()
     }
 

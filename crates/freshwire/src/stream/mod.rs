@@ -55,6 +55,7 @@ pub use error::{Ended, FlushError, OpenError, PublishError, RecvError, WriteErro
 pub use frame::{Frame, Item};
 pub use freshwire_shm::frames::{Gap, GapCause, MAX_METADATA_BYTES, MAX_PIECES};
 pub use info::{Info, MAX_FRAME_BYTES};
+pub(crate) use info::MAX_HOLDS;
 pub(crate) use inlet::{Inlet, Keys};
 pub use memory::Memory;
 pub(crate) use outlet::Outlet;

@@ -68,7 +68,7 @@ impl Signal {
     /// What the other end's doorbell does.
     pub(crate) fn wake_watchers(&self) {
         let watchers = mem::take(&mut *self.watchers.lock());
-        watchers.wake();
+        watchers.wake_or_defer();
     }
 
     /// Sleeps on the futex until `ready` holds or `deadline` passes, and returns whether it held.

@@ -15,7 +15,7 @@ use crate::{
 const SLICE_OVERHEAD_BYTES: usize = 24;
 
 impl Engine {
-    /// Offers the peer a stream. `source` hears its answer, unless this fails.
+    /// Offers the peer a stream. `source` is told of its end, unless this fails.
     ///
     /// # Panics
     /// If the terms have no window, or too long a description.
@@ -39,12 +39,6 @@ impl Engine {
     pub fn poll_source(&mut self, now: Time, stream: StreamId) {
         self.advance_streams(now);
         self.sender.streams.poll_source(stream);
-    }
-
-    /// Takes back the frames up to and including a virtual time, here and at the receiver.
-    pub fn retract_frames(&mut self, now: Time, stream: StreamId, through: u64) {
-        self.advance_streams(now);
-        self.sender.streams.retract(stream, through);
     }
 
     /// How large the stream's next frame may be, if one comes every `interval`, for no backlog to
@@ -76,6 +70,16 @@ impl Engine {
     /// Says that the reader of a stream that we receive has new [`Wishes`](crate::Wishes).
     pub fn poll_sink(&mut self, stream: StreamId) {
         self.incoming.poll_sink(stream);
+    }
+
+    /// One of our times as it goes in a stream's description.
+    pub fn time_for_peer(&self, time: Time) -> Time {
+        Time::ZERO.plus_micros(time.micros_after(self.origin))
+    }
+
+    /// What the peer's [`Engine::time_for_peer`] gave, on our clock, once an offer has come.
+    pub fn time_from_peer(&self, time: Time) -> Time {
+        self.transit.clock().map_or(time, |clock| clock.to_local(time))
     }
 
     #[inline]

@@ -45,7 +45,8 @@ pub(super) struct Inflow {
     released: u64,
     arrivals: BTreeMap<u64, Arrival>,
     buffers: usize,
-    virtual_time: u64,
+    /// The virtual time of the last frame that was released, or was in a gap.
+    latest: Option<u64>,
     pub(super) reply: Reply,
     pub(super) has_ended: bool,
 }
@@ -59,7 +60,7 @@ impl Inflow {
             released: 0,
             arrivals,
             buffers: 0,
-            virtual_time: 0,
+            latest: None,
             reply,
             has_ended: false,
         }
@@ -176,7 +177,7 @@ impl Inflow {
             }
             match next.remove() {
                 Arrival::Frame(Assembly { head: Some(mut head), has_buffer: true, .. }) => {
-                    self.move_on(head.virtual_time)?;
+                    self.move_on(head.virtual_time, head.virtual_time)?;
                     head.stamp.born = clock.to_local(head.stamp.born).min(now);
                     head.stamp.expires = clock.earliest(head.stamp.expires);
                     self.buffers -= 1;
@@ -196,17 +197,16 @@ impl Inflow {
     }
 
     fn release_gap(&mut self, gap: Gap) -> Result<(), Fault> {
-        self.move_on(gap.first)?;
-        self.move_on(gap.last)?;
+        self.move_on(gap.first, gap.last)?;
         self.sink.publish_gap(gap);
         Ok(())
     }
 
-    fn move_on(&mut self, virtual_time: u64) -> Result<(), Fault> {
-        if virtual_time < self.virtual_time {
+    fn move_on(&mut self, first: u64, last: u64) -> Result<(), Fault> {
+        if Some(first) <= self.latest || last < first {
             return Err(Fault("a frame's virtual time goes back"));
         }
-        self.virtual_time = virtual_time;
+        self.latest = Some(last);
         Ok(())
     }
 

@@ -28,7 +28,7 @@ pub(crate) use wire::Message;
 /// The most streams that one direction of a channel has open. A receiver may allow fewer.
 pub const MAX_STREAMS: usize = 4096;
 /// The most bytes of a frame's metadata or of a stream's description, which are never cut.
-pub const MAX_LABEL_BYTES: usize = 768;
+pub const MAX_LABEL_BYTES: usize = 512;
 
 /// What a packet carried of one stream.
 #[derive(Clone, Debug, PartialEq, Eq)]

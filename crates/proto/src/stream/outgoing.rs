@@ -117,10 +117,6 @@ impl Outgoing {
         self.change(id, Outflow::on_source_news);
     }
 
-    pub(crate) fn retract(&mut self, id: StreamId, through: u64) {
-        self.change(id, |flow, now| flow.retract(now, through));
-    }
-
     pub(crate) fn budget(&self, id: StreamId, interval: Duration) -> usize {
         self.flows.get(&id).map_or(0, |flow| flow.budget(interval))
     }

@@ -53,7 +53,7 @@ impl Terms {
 /// All of a frame but its bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FrameHead {
-    /// Its position in the stream, which never goes back.
+    /// Its position in the stream, later than that of the frame before.
     pub virtual_time: u64,
     /// Its times, on the clock of the side that holds it.
     pub stamp: Stamp,
@@ -151,8 +151,11 @@ pub trait FrameSource: Send {
     /// After a `None` the engine waits for [`Engine::poll_source`](crate::Engine::poll_source).
     fn next(&mut self) -> Option<Next>;
 
-    /// The receiver has reserved its memory, and frames begin to leave.
-    fn on_accepted(&mut self);
+    /// The virtual time through which the producer has taken its frames back, if that is new.
+    fn take_retraction(&mut self) -> Option<u64>;
+
+    /// All that was taken so far has arrived or is in a gap that has.
+    fn on_delivered(&mut self);
 
     /// The reader wants nothing before this virtual time.
     fn on_skip(&mut self, virtual_time: u64);

@@ -29,7 +29,8 @@ pub(crate) struct Made {
     /// Each frame's size, and whether it is dependent.
     frames: Vec<(usize, bool)>,
     is_closed: bool,
-    pub(crate) is_accepted: bool,
+    retraction: Option<u64>,
+    pub(crate) is_delivered: bool,
     pub(crate) skip_to: u64,
     pub(crate) needs_independent: bool,
     pub(crate) ending: Option<Ending>,
@@ -40,6 +41,7 @@ pub(crate) struct Made {
 pub(crate) struct Seen {
     buffers: BTreeMap<u64, Vec<u8>>,
     is_damaged: bool,
+    pub(crate) is_accepted: bool,
     /// Frames that were published and not read.
     unread: usize,
     pub(crate) wishes: Wishes,
@@ -99,18 +101,20 @@ impl Camera {
 
     pub(crate) fn accept(&self, receiver: &mut End, offered: &Terms) {
         assert_eq!(offered, &self.shared.terms);
+        self.seen().is_accepted = true;
         receiver.engine.accept_stream(self.id, Box::new(Owner(Arc::clone(&self.shared))));
     }
 
     /// A stream from `a` to `b` that has been accepted.
     pub(crate) fn connect(pair: &mut Pair, priority: Priority, terms: Terms) -> Self {
         let camera = Self::offer(&mut pair.a, priority, terms);
-        while !camera.made().is_accepted {
+        while !camera.seen().is_accepted {
             pair.run(MS);
             if let Some((_, terms)) = pair.b.engine.take_offer() {
                 camera.accept(&mut pair.b, &terms);
             }
         }
+        pair.run(20 * MS);
         camera
     }
 
@@ -189,6 +193,11 @@ impl Camera {
         self.supply(sender, Next::Gap(gap));
     }
 
+    pub(crate) fn retract(&self, sender: &mut End, through: u64) {
+        self.made().retraction = Some(through);
+        sender.engine.poll_source(sender.now, self.id);
+    }
+
     pub(crate) fn close(&self, sender: &mut End) {
         self.made().is_closed = true;
         self.supply(sender, Next::End);
@@ -196,6 +205,7 @@ impl Camera {
 
     pub(crate) fn supply(&self, sender: &mut End, next: Next) {
         self.made().queue.push_back(next);
+        self.made().is_delivered = false;
         sender.engine.poll_source(sender.now, self.id);
         assert!(self.held() <= self.terms().window);
     }
@@ -227,8 +237,12 @@ impl FrameSource for Owner {
         lock(&self.0.made).queue.pop_front()
     }
 
-    fn on_accepted(&mut self) {
-        assert!(!std::mem::replace(&mut lock(&self.0.made).is_accepted, true));
+    fn take_retraction(&mut self) -> Option<u64> {
+        lock(&self.0.made).retraction.take()
+    }
+
+    fn on_delivered(&mut self) {
+        lock(&self.0.made).is_delivered = true;
     }
 
     fn on_skip(&mut self, virtual_time: u64) {

@@ -63,7 +63,7 @@ impl StreamProgram {
             1 if rng.random_bool(0.3) => camera.wish(reader, |seen| seen.wishes.has_left = true),
             2..5 => camera.wish(reader, |seen| seen.wishes.skip_to = time),
             5..8 => camera.wish(reader, |seen| seen.wishes.needs_independent = true),
-            8..11 => sender.engine.retract_frames(sender.now, camera.id, time),
+            8..11 => camera.retract(sender, time),
             _ if camera.untaken() >= terms.window => {}
             11..15 if !terms.is_lossless => camera.overrun(sender, rng.random_range(1..4)),
             _ => {
@@ -104,6 +104,7 @@ impl StreamProgram {
                 _ if camera.seen().wishes.has_left => {}
                 ending => {
                     assert_eq!(camera.seen().covered, published);
+                    assert!(camera.made().is_delivered || published == 0);
                     assert_eq!(
                         camera.seen().ending,
                         camera.is_closed().then_some(Ending::Complete)
@@ -118,7 +119,8 @@ impl StreamProgram {
     pub(crate) fn check_ended(&self) {
         for camera in &self.cameras {
             assert!(camera.made().ending.is_some());
-            assert!(!camera.made().is_accepted || camera.seen().ending.is_some());
+            let seen = camera.seen();
+            assert_eq!(seen.ending.is_some(), seen.is_accepted);
         }
     }
 }

@@ -111,7 +111,7 @@ fn a_retraction_frees_the_frames_and_reaches_the_receiver() {
     let (mut pair, camera) = connected(lossless(100_000, 4));
     (0..3).for_each(|_| camera.shoot(&mut pair.a, 100_000, VALIDITY));
     pair.run(2 * MS);
-    pair.a.engine.retract_frames(pair.a.now, camera.id, 1);
+    camera.retract(&mut pair.a, 1);
     assert_eq!(camera.held(), 1);
     pair.run(SECOND);
     let seen = camera.seen();

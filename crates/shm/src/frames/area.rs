@@ -63,8 +63,18 @@ impl Area {
     /// Whether the producer has retracted its frames up to `time` or beyond.
     #[inline(always)]
     pub fn has_retracted(&self, time: u64) -> bool {
+        time < self.retraction_mark()
+    }
+
+    /// The latest time that the producer has retracted.
+    pub fn retracted_through(&self) -> Option<u64> {
+        self.retraction_mark().checked_sub(1)
+    }
+
+    #[inline(always)]
+    fn retraction_mark(&self) -> u64 {
         // SAFETY: the first word is mapped and aligned. A relaxed load of one word is allowed on
         // read-only memory.
-        time < unsafe { &*self.mapping.start().cast::<AtomicU64>() }.load(Relaxed)
+        unsafe { &*self.mapping.start().cast::<AtomicU64>() }.load(Relaxed)
     }
 }

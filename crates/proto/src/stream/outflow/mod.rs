@@ -103,7 +103,10 @@ impl Outflow {
         if self.supply == Supply::Dry {
             self.supply = Supply::Flowing;
         }
-        self.take_frames(now);
+        match self.source.take_retraction() {
+            Some(through) => self.retract(now, through),
+            None => self.take_frames(now),
+        }
     }
 
     /// Takes what the source has, as far as there is room. In a timed stream a new frame makes
@@ -281,7 +284,10 @@ impl Outflow {
         if item.is_settled() {
             self.flights -= usize::from(is_whole);
             self.forget_settled();
-            self.take_frames(now);
+            self.on_source_news(now);
+            if self.settled == self.taken {
+                self.source.on_delivered();
+            }
         }
     }
 
@@ -295,10 +301,7 @@ impl Outflow {
     }
 
     pub(super) fn on_reply(&mut self, now: Time, reply: Reply) {
-        if self.reply.is_none() {
-            self.offer = Told::Arrived;
-            self.source.on_accepted();
-        }
+        self.offer = Told::Arrived;
         let known = self.reply.unwrap_or_default();
         self.reply = Some(Reply {
             credit: reply.credit.max(known.credit),
@@ -320,7 +323,7 @@ impl Outflow {
         }
     }
 
-    pub(super) fn retract(&mut self, now: Time, through: u64) {
+    fn retract(&mut self, now: Time, through: u64) {
         if self.supply != Supply::Ended {
             self.retraction = self.retraction.max(Some(through));
         }
