@@ -7,5 +7,6 @@ mod identity;
 mod names;
 mod process;
 mod relay;
+mod streams;
 mod support;
 mod threads;

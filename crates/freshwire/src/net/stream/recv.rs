@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use freshwire_proto::{self as proto, Ending, FrameHead, FrameSink, Refusal, StreamId, Terms, Wishes};
+use freshwire_proto::{
+    self as proto, Ending, FrameHead, FrameSink, Refusal, StreamId, Terms, Wishes,
+};
 use parking_lot::Mutex;
 
 use super::{MAX_WINDOW, gap_for_pool, keep_telling};
@@ -12,13 +14,19 @@ use crate::Options;
 use crate::driver::waker_fn;
 use crate::link::Topic;
 use crate::net::session::Session;
-use crate::stream::{Attachment, Audience, Buffer, Config, Ended, Info, OpenError, Outlet, Signal, Streams};
+use crate::stream::{
+    Attachment, Audience, Buffer, Config, Ended, Info, OpenError, Outlet, Signal, Streams,
+};
 use crate::waiting::defer_wakes;
 
 const DEFAULT_MAX_STREAM_BYTES: u64 = 2 << 30;
 
 /// What answers the peer's offers, with no help from the application. Wake it with nothing locked.
-pub(in crate::net) fn answer_offers(session: &Arc<Session>, streams: &Arc<Streams>, options: &Options) -> Waker {
+pub(in crate::net) fn answer_offers(
+    session: &Arc<Session>,
+    streams: &Arc<Streams>,
+    options: &Options,
+) -> Waker {
     let desk = Desk {
         streams: Arc::downgrade(streams),
         most_bytes: options.max_stream_bytes.map_or(DEFAULT_MAX_STREAM_BYTES, |bytes| bytes as u64),
@@ -28,7 +36,8 @@ pub(in crate::net) fn answer_offers(session: &Arc<Session>, streams: &Arc<Stream
     waker_fn(move || {
         let Some(session) = session.upgrade() else { return };
         // All at once, or each answer would wake us again from within.
-        let offers: Vec<_> = session.take(|engine, _| std::iter::from_fn(|| engine.take_offer()).collect());
+        let offers: Vec<_> =
+            session.take(|engine, _| std::iter::from_fn(|| engine.take_offer()).collect());
         for (id, terms) in offers {
             if let Err(refusal) = desk.accept(&session, id, &terms) {
                 session.update(|state, _| state.engine.refuse_stream(id, refusal));
@@ -59,7 +68,8 @@ impl Desk {
         }
 
         let holds = config.info.holds;
-        let outlet = Outlet::new(&config, Audience::One { holds }, streams.memory()).map_err(for_sender)?;
+        let outlet =
+            Outlet::new(&config, Audience::One { holds }, streams.memory()).map_err(for_sender)?;
         let (inlet, attachment) = outlet.source().attach_inside(holds, None).map_err(for_sender)?;
         reserved.push((Arc::downgrade(inlet.signal()), needed));
         streams.deliver(inlet);
@@ -155,7 +165,8 @@ impl FrameSink for Receiver {
     fn wishes(&mut self) -> Wishes {
         let Pool { outlet, buffers } = self.pool();
         let free_buffers = defer_wakes(|| outlet.room()).saturating_sub(buffers.len());
-        let (skip_to, wish, has_left) = (outlet.wanted_from(), outlet.wish(), outlet.ended().is_some());
+        let (skip_to, wish, has_left) =
+            (outlet.wanted_from(), outlet.wish(), outlet.ended().is_some());
         let needs_independent = wish > self.wish;
         self.wish = self.wish.max(wish);
         Wishes { free_buffers, skip_to, needs_independent, has_left }

@@ -39,7 +39,8 @@ pub(in crate::net) fn offer(
     inlet.stay_after_end();
     let (signal, mut info) = (Arc::clone(inlet.signal()), source.info().clone());
     let producer = Arc::clone(&attachment.signal);
-    let sender = Sender { inlet: Some(inlet), producer, delivery: delivery.clone(), retracted: None };
+    let sender =
+        Sender { inlet: Some(inlet), producer, delivery: delivery.clone(), retracted: None };
     let opened = session.update(|state, now| {
         let mut description = Vec::new();
         info.timebase.origin = state.engine.time_for_peer(info.timebase.origin);
@@ -103,7 +104,9 @@ impl FrameSource for Sender {
         let delivery = Arc::clone(&self.delivery);
         let mut has_delivered = delivery.has_delivered.lock();
         let next = match self.with_inlet(Inlet::next) {
-            Ok(Some(Item::Frame(frame))) => Next::Frame(head(&frame), frame.shared_pieces().collect()),
+            Ok(Some(Item::Frame(frame))) => {
+                Next::Frame(head(&frame), frame.shared_pieces().collect())
+            }
             Ok(Some(Item::Gap(gap))) => Next::Gap(gap_for_engine(gap)),
             Ok(None) | Err(RecvError::TooManyHeld { .. }) => return None,
             Err(RecvError::Ended(_)) => Next::End,
