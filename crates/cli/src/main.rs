@@ -18,6 +18,7 @@ mod ls;
 mod names;
 mod report;
 mod session;
+mod stream;
 mod sys;
 mod teleop;
 mod text_file;
@@ -49,6 +50,7 @@ enum Command {
     Demo(demo::Args),
     Listen(listen::Args),
     Connect(connect::Args),
+    Stream(stream::Args),
     Ls(ls::Args),
     Names(names::Args),
     Link(link::Args),
@@ -74,6 +76,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Demo(args) => demo::run(args),
         Command::Listen(args) => listen::run(args),
         Command::Connect(args) => connect::run(args),
+        Command::Stream(args) => stream::run(args),
         Command::Ls(args) => ls::run(args),
         Command::Names(args) => names::run(args),
         Command::Link(args) => link::run(args),

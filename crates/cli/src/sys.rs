@@ -32,6 +32,10 @@ pub(crate) fn wait_readable(file: impl AsFd, timeout: Duration) -> io::Result<bo
     Ok(rustix::io::retry_on_intr(ready)? > 0)
 }
 
+pub(crate) fn is_file(file: impl AsFd) -> bool {
+    rustix::fs::fstat(file).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
+}
+
 pub(crate) fn is_pipe(file: impl AsFd) -> bool {
     rustix::fs::fstat(file).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo())
 }

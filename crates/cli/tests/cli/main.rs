@@ -7,3 +7,4 @@ mod finding;
 mod host;
 mod lines;
 mod link;
+mod stream;
