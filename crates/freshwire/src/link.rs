@@ -199,7 +199,7 @@ impl Inlet {
     pub(crate) fn pop_plain(&mut self) -> Option<Record> {
         match self {
             Self::Local(inlet) => inlet.pop_plain(),
-            Self::Network(_) => None,
+            Self::Network(inlet) => inlet.pop_plain(),
         }
     }
 

@@ -254,6 +254,19 @@ impl Inlet {
     pub(crate) fn pop(&mut self) -> Option<Record> {
         self.session.take(Engine::pop)
     }
+
+    /// Inlined, so that the record is built where its reader wants it.
+    #[inline(always)]
+    pub(crate) fn pop_plain(&mut self) -> Option<Record> {
+        let mut payload = Payload::EMPTY;
+        let (lane, born) = self.pop_event(&mut payload)?;
+        let stamp = Stamp::lasting(born);
+        Some(Record { kind: Kind::Event, lane, key: 0.into(), stamp, replaced: 0, payload })
+    }
+
+    fn pop_event(&mut self, payload: &mut Payload) -> Option<(u32, Time)> {
+        self.session.take(|engine, now| engine.pop_event(now, payload))
+    }
 }
 
 fn stats(engine: EngineStats) -> Stats {

@@ -219,6 +219,26 @@ impl Inbox {
         }
     }
 
+    /// A short cut for [`Inbox::pop`] when only one line waits, and an event is first in it.
+    /// Returns its window, lane number and birth, and swaps its bytes into `payload`.
+    #[inline]
+    pub(super) fn pop_event(&mut self, payload: &mut Payload) -> Option<(Window, u32, Time)> {
+        let mut waiting = self.lines.iter_mut().filter(|line| !line.items.is_empty());
+        let (Some(line), None) = (waiting.next(), waiting.next()) else { return None };
+        let (_, Item::Record(Waiting { lane, record, charge_bytes })) = line.items.front_mut()? else {
+            return None;
+        };
+        if record.kind != Kind::Event {
+            return None;
+        }
+        let (window, number, born) = (Window::of(*lane), record.lane, record.stamp.born);
+        self.payload_bytes -= record.payload.len();
+        self.tallies[window.index()].subtract(*charge_bytes);
+        std::mem::swap(payload, &mut record.payload);
+        line.items.drain(..1);
+        Some((window, number, born))
+    }
+
     /// The line whose turn it is, cleared up to its first record.
     #[inline]
     fn next_line(&mut self) -> Option<Priority> {

@@ -121,6 +121,13 @@ impl Receiver {
         record
     }
 
+    #[inline]
+    pub(crate) fn pop_event(&mut self, payload: &mut Payload) -> Option<(u32, Time)> {
+        let (window, lane, born) = self.out.inbox.pop_event(payload)?;
+        self.on_drained(window);
+        Some((lane, born))
+    }
+
     pub(crate) fn take_note(&mut self) -> Option<Payload> {
         let note = self.out.inbox.pop_note()?;
         self.on_drained(Window::NOTES);
