@@ -27,6 +27,9 @@ pub(crate) use reactor::Watch;
 pub(crate) use sleeper::Sleeper;
 pub(crate) use timers::{Timer, Timers};
 
+/// Enough for the packets of a long frame, yet a flood cannot keep [`Driver::poll`] for ever.
+const TURNS_PER_POLL: usize = 128;
+
 /// Runs channels on the caller's thread, for programs that want no thread of ours.
 ///
 /// Normally one companion thread receives, acknowledges and resends for all of a process's
@@ -106,7 +109,13 @@ impl Driver {
 
     /// Does the work that is due, and returns without waiting.
     pub fn poll(&self) {
-        self.turn(Time::ZERO);
+        let core = &*self.0.core;
+        for _ in 0..TURNS_PER_POLL {
+            self.turn(Time::ZERO);
+            if !core.reactor.as_ref().is_some_and(|reactor| reactor.take_unfinished()) {
+                break;
+            }
+        }
     }
 
     /// Whether whoever waits must [`turn`](Self::turn) it.
@@ -120,7 +129,7 @@ impl Driver {
     }
 
     /// Wakes `waker` whenever `source` turns readable or is hung up.
-    pub(crate) fn watch_shared(
+    pub(crate) fn watch(
         &self,
         source: Arc<dyn AsFd + Send + Sync>,
         waker: Waker,

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Registry, Token};
 use parking_lot::Mutex;
 use slab::Slab;
+
+use super::sys;
 
 const ALARM: Token = Token(usize::MAX);
 const INTERRUPT: Token = Token(usize::MAX - 1);
@@ -20,6 +23,8 @@ pub(super) struct Reactor {
     registry: Registry,
     interrupt: mio::Waker,
     wakers: Mutex<Slab<Waker>>,
+    /// Whether a turn has left something to read.
+    unfinished: AtomicBool,
 }
 
 /// Wakes its waker on the driver when a descriptor turns readable. Drop it to stop it.
@@ -39,6 +44,7 @@ impl Reactor {
             poll: Mutex::new((poll, Events::with_capacity(EVENTS_PER_TURN))),
             registry,
             wakers: Mutex::default(),
+            unfinished: AtomicBool::new(false),
         })
     }
 
@@ -60,9 +66,16 @@ impl Reactor {
         if poll.poll(events, (!may_sleep).then_some(Duration::ZERO)).is_err() {
             return false;
         }
+        if events.iter().count() == EVENTS_PER_TURN {
+            self.unfinished.store(true, Relaxed);
+        }
         let wakers = self.wakers.lock();
         ready.extend(events.iter().filter_map(|event| wakers.get(event.token().0)).cloned());
         events.iter().any(|event| event.token() == ALARM)
+    }
+
+    pub(super) fn take_unfinished(&self) -> bool {
+        self.unfinished.load(Relaxed) && self.unfinished.swap(false, Relaxed)
     }
 
     pub(super) fn interrupt(&self) {
@@ -82,18 +95,23 @@ impl Reactor {
 impl Watch {
     /// Leaves the descriptor to a thread that reads it by itself.
     pub(crate) fn mute(&self) {
-        // mio has no empty interest, and a UDP socket never has priority data.
-        self.change(Interest::PRIORITY);
+        Self::report(sys::mute(self.reactor.registry.as_fd(), self.source.as_fd(), self.token.0));
     }
 
     /// Ends [`mute`](Self::mute), and wakes the waker again if something is left to read.
     pub(crate) fn rearm(&self) {
-        self.change(Interest::READABLE);
+        let source = &mut SourceFd(&self.raw_fd());
+        Self::report(self.reactor.registry.reregister(source, self.token, Interest::READABLE));
     }
 
-    fn change(&self, interest: Interest) {
-        let source = &mut SourceFd(&self.raw_fd());
-        if let Err(error) = self.reactor.registry.reregister(source, self.token, interest) {
+    /// For a waker that stops reading to let others have their turn.
+    pub(crate) fn come_again(&self) {
+        self.reactor.unfinished.store(true, Relaxed);
+        self.rearm();
+    }
+
+    fn report(changed: io::Result<()>) {
+        if let Err(error) = changed {
             tracing::warn!(%error, "cannot change how a socket is watched");
         }
     }

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use freshwire_proto::Time;
-use rustix::event::{EventfdFlags, PollFd, PollFlags};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, epoll};
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 /// Turns readable at a set time. Unlike a poll's timeout, it has no slack and no rounding.
@@ -62,6 +62,11 @@ impl Bell {
         }
         readable
     }
+}
+
+/// Leaves `source` in a poll with no interest, for which mio has no call.
+pub(super) fn mute(poll: BorrowedFd<'_>, source: BorrowedFd<'_>, token: usize) -> io::Result<()> {
+    Ok(epoll::modify(poll, source, epoll::EventData::new_u64(token as u64), epoll::EventFlags::ET)?)
 }
 
 fn timespec(duration: Duration) -> Timespec {

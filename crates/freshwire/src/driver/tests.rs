@@ -1,6 +1,6 @@
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::thread;
 
 use super::*;
@@ -45,7 +45,7 @@ fn a_muted_watch_reports_what_it_missed_when_rearmed() {
     let driver = Driver::new().unwrap();
     let (mut writer, reader) = UnixStream::pair().unwrap();
     let (to, woken) = mpsc::channel();
-    let watch = driver.watch_shared(Arc::new(reader), reporter(&to, ())).unwrap();
+    let watch = driver.watch(Arc::new(reader), reporter(&to, ())).unwrap();
     watch.mute();
     writer.write_all(b"x").unwrap();
     driver.poll();
@@ -53,6 +53,23 @@ fn a_muted_watch_reports_what_it_missed_when_rearmed() {
     watch.rearm();
     driver.poll();
     assert_eq!(woken.try_iter().count(), 1);
+}
+
+#[test]
+fn one_poll_goes_on_while_a_reader_has_more() {
+    let driver = Driver::new().unwrap();
+    let (mut writer, reader) = UnixStream::pair().unwrap();
+    let (reader, watch) = (Arc::new(reader), Arc::new(OnceLock::<Watch>::new()));
+    let (source, own_watch, (to, read)) =
+        (Arc::clone(&reader), Arc::clone(&watch), mpsc::channel());
+    let read_one_byte = waker_fn(move || {
+        to.send((&*source).read(&mut [0]).unwrap()).unwrap();
+        own_watch.wait().come_again();
+    });
+    watch.get_or_init(|| driver.watch(reader, read_one_byte).unwrap());
+    writer.write_all(&[0; 50]).unwrap();
+    driver.poll();
+    assert_eq!(read.try_iter().sum::<usize>(), 50);
 }
 
 #[test]

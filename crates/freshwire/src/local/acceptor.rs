@@ -131,7 +131,7 @@ impl Porter {
     fn open_door(&self, patience: Duration) -> io::Result<Door> {
         let (claim, socket) = self.folder.claim(&self.service, patience)?;
         let socket = Arc::new(socket);
-        let watch = self.driver.watch_shared(socket.clone(), self.calling(Self::greet_callers))?;
+        let watch = self.driver.watch(socket.clone(), self.calling(Self::greet_callers))?;
         let timer = self.driver.timer(self.calling(Self::upkeep));
         timer.set(clock::now() + UPKEEP_INTERVAL);
         Ok(Door { claim, socket, watch, timer })
@@ -180,8 +180,7 @@ impl Porter {
         };
         socket.send(&offer.encode(), None)?;
         let mut callers = self.callers.lock();
-        let watch =
-            self.driver.watch_shared(socket.clone(), self.calling(move |it| it.hear(nonce)))?;
+        let watch = self.driver.watch(socket.clone(), self.calling(move |it| it.hear(nonce)))?;
         let deadline = clock::now() + HANDSHAKE_PATIENCE;
         callers.insert(nonce, Caller { socket, offered, deadline, watch });
         Ok(())

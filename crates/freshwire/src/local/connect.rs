@@ -167,8 +167,8 @@ impl Attempt<'_> {
     fn receive(&self, socket: &Arc<Socket>) -> Result<(Message, Option<OwnedFd>), ConnectError> {
         let (mut buffer, mut watch, mut outcome) = ([0; MAX_MESSAGE_BYTES], None, Ok(None));
         self.driver.block_on(self.deadline, |waker| {
-            let watch = watch
-                .get_or_insert_with(|| self.driver.watch_shared(socket.clone(), waker.clone()));
+            let watch =
+                watch.get_or_insert_with(|| self.driver.watch(socket.clone(), waker.clone()));
             outcome = socket.receive(&mut buffer);
             watch.is_err() || !matches!(outcome, Ok(None))
         });

@@ -121,7 +121,7 @@ impl LocalLink {
         };
         // Held throughout, so that an early hang-up finds something to end.
         let mut upkeep = self.upkeep.lock();
-        let socket = self.driver.watch_shared(self.socket.clone(), calling(Self::serve_socket))?;
+        let socket = self.driver.watch(self.socket.clone(), calling(Self::serve_socket))?;
         let timer = self.driver.timer(calling(Self::check_pulse));
         let pulse = Pulse::new(self.terms.beat_interval, clock::now());
         timer.set(pulse.next_check());

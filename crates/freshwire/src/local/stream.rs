@@ -116,9 +116,9 @@ impl Line {
         let weak = Arc::downgrade(&line);
         let serve = waker_fn(move || weak.upgrade().iter().for_each(|line| line.serve()));
         let mut watches = line.watches.lock();
-        watches.push(driver.watch_shared(line.socket.clone(), serve.clone())?);
+        watches.push(driver.watch(line.socket.clone(), serve.clone())?);
         if let Some(lessor) = &line.lessor {
-            watches.push(driver.watch_shared(lessor.pipe.clone(), serve)?);
+            watches.push(driver.watch(lessor.pipe.clone(), serve)?);
         }
         drop(watches);
         Ok(line)

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use freshwire_proto::{Engine, Hello, Time};
+use freshwire_proto::{CloseReason, Engine, Hello, Time};
 use quinn_proto::ConnectionError;
 use ring::digest::{SHA256, digest};
 
@@ -65,7 +65,7 @@ impl fmt::Debug for Access {
 
 /// Takes clients on one UDP port until it is dropped. Their channels outlive it.
 pub(crate) struct Acceptor {
-    endpoint: Arc<Endpoint>,
+    pub(super) endpoint: Arc<Endpoint>,
     ticket: Ticket,
 }
 
@@ -162,6 +162,12 @@ fn bind_socket(text: &str, kept_port: Option<u16>, options: &Options) -> Result<
     }
 }
 
+fn explain_bad_hello(fault: &CloseReason) -> String {
+    let fault =
+        if let CloseReason::Protocol(fault) = fault { fault.clone() } else { fault.to_string() };
+    format!("it does not understand this client ({fault}); run one version on both sides")
+}
+
 /// Checks each client's hello.
 struct Gate {
     service: Service,
@@ -211,7 +217,7 @@ impl Greeter for Gate {
     fn greet(&self, now: Time, quic: &mut Quic) -> Option<Engine> {
         let (packet, hello) = std::iter::from_fn(|| quic.take_packet())
             .find_map(|packet| Hello::find(&packet).map(|hello| (packet, hello)))?;
-        let hello = hello.map_err(|fault| (Code::BadHello, fault.to_string()));
+        let hello = hello.map_err(|fault| (Code::BadHello, explain_bad_hello(&fault)));
         if let Err((code, reason)) = hello.and_then(|hello| self.check(&hello)) {
             tracing::info!(remote = %quic.connection().remote_address(), ?code, "refused a client");
             quic.close(now, code, reason);

@@ -44,12 +44,12 @@ impl Endpoint {
         let served = Arc::clone(&endpoint);
         let on_readable = waker_fn(move || {
             if served.receive() {
-                served.with_watch(Watch::rearm);
+                served.with_watch(Watch::come_again);
             }
         });
         // Locked first, since the driver may call before the watch is stored.
         let mut watch = endpoint.watch.lock();
-        *watch = Some(driver.watch_shared(socket, on_readable)?);
+        *watch = Some(driver.watch(socket, on_readable)?);
         drop(watch);
         Ok(endpoint)
     }
@@ -73,6 +73,11 @@ impl Endpoint {
 
     pub(super) fn handle_timeout(&self, connection: ConnectionHandle) {
         self.with_routes(|routes| routes.handle_timeout(connection));
+    }
+
+    #[cfg(test)]
+    pub(super) fn pending_handshakes(&self) -> usize {
+        self.routes.lock().pending_handshakes()
     }
 
     /// Lets the calling thread read the socket in the driver's place, unless another does.

@@ -21,6 +21,8 @@ mod settings;
 mod socket;
 mod stream;
 mod sys;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 pub(crate) use accept::{Acceptor, Access, ListenConfig};

@@ -161,6 +161,12 @@ impl Quic {
         self.stirred = true;
     }
 
+    #[cfg(test)]
+    pub(super) fn send_unchecked(&mut self, packet: Vec<u8>) {
+        self.connection.datagrams().send(packet.into(), false).unwrap();
+        self.stirred = true;
+    }
+
     pub(super) fn release(&mut self) {
         self.socket = None;
     }

@@ -24,7 +24,7 @@ use crate::{Driver, clock};
 /// From this many handshakes on, a client must first prove its address.
 const HANDSHAKES_BEFORE_RETRY: usize = 32;
 /// Bounds the memory that strangers can take.
-const MAX_HANDSHAKES: usize = 256;
+pub(super) const MAX_HANDSHAKES: usize = 256;
 /// The longest that a handshake may take, the hello included.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// When there is no room, a handshake this old gives way to a new one.
@@ -84,6 +84,11 @@ impl Routes {
 
     pub(super) fn is_spent(&self) -> bool {
         self.greeter.is_none() && self.handshakes.is_empty() && self.sessions.is_empty()
+    }
+
+    #[cfg(test)]
+    pub(super) fn pending_handshakes(&self) -> usize {
+        self.handshakes.len()
     }
 
     pub(super) fn dial(

@@ -225,7 +225,8 @@ impl Inbox {
     pub(super) fn pop_event(&mut self, payload: &mut Payload) -> Option<(Window, u32, Time)> {
         let mut waiting = self.lines.iter_mut().filter(|line| !line.items.is_empty());
         let (Some(line), None) = (waiting.next(), waiting.next()) else { return None };
-        let (_, Item::Record(Waiting { lane, record, charge_bytes })) = line.items.front_mut()? else {
+        let (_, Item::Record(Waiting { lane, record, charge_bytes })) = line.items.front_mut()?
+        else {
             return None;
         };
         if record.kind != Kind::Event {
@@ -235,7 +236,7 @@ impl Inbox {
         self.payload_bytes -= record.payload.len();
         self.tallies[window.index()].subtract(*charge_bytes);
         std::mem::swap(payload, &mut record.payload);
-        line.items.drain(..1);
+        line.items.pop_front();
         Some((window, number, born))
     }
 

@@ -227,6 +227,20 @@ fn no_packet_is_made_while_a_new_address_is_validated() {
 }
 
 #[test]
+fn a_client_that_only_listens_is_reached_within_a_second_of_moving() {
+    for phase in 0..5 {
+        let mut rig = Rig::new(Pacing::default());
+        rig.sides[SERVER].engine().let_peer_ask_first();
+        rig.run_for(MS * 130 * phase);
+        rig.sides[CLIENT].address = (Ipv4Addr::new(127, 0, 0, 2), 3).into();
+        let stamp = Stamp::lasting(rig.now);
+        rig.sides[SERVER].engine().push(LaneId::DEFAULT, Kind::Event, b"x", stamp).unwrap();
+        rig.run_for(Duration::from_secs(1));
+        assert!(rig.sides[CLIENT].engine().pop(rig.now).is_some(), "in phase {phase}");
+    }
+}
+
+#[test]
 fn fresh_state_flows_soon_after_a_long_blackout() {
     let mut rig = Rig::new(Pacing::default());
     let clear = LinkConfig::default().delay(ONE_WAY);

@@ -1,0 +1,156 @@
+//! A listener and clients that speak QUIC well and the protocol badly.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
+
+use freshwire_proto::{CloseReason, Config, Engine, Time};
+use parking_lot::Mutex;
+use quinn_proto::ConnectionError;
+
+use super::endpoint::Endpoint;
+use super::quic::Quic;
+use super::routes::{Greeter, MAX_HANDSHAKES};
+use super::session::{Later, Session};
+use super::{Acceptor, ListenConfig, Socket, closing, settings, tls};
+use crate::link::{Admit, Ends};
+use crate::{Channel, Driver, Listener, Message, Options, Path, Service, Ticket, clock};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Says its piece once the handshake is done, and reports how each connection ends.
+struct Rogue {
+    packets: Mutex<Vec<Vec<u8>>>,
+    endings: Sender<ConnectionError>,
+}
+
+impl Greeter for Rogue {
+    fn greet(&self, _: Time, quic: &mut Quic) -> Option<Engine> {
+        self.packets.lock().drain(..).for_each(|packet| quic.send_unchecked(packet));
+        None
+    }
+
+    fn opened(&self, _: Arc<Session<Quic>>, _: Weak<Endpoint>, _: &mut Later) {}
+
+    fn failed(&self, cause: ConnectionError, _: &mut Later) {
+        let _ = self.endings.send(cause);
+    }
+}
+
+fn listen(test: &str) -> Listener {
+    let name = format!("net-{test}-{}", std::process::id());
+    Listener::builder(name).network("127.0.0.1:0").bind().unwrap()
+}
+
+fn misbehave(driver: &Driver, ticket: &Ticket, packets: Vec<Vec<u8>>) -> Receiver<ConnectionError> {
+    let remote = ticket.addresses().next().unwrap().parse().unwrap();
+    let (endings, ended) = mpsc::channel();
+    let rogue = Arc::new(Rogue { packets: Mutex::new(packets), endings });
+    let quic = quinn_proto::Endpoint::new(settings::endpoint(b"rogue"), None, false, None);
+    let socket = Socket::towards(remote, None).unwrap();
+    let endpoint = Endpoint::open(driver, socket, quic, rogue).unwrap();
+    let tls = tls::client_config(ticket.pin(), None).unwrap();
+    endpoint.dial(tls, remote, "x", PATIENCE).unwrap();
+    ended
+}
+
+fn first_packet(listener: &Listener) -> Vec<u8> {
+    let ticket = listener.ticket();
+    let hello = settings::hello(&Options::new(), ticket.name(), None, ticket.token());
+    let mut packet = Vec::new();
+    let mut engine = Engine::new(Time::ZERO, Config { hello, ..Config::default() });
+    assert!(engine.poll_transmit(Time::ZERO, &mut packet));
+    packet
+}
+
+fn connect(listener: &Listener) -> (Channel, Channel) {
+    let client =
+        Channel::builder(listener.ticket()).path(Path::Network).timeout(PATIENCE).connect();
+    (client.unwrap(), listener.accept_timeout(PATIENCE).unwrap().unwrap())
+}
+
+fn assert_talks((client, server): &mut (Channel, Channel)) {
+    client.send(b"ping").unwrap();
+    let mut messages = std::iter::from_fn(|| server.recv_timeout(PATIENCE).unwrap());
+    assert!(messages.any(|message| matches!(message, Message::Event(_))));
+}
+
+#[test]
+fn another_version_is_refused_with_the_reason() {
+    /// After the packet's number and time, and the frame's type and length.
+    const VERSION_OFFSET: usize = 4;
+    let listener = listen("version");
+    let mut packet = first_packet(&listener);
+    packet[VERSION_OFFSET] += 1;
+    let lost = misbehave(&Driver::companion().unwrap(), listener.ticket(), vec![packet])
+        .recv_timeout(PATIENCE)
+        .unwrap();
+    let refusal = closing::refusal(&lost, "").unwrap().to_string();
+    assert!(refusal.contains("another version"), "{refusal}");
+    assert_talks(&mut connect(&listener));
+}
+
+#[test]
+fn a_malformed_packet_ends_only_its_own_channel() {
+    let listener = listen("malformed");
+    let mut healthy = connect(&listener);
+    let ended = misbehave(
+        &Driver::companion().unwrap(),
+        listener.ticket(),
+        vec![first_packet(&listener), vec![0xff; 40]],
+    );
+    let mut faulty = listener.accept_timeout(PATIENCE).unwrap().unwrap();
+    let closed = faulty.recv_timeout(PATIENCE).unwrap_err();
+    assert!(matches!(closed.reason(), CloseReason::Protocol(_)), "{closed}");
+    let told = closing::close_reason(&ended.recv_timeout(PATIENCE).unwrap()).to_string();
+    assert!(told.contains("break the protocol"), "{told}");
+    assert_talks(&mut healthy);
+}
+
+/// Counts the peers that get in.
+#[derive(Default)]
+struct Count(AtomicUsize);
+
+impl Admit for Count {
+    fn reserve(&self) -> bool {
+        true
+    }
+
+    fn release(&self) {}
+
+    fn admit(&self, _: Ends) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    fn stop(&self, _: String) {}
+}
+
+#[test]
+fn clients_that_never_say_hello_take_bounded_room_and_keep_nobody_out() {
+    // With no thread, the listener is looked at between any two batches of packets.
+    let (driver, admitted) = (Driver::new().unwrap(), Arc::new(Count::default()));
+    let (service, options) = (Service::new("mute", None).unwrap(), Options::new().driver(&driver));
+    let config = ListenConfig { bind: "127.0.0.1:0".into(), ..ListenConfig::default() };
+    let acceptor = Acceptor::bind(&service, config, &options, admitted.clone()).unwrap();
+    let deadline = clock::now() + PATIENCE;
+    let (mut rogues, mut most) = (Vec::new(), 0);
+    let mut serve = || {
+        assert!(clock::now() < deadline, "at most {most} handshakes were pending");
+        driver.turn(clock::now() + Duration::from_millis(1));
+        most = acceptor.endpoint.pending_handshakes().max(most);
+        most
+    };
+    while serve() < MAX_HANDSHAKES {
+        if rogues.len() < 2 * MAX_HANDSHAKES {
+            rogues.push(misbehave(&driver, acceptor.ticket(), Vec::new()));
+        }
+    }
+    let ticket = acceptor.ticket().clone();
+    let client = thread::spawn(move || super::connect(&ticket, None, &Options::new(), deadline));
+    while admitted.0.load(Relaxed) == 0 {
+        assert_eq!(serve(), MAX_HANDSHAKES);
+    }
+    client.join().unwrap().unwrap();
+}
