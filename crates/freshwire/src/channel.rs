@@ -62,7 +62,7 @@ impl Channel {
 
     /// An accepted channel holds its place at the listener until its last handle is dropped.
     pub(crate) fn seated(ends: Ends, options: &Options, seat: Option<Seat>) -> Self {
-        let shared = Shared::new(ends.link, seat);
+        let shared = Shared::new(ends.link, ends.interest, seat);
         Self {
             sender: Sender(Lane::first(ends.outlet, shared.clone(), options.max_backlog)),
             receiver: Receiver::new(ends.inlet, shared),

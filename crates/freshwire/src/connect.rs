@@ -11,13 +11,16 @@ use parking_lot::Mutex;
 
 use crate::link::Ends;
 use crate::{
-    Channel, ConnectError, Options, Path, Service, Ticket, TicketError, clock, local, net,
+    Channel, ConnectError, Options, OptionsError, Path, Service, Ticket, TicketError, clock, local,
+    net,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A name that is not there yet is tried again after this pause, which doubles up to the next.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(32);
+/// The room in a client's first packet for names, token and interest.
+const HELLO_TEXT_BYTES: usize = 1024;
 
 /// What to connect to: the name of a service on this host, a [`Ticket`], or a ticket's text.
 #[derive(Clone)]
@@ -126,7 +129,19 @@ impl ChannelBuilder {
 
     /// The settings of this end.
     pub fn options(mut self, options: Options) -> Self {
-        self.options = options;
+        self.options = Options { interest: self.options.interest, ..options };
+        self
+    }
+
+    /// Asks a publisher for these lanes only. Default: all.
+    pub fn lanes(mut self, numbers: impl IntoIterator<Item = u32>) -> Self {
+        self.options.interest.set_lanes(numbers);
+        self
+    }
+
+    /// Asks a publisher for the frame streams of these names only. Default: all.
+    pub fn streams<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        self.options.interest.set_streams(names.into_iter().map(Into::into));
         self
     }
 
@@ -164,6 +179,17 @@ impl ChannelBuilder {
         .await
     }
 
+    /// The service and the options that a simulation is to connect with.
+    #[cfg(feature = "sim")]
+    pub(crate) fn into_simulated(self) -> Result<(Service, Options), ConnectError> {
+        let aim = self.target.0?;
+        let name = match &aim {
+            Aim::Name(name) => name,
+            Aim::Ticket(ticket) => ticket.name(),
+        };
+        Ok((Service::new(name, self.service_type.as_deref())?, self.options))
+    }
+
     fn dial(self, patient: bool) -> Result<Channel, ConnectError> {
         let aim = self.target.0?;
         let (name, ticket) = match &aim {
@@ -172,6 +198,7 @@ impl ChannelBuilder {
         };
         let service = Service::new(name, self.service_type.as_deref())?;
         self.options.check()?;
+        check_interest(&service, ticket, &self.options)?;
         let deadline = clock::now() + self.timeout;
         let dial = Dial { service, ticket, options: &self.options, deadline };
         let ends = match (self.path, ticket.filter(|ticket| ticket.has_address())) {
@@ -183,6 +210,25 @@ impl ChannelBuilder {
         }?;
         Ok(Channel::from_ends(ends, &self.options))
     }
+}
+
+/// The lanes and streams that a client asks for travel in its first packet.
+fn check_interest(
+    service: &Service,
+    ticket: Option<&Ticket>,
+    options: &Options,
+) -> Result<(), OptionsError> {
+    let names = service.name.len() + service.kind.as_ref().map_or(0, String::len);
+    let room = HELLO_TEXT_BYTES.saturating_sub(names + ticket.map_or(0, |it| it.token().len()));
+    let bytes = options.interest.to_bytes().len();
+    if bytes > room {
+        let problem = format!(
+            "and `streams` together take {bytes} bytes of the {room} that the handshake has; \
+             ask for fewer, or for runs of consecutive lanes"
+        );
+        return Err(OptionsError::new("lanes", problem));
+    }
+    Ok(())
 }
 
 struct Dial<'a> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Key, Kind, LaneError, Limits, Priority, SendError, Stamp, Time};
 
-use crate::link::{Outlet, Topic};
+use crate::link::{Body, Outlet, Topic};
 use crate::shared::{Shared, Wait};
 use crate::{Call, Outgoing, Stats, clock};
 
@@ -44,7 +44,7 @@ struct Gate {
 #[derive(Clone, Copy)]
 struct Unit<'a> {
     kind: Kind,
-    data: &'a [u8],
+    body: Body<'a>,
     stamp: Stamp,
 }
 
@@ -61,6 +61,10 @@ impl Lane {
 
     pub(crate) fn channel_stats(&self) -> Stats {
         self.gate.outlet.stats()
+    }
+
+    pub(crate) fn mark(&mut self) -> Result<(), SendError> {
+        self.gate.outlet.mark()
     }
 
     /// Its number.
@@ -89,8 +93,8 @@ impl Lane {
     ) -> Result<(), SendError> {
         let (key, value) = (key.into(), value.into());
         Limits::check_key(&key)?;
-        self.gate.limits.check_size(Kind::State, value.data.len())?;
-        self.gate.outlet.set(&key, value.data, value.stamp(clock::now()))
+        self.gate.limits.check_size(Kind::State, value.body.bytes.len())?;
+        self.gate.outlet.set(&key, value.body, value.stamp(clock::now()))
     }
 
     /// Removes a key, with the same promises as [`set`](Self::set). Removing a key that has no
@@ -255,8 +259,8 @@ impl Gate {
         if kind == Kind::Event && outgoing.lifetime.is_some() {
             return Err(SendError::EventWithLifetime);
         }
-        self.limits.check_size(kind, outgoing.data.len())?;
-        Ok(Unit { kind, data: outgoing.data, stamp: outgoing.stamp(clock::now()) })
+        self.limits.check_size(kind, outgoing.body.bytes.len())?;
+        Ok(Unit { kind, body: outgoing.body, stamp: outgoing.stamp(clock::now()) })
     }
 
     /// A command's deadline is its lifetime.
@@ -272,12 +276,14 @@ impl Gate {
     #[inline(always)]
     fn push(&mut self, unit: Unit, shared: &Shared) -> Result<(), SendError> {
         self.check_backlog(shared)?;
-        self.outlet.push(unit.kind, unit.data, unit.stamp)
+        self.outlet.push(unit.kind, unit.body, unit.stamp)
     }
 
     fn call(&mut self, unit: Unit, shared: &Arc<Shared>) -> Result<Call, SendError> {
         self.check_backlog(shared)?;
-        Call::start(shared, unit.stamp.expires, |id| self.outlet.command(id, unit.data, unit.stamp))
+        Call::start(shared, unit.stamp.expires, |id| {
+            self.outlet.command(id, unit.body.bytes, unit.stamp)
+        })
     }
 
     #[inline(always)]

@@ -44,6 +44,7 @@ mod connect;
 mod driver;
 mod error;
 mod freshness;
+mod gather;
 mod identity;
 mod lane;
 mod link;
@@ -78,13 +79,14 @@ pub use freshwire_proto::{
     CloseReason, Closed, Key, LaneError, Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority,
     SendError,
 };
+pub use gather::gather;
 pub use lane::Lane;
 pub use listener::{Listener, ListenerBuilder};
 pub use message::{Event, LaneClosed, Lossy, Message, Removed, Stale, State};
 pub use mirror::Mirror;
 pub use net::{Authorities, Certificate, CertificateError};
 pub use options::Options;
-pub use outgoing::Outgoing;
+pub use outgoing::{Outgoing, SharedBytes};
 pub use receiver::Receiver;
 pub use sender::Sender;
 pub(crate) use service::Service;

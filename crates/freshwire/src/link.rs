@@ -8,8 +8,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use freshwire_proto::{
-    CloseReason, Closed, Key, Kind, LaneError, Limits, Payload, Priority, Record, SendError, Stamp,
-    Time,
+    CloseReason, Closed, Interest, Key, Kind, LaneError, Limits, Payload, Priority, Record,
+    SendError, Stamp, Time,
 };
 
 use crate::stream::{Attachment, Info, OpenError, Source, Streams};
@@ -21,6 +21,37 @@ pub(crate) struct Ends {
     /// Lane 0, of normal priority.
     pub(crate) outlet: Outlet,
     pub(crate) inlet: Inlet,
+    /// What the peer wants, if this side is a publisher.
+    pub(crate) interest: Interest,
+}
+
+/// The bytes of a message that is being sent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Body<'a> {
+    pub(crate) bytes: &'a [u8],
+    /// The same bytes, in a form that the network path can keep with no copy.
+    pub(crate) shared: Option<&'a Payload>,
+    /// How many values it replaced in a publisher's journal, which only the network path has.
+    pub(crate) replaced: u64,
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Body<'a> {
+    #[inline]
+    fn from(bytes: &'a T) -> Self {
+        Self { bytes: bytes.as_ref(), shared: None, replaced: 0 }
+    }
+}
+
+impl<'a> Body<'a> {
+    #[inline]
+    pub(crate) fn shared(payload: &'a Payload) -> Self {
+        Self { bytes: payload, shared: Some(payload), replaced: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn to_payload(self) -> Payload {
+        self.shared.map_or_else(|| self.bytes.into(), Payload::clone)
+    }
 }
 
 /// Where an acceptor delivers its peers. Called on the driver, so nothing here blocks.
@@ -138,8 +169,17 @@ macro_rules! on_either_path {
 /// The caller has checked sizes and names; the path checks budgets, room and closure.
 impl Outlet {
     #[inline(always)]
-    pub(crate) fn set(&mut self, key: &Key, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
-        on_either_path!(self, outlet => outlet.set(key, data, stamp))
+    pub(crate) fn set<'a>(
+        &mut self,
+        key: &Key,
+        body: impl Into<Body<'a>>,
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        let body = body.into();
+        match self {
+            Self::Local(outlet) => outlet.set(key, body.bytes, stamp),
+            Self::Network(outlet) => outlet.set(key, body, stamp),
+        }
     }
 
     /// Does nothing if the key has no value.
@@ -149,8 +189,17 @@ impl Outlet {
 
     /// Queues an event or a lossy unit.
     #[inline(always)]
-    pub(crate) fn push(&mut self, kind: Kind, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
-        on_either_path!(self, outlet => outlet.push(kind, data, stamp))
+    pub(crate) fn push<'a>(
+        &mut self,
+        kind: Kind,
+        body: impl Into<Body<'a>>,
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        let body = body.into();
+        match self {
+            Self::Local(outlet) => outlet.push(kind, body.bytes, stamp),
+            Self::Network(outlet) => outlet.push(kind, body, stamp),
+        }
     }
 
     pub(crate) fn command(
@@ -173,6 +222,12 @@ impl Outlet {
     /// Never lacks room: an open lane has the room for its closing set aside.
     pub(crate) fn close_lane(&mut self, now: Time) -> Result<(), SendError> {
         on_either_path!(self, outlet => outlet.close_lane(now))
+    }
+
+    /// Ends a snapshot: the reader has all that the channel's open lanes hold now, or newer values,
+    /// by the last [`Kind::Mark`]. Never lacks room, and is called at most once.
+    pub(crate) fn mark(&mut self) -> Result<(), SendError> {
+        on_either_path!(self, outlet => outlet.mark())
     }
 
     /// The age of this lane's oldest event, command or lossy unit that the reader has not taken.

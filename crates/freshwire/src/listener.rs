@@ -13,6 +13,8 @@ use freshwire_proto::Time;
 use parking_lot::Mutex;
 
 use crate::link::{Admit, Ends};
+#[cfg(feature = "sim")]
+use crate::sim;
 use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Waiters;
 use crate::{
@@ -44,7 +46,7 @@ pub struct Listener {
     lobby: Arc<Lobby>,
     driver: Driver,
     membership: Option<Membership>,
-    _local: local::Acceptor,
+    _local: Option<local::Acceptor>,
     _network: Option<net::Acceptor>,
 }
 
@@ -215,9 +217,24 @@ impl ListenerBuilder {
             lobby,
             driver,
             membership: None,
-            _local: local,
+            _local: Some(local),
             _network: network,
         })
+    }
+
+    /// A listener with no socket, and the way in for a simulation's clients.
+    #[cfg(feature = "sim")]
+    pub(crate) fn bind_simulated(
+        self,
+        driver: &Driver,
+    ) -> Result<(Listener, sim::Door), BindError> {
+        let service = Service::new(&self.name, self.service_type.as_deref())?;
+        self.check()?;
+        let (options, ticket) = (self.options.driver(driver), Ticket::local(&service.name));
+        let lobby = Arc::new(Lobby::new(options.clone(), self.max_peers));
+        let door = sim::Door { service, options, lobby: Arc::<Lobby>::downgrade(&lobby) };
+        let (driver, membership) = (driver.clone(), None);
+        Ok((Listener { ticket, lobby, driver, membership, _local: None, _network: None }, door))
     }
 
     fn needing_network(mut self, option: &'static str) -> Self {

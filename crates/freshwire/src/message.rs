@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Key, Record, Stamp, Time};
 
+use crate::link::Body;
 use crate::{Command, Outgoing, clock, stream};
 
 /// Something that the peer sent, or a notice about it.
@@ -29,6 +30,9 @@ pub enum Message {
     LaneClosed(LaneClosed),
     /// The peer has opened a frame stream. Dropping this refuses it.
     Stream(stream::Reader),
+    /// All the state that a publisher had when this side joined has been handed over, or newer
+    /// values have. It comes once.
+    Synced,
     /// The peer has fallen silent. Nothing is lost yet.
     Unreachable,
     /// The peer has been heard again.
@@ -55,7 +59,7 @@ impl Message {
             | Self::LaneClosed(LaneClosed(record))
             | Self::Command(Command { record, .. }) => Some((record.lane, record.stamp.born)),
             Self::Stale(stale) => Some((stale.lane, stale.born)),
-            Self::Stream(_) | Self::Unreachable | Self::Reachable => None,
+            Self::Stream(_) | Self::Synced | Self::Unreachable | Self::Reachable => None,
         }
     }
 }
@@ -137,8 +141,9 @@ macro_rules! with_data {
             }
 
             /// Its bytes with their age and any remaining lifetime, to send on another channel.
+            /// They are [shared](Outgoing::shared).
             pub fn forward(&self) -> Outgoing<'_> {
-                let outgoing = Outgoing::new(self.data()).age(self.age());
+                let outgoing = Outgoing::of(Body::shared(&self.0.payload)).age(self.age());
                 remaining(self.0.stamp).map_or(outgoing, |left| outgoing.lifetime(left))
             }
         }

@@ -40,12 +40,13 @@ pub struct Mirror {
     lanes: HashMap<u32, HashMap<Key, Option<State>>>,
     keys: usize,
     reachable: bool,
+    synced: bool,
 }
 
 impl Mirror {
     /// Starts empty: values that `receiver` has already handed over are not known to it.
     pub fn new(receiver: Receiver) -> Self {
-        Self { receiver, lanes: HashMap::default(), keys: 0, reachable: true }
+        Self { receiver, lanes: HashMap::default(), keys: 0, reachable: true, synced: false }
     }
 
     /// Takes in values, removals and stale notices, without waiting. It stops at any other message
@@ -92,6 +93,11 @@ impl Mirror {
         self.reachable
     }
 
+    /// Whether it has taken in a publisher's whole state: see [`Synced`](Message::Synced).
+    pub fn is_synced(&self) -> bool {
+        self.synced
+    }
+
     /// Waits for the next message of any kind, takes it in, and returns it.
     pub fn recv(&mut self) -> Result<Message, Closed> {
         self.receiver.recv().inspect(|message| self.apply(message))
@@ -133,6 +139,7 @@ impl Mirror {
             Message::LaneClosed(closed) => {
                 self.keys -= self.lanes.remove(&closed.lane()).map_or(0, |keys| keys.len());
             }
+            Message::Synced => self.synced = true,
             Message::Unreachable => self.reachable = false,
             Message::Reachable => self.reachable = true,
             Message::Event(_) | Message::Command(_) | Message::Lossy(_) | Message::Stream(_) => {}

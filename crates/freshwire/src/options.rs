@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use freshwire_proto::{Limits, Liveness, Pacing};
+use freshwire_proto::{Interest, Limits, Liveness, Pacing};
 
 use crate::stream::Memory;
 use crate::{Authorities, Driver, OptionsError};
@@ -46,6 +46,8 @@ pub struct Options {
     pub(crate) max_streams: Option<usize>,
     pub(crate) max_stream_bytes: Option<usize>,
     pub(crate) stream_memory: Option<Memory>,
+    /// Set by the channel's builder.
+    pub(crate) interest: Interest,
 }
 
 impl Options {

@@ -1,13 +1,16 @@
 //! Bytes to send, with the times that go with them.
 
+use std::ops::Deref;
 use std::time::Duration;
 
-use freshwire_proto::{Stamp, Time};
+use freshwire_proto::{Payload, Stamp, Time};
+
+use crate::link::Body;
 
 /// Bytes to send, with a lifetime or an age.
 ///
 /// Every send method also takes a plain reference to bytes or text, so this is needed only for
-/// those two.
+/// those two, and for [shared](Self::shared) bytes.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -21,7 +24,7 @@ use freshwire_proto::{Stamp, Time};
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Outgoing<'a> {
-    pub(crate) data: &'a [u8],
+    pub(crate) body: Body<'a>,
     pub(crate) lifetime: Option<Duration>,
     age: Option<Duration>,
 }
@@ -30,7 +33,19 @@ impl<'a> Outgoing<'a> {
     /// These bytes, made now, with no lifetime.
     #[inline]
     pub fn new(data: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { data: data.as_ref(), lifetime: None, age: None }
+        Self::of(data.into())
+    }
+
+    /// As [`new`](Self::new), but network channels keep these bytes and not a copy, so they are
+    /// stored once however many channels wait to send them.
+    #[inline]
+    pub fn shared(data: &'a SharedBytes) -> Self {
+        Self::of(Body::shared(&data.0))
+    }
+
+    #[inline]
+    pub(crate) fn of(body: Body<'a>) -> Self {
+        Self { body, lifetime: None, age: None }
     }
 
     /// Never hand this over later than `lifetime` from now. For state, the receiver gets a
@@ -69,5 +84,29 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Outgoing<'a> {
     #[inline]
     fn from(data: &'a T) -> Self {
         Self::new(data)
+    }
+}
+
+/// Immutable bytes that are cheap to clone, for [`Outgoing::shared`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct SharedBytes(Payload);
+
+impl From<&[u8]> for SharedBytes {
+    fn from(data: &[u8]) -> Self {
+        Self(data.into())
+    }
+}
+
+impl From<Vec<u8>> for SharedBytes {
+    fn from(data: Vec<u8>) -> Self {
+        Self(data.into())
+    }
+}
+
+impl Deref for SharedBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Reader {
     /// When a held value was first seen to have expired, while notices are owed.
     overdue_since: Option<Time>,
     reachable: bool,
+    /// How many of the marks that end a snapshot have come.
+    marks: u64,
 }
 
 impl Reader {
@@ -37,6 +39,7 @@ impl Reader {
             set_aside: None,
             overdue_since: None,
             reachable: true,
+            marks: 0,
         }
     }
 
@@ -128,7 +131,8 @@ impl Reader {
 
     /// The message that `record` makes, or the notice that must come first, or nothing.
     fn hand_over(&mut self, record: Record, shared: &Arc<Shared>) -> Option<Message> {
-        let pins = matches!(record.kind, Kind::Event | Kind::Command | Kind::LaneClosed);
+        let pins =
+            matches!(record.kind, Kind::Event | Kind::Command | Kind::LaneClosed | Kind::Mark);
         if pins && let Some(stale) = self.due_notice() {
             self.set_aside = Some(record);
             return Some(Message::Stale(stale));
@@ -152,6 +156,10 @@ impl Reader {
             Kind::LaneClosed => {
                 self.freshness.forget_lane(record.lane);
                 Some(Message::LaneClosed(LaneClosed(record)))
+            }
+            Kind::Mark => {
+                self.marks += 1;
+                (record.key == self.marks).then_some(Message::Synced)
             }
         }
     }

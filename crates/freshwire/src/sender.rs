@@ -1,9 +1,10 @@
 //! The sending half of a channel: its lanes, its statistics and its ending.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, Time};
+use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, SendError, Time};
 
 use crate::link::Topic;
 use crate::shared::Wait;
@@ -24,6 +25,13 @@ impl Sender {
     /// published at once. If the peer refuses it, a later call of the writer says why.
     pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
         Writer::open(config, &self.shared)
+    }
+
+    /// Gives the peer [`Synced`](crate::Message::Synced) once it has taken the state of all open
+    /// lanes as it is now, or newer values. This is for servers that send a snapshot of their own,
+    /// as a publisher does. It never waits or is refused as full, and only the first call counts.
+    pub fn mark_synced(&mut self) -> Result<(), SendError> {
+        if self.shared.is_marked.swap(true, Ordering::Relaxed) { Ok(()) } else { self.0.mark() }
     }
 
     /// The path that the channel took.

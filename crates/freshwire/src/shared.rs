@@ -1,11 +1,13 @@
 //! What all the handles of one channel share, and how they wait on it.
 
 use std::future::poll_fn;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
-use freshwire_proto::{Closed, SendError, Time};
+use freshwire_proto::{Closed, Interest, SendError, Time};
+use parking_lot::Mutex;
 
 use crate::clock;
 use crate::command::Exchange;
@@ -20,13 +22,18 @@ const LINGER: Duration = Duration::from_secs(5);
 const RECHECK: Duration = Duration::from_millis(2);
 
 /// Dropping the last handle drops this, which closes the channel in the background.
+#[allow(dead_code, reason = "the publisher is on its way")]
 pub(crate) struct Shared {
     pub(crate) link: Arc<dyn Link>,
     pub(crate) exchange: Arc<Exchange>,
     pub(crate) streams: Arc<Streams>,
+    /// What the peer wants, if this side is a publisher.
+    pub(crate) interest: Interest,
+    /// Whether the end of a snapshot has been marked.
+    pub(crate) is_marked: AtomicBool,
     threadless: bool,
     close_by: OnceLock<Time>,
-    _seat: Option<Seat>,
+    seat: Mutex<Option<Seat>>,
 }
 
 /// What to wait for, and for how long.
@@ -53,15 +60,23 @@ impl Wait {
 }
 
 impl Shared {
-    pub(crate) fn new(link: Arc<dyn Link>, seat: Option<Seat>) -> Arc<Self> {
+    pub(crate) fn new(link: Arc<dyn Link>, interest: Interest, seat: Option<Seat>) -> Arc<Self> {
         Arc::new(Self {
             exchange: Exchange::new(link.clone()),
             streams: Arc::clone(link.streams()),
             threadless: link.driver().is_threadless(),
             close_by: OnceLock::new(),
             link,
-            _seat: seat,
+            interest,
+            is_marked: AtomicBool::new(false),
+            seat: Mutex::new(seat),
         })
+    }
+
+    /// Frees its place at the listener before the last handle is dropped.
+    #[allow(dead_code, reason = "the publisher is on its way")]
+    pub(crate) fn give_up_seat(&self) {
+        self.seat.lock().take();
     }
 
     pub(crate) fn closed(&self) -> Option<Closed> {

@@ -29,8 +29,12 @@ pub use freshwire_sim::{Counters, LinkConfig, Preset, Trace};
 use parking_lot::Mutex;
 
 use crate::driver::{Timer, waker_fn};
+use crate::link::{Admit, Ends};
 use crate::net::{self, Carrier, Session};
-use crate::{Channel, ConnectError, Driver, Options, clock};
+use crate::{
+    BindError, Channel, ChannelBuilder, ConnectError, Driver, Listener, ListenerBuilder, Options,
+    Service, clock,
+};
 
 /// A virtual clock, and the driver of the channels that run on it.
 ///
@@ -40,7 +44,16 @@ use crate::{Channel, ConnectError, Driver, Options, clock};
 pub struct Simulation {
     driver: Driver,
     next_seed: u64,
+    doors: Vec<Door>,
     stays_on_its_thread: PhantomData<*const ()>,
+}
+
+/// The way into a simulated listener, for as long as that lives.
+#[derive(Debug)]
+pub(crate) struct Door {
+    pub(crate) service: Service,
+    pub(crate) options: Options,
+    pub(crate) lobby: Weak<dyn Admit>,
 }
 
 impl Simulation {
@@ -49,7 +62,12 @@ impl Simulation {
         clock::set_virtual(Some(Time::ZERO));
         // Neighbouring seeds must not share links.
         let next_seed = seed.rotate_left(u32::BITS);
-        Self { driver: Driver::on_virtual_time(), next_seed, stays_on_its_thread: PhantomData }
+        Self {
+            driver: Driver::on_virtual_time(),
+            next_seed,
+            doors: Vec::new(),
+            stays_on_its_thread: PhantomData,
+        }
     }
 
     /// Two connected channels with default options, on a link that is `link` each way.
@@ -71,6 +89,57 @@ impl Simulation {
         options: [Options; 2],
     ) -> Result<(Channel, Channel, Wire), ConnectError> {
         let options = options.map(|options| options.driver(&self.driver));
+        let ([first, second], wire) = self.join(links, &options)?;
+        Ok((Channel::from_ends(first, &options[0]), Channel::from_ends(second, &options[1]), wire))
+    }
+
+    /// Binds a listener that only [`connect`](Self::connect) reaches, by its name or ticket. What
+    /// the builder says about addresses and access is ignored.
+    ///
+    /// # Errors
+    /// If the name is in use, or an option is out of range.
+    pub fn listen(&mut self, builder: ListenerBuilder) -> Result<Listener, BindError> {
+        let (listener, door) = builder.bind_simulated(&self.driver)?;
+        self.doors.retain(|door| door.lobby.strong_count() > 0);
+        if self.doors.iter().any(|other| other.service.name == door.service.name) {
+            return Err(BindError::NameInUse { name: door.service.name });
+        }
+        self.doors.push(door);
+        Ok(listener)
+    }
+
+    /// Connects to a simulated listener, over a link that is `link` each way. That takes virtual
+    /// time. The wire's direction 0 leads to the listener.
+    ///
+    /// # Errors
+    /// If there is no such listener, it refuses, or the link is too bad to connect over.
+    pub fn connect(
+        &mut self,
+        builder: ChannelBuilder,
+        link: LinkConfig,
+    ) -> Result<(Channel, Wire), ConnectError> {
+        let (Service { name, kind }, options) = builder.into_simulated()?;
+        let door = self.doors.iter().find(|door| door.service.name == name);
+        let found = door.and_then(|door| Some((door, door.lobby.upgrade()?)));
+        let (door, lobby) = found.ok_or(ConnectError::NotFound { name })?;
+        if let Some(wanted) = kind.filter(|kind| door.service.kind.as_ref() != Some(kind)) {
+            return Err(ConnectError::WrongType { wanted });
+        }
+        if !lobby.reserve() {
+            return Err(ConnectError::Busy);
+        }
+        let options = [options.driver(&self.driver), door.options.clone()];
+        let ([client, server], wire) =
+            self.join([link.clone(), link], &options).inspect_err(|_| lobby.release())?;
+        lobby.admit(server);
+        Ok((Channel::from_ends(client, &options[0]), wire))
+    }
+
+    fn join(
+        &mut self,
+        links: [LinkConfig; 2],
+        options: &[Options; 2],
+    ) -> Result<([Ends; 2], Wire), ConnectError> {
         options.iter().try_for_each(Options::check)?;
         let directions = links.map(|link| {
             self.next_seed = self.next_seed.wrapping_add(1);
@@ -89,11 +158,10 @@ impl Simulation {
             }
             self.driver.turn(Time::NEVER);
         }
-        let [first, second] = [0, 1].map(|side| {
-            let ends = net::ends(sessions[side].clone(), Weak::new(), &self.driver, &options[side]);
-            Channel::from_ends(ends, &options[side])
+        let ends = [0, 1].map(|side| {
+            net::ends(sessions[side].clone(), Weak::new(), &self.driver, &options[side])
         });
-        Ok((first, second, Wire(directions)))
+        Ok((ends, Wire(directions)))
     }
 
     /// Lets `duration` pass.

@@ -13,16 +13,17 @@ pub(crate) enum Op {
     Lossy = 5,
     Open = 6,
     Close = 7,
+    Mark = 8,
 }
 
-const OP_BITS: u8 = 0x07;
-const NAMED: u8 = 0x08;
-const HAS_LIFETIME: u8 = 0x10;
-const VOID: u8 = 0x20;
-const NEW_KEY: u8 = 0x40;
+const OP_BITS: u8 = 0x0f;
+const NAMED: u8 = 0x10;
+const HAS_LIFETIME: u8 = 0x20;
+const VOID: u8 = 0x40;
+const NEW_KEY: u8 = 0x80;
 
 impl Op {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::State,
         Self::Removal,
         Self::Event,
@@ -30,6 +31,7 @@ impl Op {
         Self::Lossy,
         Self::Open,
         Self::Close,
+        Self::Mark,
     ];
 
     /// Whether it writes a key, and so has a version.
@@ -43,14 +45,14 @@ impl Op {
     }
 
     fn has_key(self) -> bool {
-        self.is_value() || matches!(self, Self::Command | Self::Open)
+        self.is_value() || matches!(self, Self::Command | Self::Open | Self::Mark)
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub(crate) op: Op,
-    /// A value's key, a command's id, or the number of the lane that opens.
+    /// A value's key, a command's id, the number of the lane that opens, or a count of marks.
     pub(crate) key: Key,
     pub(crate) version: u64,
     /// While the peer may not know the key: how many writes it had before this one.
@@ -77,7 +79,14 @@ impl Entry {
 
     /// Appends the entry, without its bytes if it has expired by `now`. Its birth is written as a
     /// step from `base`, which then moves there.
+    #[inline]
     pub(crate) fn write(&self, now: Time, base: &mut Time, out: &mut Vec<u8>) {
+        let payload = self.write_head(now, base, out);
+        out.extend_from_slice(payload);
+    }
+
+    /// As [`Entry::write`], but stops before the bytes that must follow, and returns them.
+    pub(crate) fn write_head(&self, now: Time, base: &mut Time, out: &mut Vec<u8>) -> &Payload {
         let void = self.stamp.expires <= now;
         let has_lifetime = !void && self.stamp.expires != Time::NEVER;
         let flag = |on: bool, bit: u8| if on { bit } else { 0 };
@@ -105,7 +114,10 @@ impl Entry {
         if has_lifetime {
             put_signed(out, self.stamp.expires.micros_after(*base));
         }
-        put_counted(out, if void { &[] } else { &self.payload });
+        static NOTHING: Payload = Payload::EMPTY;
+        let payload = if void { &NOTHING } else { &self.payload };
+        put_varint(out, payload.len() as u64);
+        payload
     }
 
     /// What [`Entry::write`] does for an event, with no entry to build.
@@ -139,13 +151,10 @@ impl Entry {
         reader: &mut Reader<'a>,
         base: &mut Time,
     ) -> Result<(Self, &'a [u8]), Malformed> {
-        const KNOWN: u8 = OP_BITS | NAMED | HAS_LIFETIME | VOID | NEW_KEY;
         let flags = reader.byte()?;
         let has = |bit: u8| flags & bit != 0;
-        if has(!KNOWN) || !has(OP_BITS) {
-            return Err(Malformed("an entry is of no known kind"));
-        }
-        let op = Op::ALL[usize::from(flags & OP_BITS) - 1];
+        let op = Op::ALL.get(usize::from(flags & OP_BITS).wrapping_sub(1));
+        let &op = op.ok_or(Malformed("an entry is of no known kind"))?;
         if has(NAMED | NEW_KEY) && !op.is_value() {
             return Err(Malformed("an entry that is no value names a key"));
         }
@@ -190,7 +199,7 @@ mod tests {
     fn a_value_has_these_bytes() {
         let mut out = Vec::new();
         pose().write(Time::ZERO, &mut Time::from_nanos(5000), &mut out);
-        assert_eq!(out, b"\x59\x01x\xac\x02\x02\x03\x90\x03\x02ab");
+        assert_eq!(out, b"\xb1\x01x\xac\x02\x02\x03\x90\x03\x02ab");
         assert_eq!(Entry::read(&mut Reader::new(&out), &mut Time::from_nanos(5000)), Ok(pose()));
     }
 

@@ -45,6 +45,11 @@ pub enum CloseReason {
     /// The peer was silent for too long.
     #[error("the peer was silent for too long; check the link and that the peer runs")]
     TimedOut,
+    /// A subscriber fell so far behind that an event had no room.
+    #[error(
+        "the subscriber fell too far behind to be given every event; connect again, and read faster or raise the limits on both sides"
+    )]
+    Lagged,
     /// It was cut short, by the peer or by the system, for the reason given.
     #[error("it was cut short: {0}")]
     Aborted(String),

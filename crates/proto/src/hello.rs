@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::frame::Frame;
 use crate::wire::{Malformed, Reader, put_counted, put_varint};
-use crate::{CloseReason, Limits, transit};
+use crate::{CloseReason, Interest, Limits, transit};
 
 /// The version of the wire format. A peer with another one is refused.
 const VERSION: u64 = 1;
@@ -15,6 +15,7 @@ const LIMITS: u64 = 1;
 const SERVICE: u64 = 2;
 const SERVICE_TYPE: u64 = 3;
 const TOKEN: u64 = 4;
+const INTEREST: u64 = 5;
 /// Never given a meaning. It is always sent, so that no peer forgets to skip unknown fields.
 const RESERVED: u64 = 63;
 
@@ -29,6 +30,8 @@ pub struct Hello {
     pub service_type: String,
     /// The client's proof that it may enter.
     pub token: Vec<u8>,
+    /// What the client wants of a publisher.
+    pub interest: Interest,
 }
 
 impl Hello {
@@ -56,6 +59,7 @@ impl Hello {
             (SERVICE, self.service.as_bytes()),
             (SERVICE_TYPE, self.service_type.as_bytes()),
             (TOKEN, &self.token),
+            (INTEREST, &self.interest.to_bytes()),
             (RESERVED, &[]),
         ] {
             put_varint(&mut out, field);
@@ -77,6 +81,7 @@ impl Hello {
                 (SERVICE, bytes) => hello.service = read_text(bytes)?,
                 (SERVICE_TYPE, bytes) => hello.service_type = read_text(bytes)?,
                 (TOKEN, bytes) => hello.token = bytes.to_vec(),
+                (INTEREST, bytes) => hello.interest = Interest::read(bytes)?,
                 _ => {}
             }
         }
@@ -125,9 +130,10 @@ mod tests {
             events: 5,
             event_bytes: 6,
         };
-        let hello = Hello { limits, service: "a".into(), service_type: "t".into(), token: vec![9] };
+        let (service, service_type) = ("a".into(), "t".into());
+        let hello = Hello { limits, service, service_type, token: vec![9], ..Hello::default() };
         let bytes =
-            b"\x01\x00\x01\x06\x01\x02\x03\x04\x05\x06\x02\x01a\x03\x01t\x04\x01\x09\x3f\x00";
+            b"\x01\x00\x01\x06\x01\x02\x03\x04\x05\x06\x02\x01a\x03\x01t\x04\x01\x09\x05\x00\x3f\x00";
         assert_eq!(hello.to_bytes(), bytes);
         assert_eq!(Hello::read(bytes), Ok(hello));
     }

@@ -17,6 +17,8 @@ pub enum Kind {
     Lossy,
     /// The lane's last record, which pins its state and then drops its keys.
     LaneClosed,
+    /// Follows a snapshot, which is complete once as many marks have come as the key says.
+    Mark,
 }
 
 /// When a message was made and when it stops being true.
@@ -43,7 +45,7 @@ pub struct Record {
     pub kind: Kind,
     /// The number of its lane.
     pub lane: u32,
-    /// The key of a value or removal, the id of a command, and otherwise 0.
+    /// The key of a value or removal, the id of a command, a count of marks, and otherwise 0.
     pub key: Key,
     /// Its times.
     pub stamp: Stamp,

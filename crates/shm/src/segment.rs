@@ -154,6 +154,8 @@ fn lay_out(capacities: [Capacity; QUEUES]) -> io::Result<(Vec<Place>, usize)> {
 pub enum Farewell {
     /// On purpose, with everything that it sent in the queues.
     Closed,
+    /// Because the other side had no room for an event.
+    Lagged,
     /// For the reason given.
     Aborted(String),
 }
@@ -166,8 +168,9 @@ pub struct Board {
 
 impl Board {
     const CLOSED: u64 = 1;
+    const LAGGED: u64 = 2;
     /// Plus the length of the reason.
-    const ABORTED: u64 = 2;
+    const ABORTED: u64 = 3;
     const REASON_BYTES: usize = FIRST_BELL - FAREWELL_TEXT;
 
     /// Shows that this side runs.
@@ -201,6 +204,7 @@ impl Board {
     pub fn set_farewell(&self, farewell: &Farewell) {
         let word = match farewell {
             Farewell::Closed => Self::CLOSED,
+            Farewell::Lagged => Self::LAGGED,
             Farewell::Aborted(reason) => {
                 let reason = &reason.as_bytes()[..reason.len().min(Self::REASON_BYTES)];
                 self.region.span(self.start, BOARD_BYTES).write(FAREWELL_TEXT, reason);
@@ -215,6 +219,7 @@ impl Board {
         match self.region.word(self.start + FAREWELL).load(Acquire) {
             0 => Ok(None),
             Self::CLOSED => Ok(Some(Farewell::Closed)),
+            Self::LAGGED => Ok(Some(Farewell::Lagged)),
             word if word - Self::ABORTED <= Self::REASON_BYTES as u64 => {
                 let (mut reason, bytes) = (Vec::new(), (word - Self::ABORTED) as usize);
                 self.region.span(self.start, BOARD_BYTES).read_onto(

@@ -212,7 +212,8 @@ impl Porter {
         offered: Reading,
         request: Message,
     ) -> Result<(), Refusal> {
-        let Message::Request { terms, nonce, clock, by_ticket, proof: theirs } = request else {
+        let Message::Request { terms, nonce, clock, by_ticket, proof: theirs, interest } = request
+        else {
             return Err(Refusal::Failed("the client did not begin with a request".into()));
         };
         let clock_lead = Reading::take().lead(offered, clock);
@@ -230,7 +231,7 @@ impl Porter {
         // A proof for anybody else would let them guess at the token in private.
         let proof = if shows_token { proof.make(Prover::Listener) } else { Vec::new() };
         match self.welcome(socket, self.terms.meet(terms), clock_lead, proof) {
-            Ok(ends) => self.sink.admit(ends),
+            Ok(ends) => self.sink.admit(Ends { interest, ..ends }),
             Err(error) => {
                 self.sink.release();
                 return Err(Refusal::Failed(format!(

@@ -85,6 +85,7 @@ impl Attempt<'_> {
             clock: Reading::take(),
             by_ticket: self.ticket.is_some(),
             proof: proof.make(Prover::Client),
+            interest: self.options.interest.clone(),
         };
         socket.send(&request.encode(), None).map_err(|_| self.not_found())?;
         match self.receive(&socket)? {

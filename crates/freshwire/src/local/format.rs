@@ -24,6 +24,8 @@ pub(super) mod kind {
     /// Holds this queue back until queue `lane` has given up `key` records.
     pub(crate) const FENCE: u8 = 8;
     pub(crate) const NOTE: u8 = 9;
+    /// Follows a snapshot. `key` is the number of queues that have one.
+    pub(crate) const MARK: u8 = 10;
     /// A flag: the key is a name, which ends the body, and `key` is its length.
     pub(crate) const NAMED: u8 = 0x80;
     pub(crate) const NAMED_STATE: u8 = NAMED | STATE;
@@ -38,6 +40,7 @@ pub(super) fn encode_kind(kind: Kind) -> u8 {
         Kind::Command => kind::COMMAND,
         Kind::Lossy => kind::LOSSY,
         Kind::LaneClosed => kind::LANE_CLOSED,
+        Kind::Mark => kind::MARK,
     }
 }
 
@@ -50,6 +53,7 @@ pub(super) fn decode_kind(kind: u8) -> Option<Kind> {
         kind::COMMAND => Kind::Command,
         kind::LOSSY => Kind::Lossy,
         kind::LANE_CLOSED => Kind::LaneClosed,
+        kind::MARK => Kind::Mark,
         _ => return None,
     })
 }
@@ -87,8 +91,8 @@ pub(super) fn capacities(limits: &Limits) -> [Capacity; QUEUES] {
     let body_bytes = limits.message_bytes + MAX_NAME_BYTES;
     let pinned = (limits.event_bytes / PIN_BYTES).max(limits.keys + 1);
     let window_bytes = limits.event_bytes.max(floating_bytes + 2 * body_bytes);
-    // Each lane may have a fence and a close.
-    let records = limits.keys + limits.events + pinned + 2 * limits.lanes;
+    // Each lane may have a fence and a close, and the queue one mark.
+    let records = limits.keys + limits.events + pinned + 2 * limits.lanes + 1;
     let mut queues =
         [Capacity { records, bytes: floating_bytes + window_bytes, body_bytes }; QUEUES];
     let body_bytes = limits.message_bytes + NOTE_EXTRA_BYTES;

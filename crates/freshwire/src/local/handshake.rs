@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! listener  Offer    layout version, name, type, pin, nonce
-//! client    Request  terms, nonce, clock, proof of the token
+//! client    Request  terms, nonce, clock, proof of the token, interest
 //! listener  Welcome  agreed terms, clock lead, proof of the token, and the memory; or Refusal
 //! either    Doorbell
 //! ```
@@ -14,7 +14,7 @@
 use std::io;
 use std::time::{Duration, SystemTime};
 
-use freshwire_proto::Limits;
+use freshwire_proto::{Interest, Limits};
 use freshwire_shm::{LAYOUT_VERSION, has_heavy_barrier};
 use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
@@ -157,6 +157,7 @@ pub(super) enum Message {
         clock: Reading,
         by_ticket: bool,
         proof: Vec<u8>,
+        interest: Interest,
     },
     /// `clock_lead` is the listener's clock minus the client's.
     Welcome {
@@ -186,13 +187,16 @@ impl Message {
                 .bytes(pin)
                 .word((*has_token).into())
                 .bytes(nonce),
-            Self::Request { terms, nonce, clock, by_ticket, proof } => Writer::of(REQUEST)
-                .terms(terms)
-                .bytes(nonce)
-                .word(clock.now as u64)
-                .word(clock.shift as u64)
-                .word((*by_ticket).into())
-                .bytes(proof),
+            Self::Request { terms, nonce, clock, by_ticket, proof, interest } => {
+                Writer::of(REQUEST)
+                    .terms(terms)
+                    .bytes(nonce)
+                    .word(clock.now as u64)
+                    .word(clock.shift as u64)
+                    .word((*by_ticket).into())
+                    .bytes(proof)
+                    .bytes(&interest.to_bytes())
+            }
             Self::Welcome { terms, clock_lead, proof } => {
                 Writer::of(WELCOME).terms(terms).word(*clock_lead as u64).bytes(proof)
             }
@@ -229,6 +233,7 @@ impl Message {
                 clock: Reading { now: fields.word()? as i64, shift: fields.word()? as i64 },
                 by_ticket: fields.word()? != 0,
                 proof: fields.bytes()?,
+                interest: Interest::from_bytes(&fields.bytes()?)?,
             },
             WELCOME => Self::Welcome {
                 terms: fields.terms()?,
@@ -316,7 +321,8 @@ mod tests {
     #[test]
     fn messages_survive_and_cut_ones_are_refused() {
         let (terms, nonce, proof) = (Terms::of(&Options::new()), [7; 16], vec![9; 32]);
-        let clock = Reading::take();
+        let (clock, mut interest) = (Reading::take(), Interest::default());
+        interest.set_lanes([3]);
         for message in [
             Message::Foreign { version: 99 },
             Message::Offer {
@@ -326,7 +332,14 @@ mod tests {
                 has_token: true,
                 nonce,
             },
-            Message::Request { terms, nonce, clock, by_ticket: true, proof: proof.clone() },
+            Message::Request {
+                terms,
+                nonce,
+                clock,
+                by_ticket: true,
+                proof: proof.clone(),
+                interest,
+            },
             Message::Welcome { terms, clock_lead: -5, proof },
             Message::Refusal(Refusal::OtherUser),
             Message::Refusal(Refusal::Failed("no memory".into())),

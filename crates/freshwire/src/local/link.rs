@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
-use freshwire_proto::{CloseReason, Closed, Limits, Liveness, Payload, Priority, SendError, Time};
+use freshwire_proto::{
+    CloseReason, Closed, Interest, Limits, Liveness, Payload, Priority, SendError, Time,
+};
 use freshwire_shm::{Biased, BiasedHandle, Board, Consumer, Corrupt, Farewell, Ringer, Segment};
 use parking_lot::Mutex;
 
@@ -76,7 +78,7 @@ pub(super) fn open(
     let outlet = link::Outlet::Local(Outlet::first(Arc::clone(&link)));
     let inlet = link::Inlet::Local(Inlet::new(Arc::clone(&link), &link.segment, clock_lead));
     link.start_upkeep()?;
-    Ok(Ends { link, outlet, inlet })
+    Ok(Ends { link, outlet, inlet, interest: Interest::default() })
 }
 
 impl LocalLink {
@@ -132,6 +134,11 @@ impl LocalLink {
     pub(super) fn open_queue(&self, priority: Priority) -> BiasedHandle<SendQueue> {
         self.own.open_queue(priority as usize);
         self.queues[priority as usize].handle()
+    }
+
+    /// The priorities that have ever had a lane.
+    pub(super) fn used_queues(&self) -> Vec<usize> {
+        (0..PRIORITIES).filter(|queue| self.own.open_queues() & 1 << queue != 0).collect()
     }
 
     /// Looks at a queue from outside, between two sends.
@@ -221,6 +228,7 @@ impl LocalLink {
         let reason = match self.segment.check().and_then(|()| self.peer.farewell()) {
             Ok(None) => CloseReason::PeerDied,
             Ok(Some(Farewell::Closed)) => CloseReason::ByPeer,
+            Ok(Some(Farewell::Lagged)) => CloseReason::Lagged,
             Ok(Some(Farewell::Aborted(reason))) => CloseReason::Aborted(reason),
             Err(fault) => broken(fault),
         };
@@ -380,6 +388,7 @@ impl Link for LocalLink {
 
     fn abort(&self, reason: CloseReason) {
         let told = match &reason {
+            CloseReason::Lagged => return self.end(reason, Some(Farewell::Lagged)),
             CloseReason::TimedOut => "this process was silent for too long".into(),
             CloseReason::Aborted(reason) | CloseReason::Protocol(reason) => reason.clone(),
             other => other.to_string(),

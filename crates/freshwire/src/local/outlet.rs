@@ -113,6 +113,21 @@ impl Outlet {
         self.conclude(outcome)
     }
 
+    pub(crate) fn mark(&mut self) -> Result<(), SendError> {
+        let queues = self.link.used_queues();
+        for &index in &queues {
+            let mark = |queue: &mut SendQueue| {
+                self.link.admit_send()?;
+                queue.mark(queues.len()).map(|()| true)
+            };
+            let is_ours = index == self.priority as usize;
+            let outcome =
+                if is_ours { self.queue.with(mark) } else { self.link.visit_queue(index, mark) };
+            self.conclude(outcome)?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn backlog(&self, now: Time) -> Duration {
         self.queue.with_mutex(|queue| queue.backlog(self.lane, now))
     }

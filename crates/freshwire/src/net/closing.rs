@@ -13,6 +13,8 @@ pub(super) enum Code {
     Done = 0,
     /// The channel was cut short for the reason given.
     Aborted = 1,
+    /// A subscriber had no room for an event.
+    Lagged = 2,
     WrongToken = 16,
     WrongName = 17,
     WrongType = 18,
@@ -31,6 +33,7 @@ impl Code {
 pub(super) fn farewell(reason: &CloseReason) -> (Code, String) {
     match reason {
         CloseReason::ByPeer | CloseReason::Locally => (Code::Done, String::new()),
+        CloseReason::Lagged => (Code::Lagged, String::new()),
         CloseReason::Aborted(why) => (Code::Aborted, why.clone()),
         CloseReason::TimedOut => (Code::Aborted, "the peer heard nothing for too long".into()),
         CloseReason::Protocol(fault) => {
@@ -47,6 +50,9 @@ pub(super) fn close_reason(lost: &ConnectionError) -> CloseReason {
         ConnectionError::TimedOut => CloseReason::TimedOut,
         ConnectionError::TransportError(error) => CloseReason::Protocol(error.to_string()),
         ConnectionError::ApplicationClosed(close) if Code::Done.is_of(close) => CloseReason::ByPeer,
+        ConnectionError::ApplicationClosed(close) if Code::Lagged.is_of(close) => {
+            CloseReason::Lagged
+        }
         ConnectionError::ApplicationClosed(close) => CloseReason::Aborted(text_of(close)),
         other => CloseReason::Aborted(printable(&other.to_string())),
     }

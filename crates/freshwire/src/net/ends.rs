@@ -10,10 +10,11 @@ use freshwire_proto::{
 };
 
 use super::endpoint::{Endpoint, Seat};
+use super::gathering::send;
 use super::session::Session;
 use super::stream;
 use crate::driver::Sleeper;
-use crate::link::{self, Ends, Link, Status, Topic, Withdraw};
+use crate::link::{self, Body, Ends, Link, Status, Topic, Withdraw};
 use crate::stream::{Attachment, Info, OpenError, Source, Streams};
 use crate::{Driver, LaneStats, Options, Path, Stats, clock};
 
@@ -30,6 +31,7 @@ pub(crate) fn ends(
     let streams = Streams::new(options);
     session.lock().on_offer = Some(stream::answer_offers(&session, &streams, options));
     let limits = session.lock().engine.limits();
+    let interest = session.lock().engine.peer_interest().clone();
     // A companion of real-time priority must not hand its work to an ordinary thread.
     let endpoint = if options.thread_priority.is_some() { Weak::new() } else { endpoint };
     let link = NetworkLink {
@@ -44,6 +46,7 @@ pub(crate) fn ends(
         link: Arc::new(link),
         outlet: link::Outlet::Network(outlet),
         inlet: link::Inlet::Network(inlet),
+        interest,
     }
 }
 
@@ -203,16 +206,22 @@ pub(crate) struct Outlet {
 }
 
 impl Outlet {
-    pub(crate) fn set(&mut self, key: &Key, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
-        self.session.queue(stamp.born, |engine| engine.set(self.lane, key, data, stamp))
+    pub(crate) fn set(&mut self, key: &Key, body: Body, stamp: Stamp) -> Result<(), SendError> {
+        let value = (body.to_payload(), stamp);
+        send(&self.session, stamp.born, |engine| {
+            engine.set_shared(self.lane, key, value, body.replaced)
+        })
     }
 
     pub(crate) fn remove(&mut self, key: &Key, now: Time) -> Result<(), SendError> {
-        self.session.update(|state, _| state.engine.remove(self.lane, key, now))
+        send(&self.session, Time::NEVER, |engine| engine.remove(self.lane, key, now))
     }
 
-    pub(crate) fn push(&mut self, kind: Kind, data: &[u8], stamp: Stamp) -> Result<(), SendError> {
-        self.session.queue(stamp.born, |engine| engine.push(self.lane, kind, data, stamp))
+    pub(crate) fn push(&mut self, kind: Kind, body: Body, stamp: Stamp) -> Result<(), SendError> {
+        send(&self.session, stamp.born, |engine| match body.shared {
+            Some(payload) => engine.push_shared(self.lane, kind, payload, stamp),
+            None => engine.push(self.lane, kind, body.bytes, stamp),
+        })
     }
 
     pub(crate) fn command(
@@ -222,18 +231,22 @@ impl Outlet {
         stamp: Stamp,
     ) -> Result<Withdraw, SendError> {
         let queued =
-            self.session.update(|state, _| state.engine.command(self.lane, id, data, stamp))?;
+            send(&self.session, Time::NEVER, |engine| engine.command(self.lane, id, data, stamp))?;
         let session = Arc::clone(&self.session);
         Ok(Box::new(move || session.update(|state, _| state.engine.withdraw(queued))))
     }
 
     pub(crate) fn open_lane(&mut self, number: u32, priority: Priority) -> Result<Self, LaneError> {
-        let lane = self.session.update(|state, _| state.engine.open_lane(number, priority))?;
+        let lane = send(&self.session, Time::NEVER, |engine| engine.open_lane(number, priority))?;
         Ok(Self { session: Arc::clone(&self.session), lane })
     }
 
     pub(crate) fn close_lane(&mut self, now: Time) -> Result<(), SendError> {
-        self.session.update(|state, _| state.engine.close_lane(self.lane, now))
+        send(&self.session, Time::NEVER, |engine| engine.close_lane(self.lane, now))
+    }
+
+    pub(crate) fn mark(&mut self) -> Result<(), SendError> {
+        Ok(send(&self.session, Time::NEVER, |engine| engine.mark(clock::now()))?)
     }
 
     pub(crate) fn backlog(&self, now: Time) -> Duration {

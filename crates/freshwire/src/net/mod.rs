@@ -14,6 +14,7 @@ mod closing;
 mod dial;
 mod endpoint;
 mod ends;
+mod gathering;
 mod quic;
 mod routes;
 mod session;
@@ -29,6 +30,7 @@ pub(crate) use accept::{Acceptor, Access, ListenConfig};
 pub(crate) use addresses::{is_this_host, resolve};
 pub(crate) use dial::connect;
 pub(crate) use ends::{Inlet, Outlet};
+pub(crate) use gathering::Gathering;
 pub(crate) use socket::{Origin, Socket};
 pub use tls::{Authorities, Certificate, CertificateError};
 #[cfg(feature = "sim")]

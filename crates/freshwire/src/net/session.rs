@@ -8,6 +8,7 @@ use std::time::Duration;
 use freshwire_proto::{Engine, Time};
 use parking_lot::{Mutex, MutexGuard};
 
+use super::gathering;
 use crate::clock;
 use crate::driver::{Linger, Timer};
 use crate::link::{Admit, Ends, Status, Topic};
@@ -46,6 +47,8 @@ pub(crate) struct State<C: ?Sized> {
     /// Whether the driver has no thread. Its next turn may be the last for a whole frame, so
     /// whatever has gathered must leave then.
     pub(super) threadless: bool,
+    /// The last [`Gathering`](super::Gathering) that listed this session.
+    pub(super) gathering: u64,
     /// Set once this side has begun to close, until that is done.
     pub(super) linger: Option<Linger>,
     pub(crate) carrier: C,
@@ -83,6 +86,7 @@ impl<C: Carrier> Session<C> {
             waiters,
             on_offer: None,
             threadless: false,
+            gathering: gathering::NONE,
             linger: None,
             carrier,
         };

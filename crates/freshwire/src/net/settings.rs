@@ -79,6 +79,7 @@ pub(crate) fn hello(options: &Options, name: &str, kind: Option<&str>, token: &[
         service: name.to_owned(),
         service_type: kind.unwrap_or_default().to_owned(),
         token: token.to_vec(),
+        interest: options.interest.clone(),
     }
 }
 

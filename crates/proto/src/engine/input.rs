@@ -57,6 +57,7 @@ impl Engine {
     fn establish(&mut self, hello: &Hello) {
         let limits = self.limits().lesser(hello.limits);
         (self.sender.limits, self.receiver.limits) = (limits, limits);
+        self.peer_interest.clone_from(&hello.interest);
         self.session.establish();
     }
 

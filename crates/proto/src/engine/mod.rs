@@ -14,8 +14,8 @@ use crate::send::{Carried, LaneLoad, Queued, Sender};
 use crate::stream::Incoming;
 use crate::transit::Transit;
 use crate::{
-    CloseReason, Closed, Hello, Key, Kind, LaneError, LaneId, Limits, Liveness, Pacing, Payload,
-    Priority, Record, SendError, Stamp, Time, TransitStats,
+    CloseReason, Closed, Hello, Interest, Key, Kind, LaneError, LaneId, Limits, Liveness, Pacing,
+    Payload, Priority, Record, SendError, Stamp, Time, TransitStats,
 };
 
 /// A packet's header, a usual acknowledgement and a level or two.
@@ -96,6 +96,7 @@ pub struct Engine {
     /// The zero of our clock on the wire.
     origin: Time,
     hello: Vec<u8>,
+    peer_interest: Interest,
     max_packet_bytes: usize,
     session: Session,
     sender: Sender,
@@ -119,6 +120,7 @@ impl Engine {
         Self {
             origin: now,
             hello: hello.to_bytes(),
+            peer_interest: Interest::default(),
             max_packet_bytes,
             session: Session::new(now, liveness),
             sender: Sender::new(now, hello.limits, max_packet_bytes - USUAL_HEADER_BYTES),
@@ -188,6 +190,11 @@ impl Engine {
         self.sender.limits
     }
 
+    /// What the peer's hello asked for.
+    pub fn peer_interest(&self) -> &Interest {
+        &self.peer_interest
+    }
+
     /// Opens a lane, or finds it open with that priority.
     pub fn open_lane(&mut self, number: u32, priority: Priority) -> Result<LaneId, LaneError> {
         self.check_open()?;
@@ -209,8 +216,20 @@ impl Engine {
         data: &[u8],
         stamp: Stamp,
     ) -> Result<(), SendError> {
+        self.set_shared(lane, key, (data.into(), stamp), 0)
+    }
+
+    /// [`Engine::set`] with no copy, for a value that has `replaced` others on its way here.
+    #[inline]
+    pub fn set_shared(
+        &mut self,
+        lane: LaneId,
+        key: &Key,
+        value: (Payload, Stamp),
+        replaced: u64,
+    ) -> Result<(), SendError> {
         self.check_open()?;
-        self.sender.set(lane, key, data, stamp)
+        self.sender.set(lane, key, value, replaced)
     }
 
     /// Removes a key, if it has a value.
@@ -235,6 +254,28 @@ impl Engine {
             }
             _ => self.sender.push_event(lane, data, stamp),
         }
+    }
+
+    /// [`Engine::push`] with no copy.
+    #[inline]
+    pub fn push_shared(
+        &mut self,
+        lane: LaneId,
+        kind: Kind,
+        data: &Payload,
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        self.check_open()?;
+        let op = if kind == Kind::Lossy { Op::Lossy } else { Op::Event };
+        self.sender.push(lane, (op, 0, stamp), data.len(), || data.clone()).map(drop)
+    }
+
+    /// Ends a snapshot with a [`Kind::Mark`] in every open lane. Marks and the state that they
+    /// pin count against no window, so call it at most once.
+    pub fn mark(&mut self, now: Time) -> Result<(), Closed> {
+        self.check_open()?;
+        self.sender.mark(now);
+        Ok(())
     }
 
     /// Queues a command.

@@ -287,7 +287,7 @@ impl Inbox {
 #[inline]
 pub(super) fn window_of(lane: LaneId, kind: Kind) -> Option<Window> {
     match kind {
-        Kind::State | Kind::Removal => None,
+        Kind::State | Kind::Removal | Kind::Mark => None,
         Kind::LaneClosed => Some(Window::CLOSED_LANES),
         Kind::Event | Kind::Command | Kind::Lossy => Some(Window::of(lane)),
     }

@@ -259,6 +259,7 @@ impl Lane {
             Op::Event => Kind::Event,
             Op::Command => Kind::Command,
             Op::Lossy => Kind::Lossy,
+            Op::Mark => Kind::Mark,
             Op::Open | Op::Close => Kind::LaneClosed,
         };
         let lane = self.number.ok_or(Malformed("a lane is used before it opens"))?;

@@ -144,6 +144,14 @@ impl Keys {
         replaced
     }
 
+    /// Says that the value just written stands for `count` more, which never came this far.
+    pub(super) fn count_earlier_writes(&mut self, slot: usize, count: u64) {
+        let value = &mut self.slots[slot].value;
+        self.writes += count;
+        value.version += count;
+        value.earlier_writes = value.earlier_writes.map(|earlier| earlier + count);
+    }
+
     /// Hands `log` every value that is not yet settled, those that have waited longest first.
     #[inline]
     pub(super) fn pin(&mut self, mut log: impl FnMut(Entry)) {

@@ -17,6 +17,8 @@ use crate::{LaneId, Payload, Time};
 const SPARE_BYTES: usize = 2 << 10;
 /// A larger event waits as an entry, so that the stream stays small enough to move cheaply.
 const DIRECT_EVENT_BYTES: usize = 256;
+/// How much of a payload is copied into the stream at a time.
+const COPY_BYTES: usize = 4 << 10;
 
 /// A barrier that the peer has not acknowledged, and the room that it holds.
 #[derive(Debug)]
@@ -40,6 +42,9 @@ pub(super) struct Log {
     stream: Vec<u8>,
     /// The offset of `stream[0]`.
     stream_start: u64,
+    /// The payload of the entry last written, and how much of it `stream` has. A large one is
+    /// copied only as it leaves, since many logs may share it.
+    unfinished: Option<(Payload, usize)>,
     /// The birth of the entry last written.
     time: Time,
     pub(super) progress: Progress,
@@ -63,6 +68,7 @@ impl Log {
             barriers_arrived: 0,
             stream: Vec::new(),
             stream_start: 0,
+            unfinished: None,
             time: origin,
             progress: Progress::default(),
         }
@@ -89,7 +95,7 @@ impl Log {
     /// Whether an event of this size can go by [`Log::write_event`].
     #[inline]
     pub(super) fn takes_directly(&self, bytes: usize) -> bool {
-        self.queue.is_empty() && bytes <= DIRECT_EVENT_BYTES
+        self.unfinished.is_none() && self.queue.is_empty() && bytes <= DIRECT_EVENT_BYTES
     }
 
     /// An event can neither expire nor be withdrawn, so it need not wait as an entry.
@@ -132,7 +138,7 @@ impl Log {
     }
 
     pub(super) fn has_fresh(&self) -> bool {
-        self.progress.sent < self.stream_end() || self.next_is_logged()
+        self.progress.sent < self.stream_end() || self.has_unwritten()
     }
 
     pub(super) fn has_lossy(&self) -> bool {
@@ -141,8 +147,11 @@ impl Log {
 
     pub(super) fn put_fresh(&mut self, packet: &mut Packet) -> Result<(), NoRoom> {
         let wanted_end = self.progress.sent + packet.room() as u64;
-        while self.stream_end() < wanted_end && self.next_is_logged() {
-            self.write_next(packet.now);
+        while self.stream_end() < wanted_end && self.has_unwritten() {
+            match self.unfinished.take() {
+                Some((payload, written)) => self.write_more(payload, written),
+                None => self.write_next(packet.now),
+            }
         }
         self.progress.sent = self.put(self.progress.sent..self.stream_end(), packet)?.end;
         Ok(())
@@ -196,6 +205,10 @@ impl Log {
         self.stream_start + self.stream.len() as u64
     }
 
+    fn has_unwritten(&self) -> bool {
+        self.unfinished.is_some() || self.next_is_logged()
+    }
+
     fn next_is_logged(&self) -> bool {
         self.queue.front().is_some_and(|entry| entry.op != Op::Lossy)
     }
@@ -207,13 +220,25 @@ impl Log {
 
     fn write_next(&mut self, now: Time) {
         let entry = &self.queue[0];
-        entry.write(now, &mut self.time, &mut self.stream);
+        let payload = entry.write_head(now, &mut self.time, &mut self.stream);
+        let end = self.stream_end() + payload.len() as u64;
+        if payload.len() > COPY_BYTES {
+            self.unfinished = Some((payload.clone(), 0));
+        } else {
+            self.stream.extend_from_slice(payload);
+        }
         if entry.op.is_barrier() {
             let index = (self.barriers_written - self.barriers_arrived) as usize;
-            self.barriers[index].end = self.stream_end();
+            self.barriers[index].end = end;
             self.barriers_written += 1;
         }
         self.dequeue();
+    }
+
+    fn write_more(&mut self, payload: Payload, written: usize) {
+        let end = payload.len().min(written + COPY_BYTES);
+        self.stream.extend_from_slice(&payload[written..end]);
+        self.unfinished = (end < payload.len()).then_some((payload, end));
     }
 
     fn put(&self, wanted: Range<u64>, packet: &mut Packet) -> Result<Range<u64>, NoRoom> {

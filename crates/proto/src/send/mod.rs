@@ -153,8 +153,8 @@ impl Sender {
         &mut self,
         id: LaneId,
         key: &Key,
-        data: &[u8],
-        stamp: Stamp,
+        (data, stamp): (Payload, Stamp),
+        replaced: u64,
     ) -> Result<(), SendError> {
         let lane = open(&mut self.lanes, id)?;
         let found = lane.keys.find(key);
@@ -172,10 +172,15 @@ impl Sender {
         (self.usage.keys, self.usage.bytes) = (keys, bytes);
 
         let slot = found.unwrap_or_else(|| lane.keys.add(key, stamp));
-        if lane.keys.write(slot, Op::State, stamp, data.into()) {
+        let wire_bytes = data.len() + TYPICAL_HEADER_BYTES;
+        if lane.keys.write(slot, Op::State, stamp, data) {
             self.replaced_values += 1;
         } else {
-            self.fresh_bytes += data.len() + TYPICAL_HEADER_BYTES;
+            self.fresh_bytes += wire_bytes;
+        }
+        if replaced > 0 {
+            lane.keys.count_earlier_writes(slot, replaced);
+            self.replaced_values += replaced;
         }
         self.schedule.wake(id, lane);
         Ok(())
@@ -237,6 +242,19 @@ impl Sender {
         self.schedule.wake(id, lane);
         self.fresh_bytes += data.len() + TYPICAL_HEADER_BYTES;
         Ok(())
+    }
+
+    pub(crate) fn mark(&mut self, now: Time) {
+        let count = Key::from(self.open_lanes as u64);
+        // In order, so that one seed always gives the same packets.
+        let mut ids: Vec<_> = self.numbers.values().copied().collect();
+        ids.sort_unstable_by_key(|id| id.serial());
+        for id in ids {
+            let Ok(lane) = open(&mut self.lanes, id) else { continue };
+            let mark = Entry::new(Op::Mark, count.clone(), Stamp::lasting(now), Payload::EMPTY);
+            lane.push_barrier(mark, Window::of(id), Load::default());
+            self.schedule.wake(id, lane);
+        }
     }
 
     pub(crate) fn withdraw(&mut self, command: Queued) -> bool {

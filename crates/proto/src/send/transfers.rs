@@ -10,19 +10,40 @@ use super::packet::{NoRoom, Packet, Part, Version};
 use super::progress::Progress;
 use crate::entry::Entry;
 use crate::frame::{Frame, Whole};
-use crate::{LaneId, Time};
+use crate::{LaneId, Payload, Time};
+
+/// This much of a payload is copied behind its entry's head, so that the two can share a piece.
+const FIRST_PIECE_BYTES: usize = 1200;
 
 #[derive(Debug)]
 struct Transfer {
     version: Version,
     expires: Time,
-    bytes: Vec<u8>,
+    /// The entry's first bytes, up to `payload[copied..]`. The rest is never copied, since many
+    /// transfers may share it.
+    start: Vec<u8>,
+    payload: Payload,
+    copied: usize,
     progress: Progress,
 }
 
 impl Transfer {
+    fn len(&self) -> u64 {
+        (self.start.len() + self.payload.len() - self.copied) as u64
+    }
+
+    /// As much of `range` as lies in one piece of memory.
+    fn bytes(&self, range: Range<u64>) -> &[u8] {
+        let head = self.start.len() - self.copied;
+        let (from, to) = (range.start as usize, range.end as usize);
+        match from.checked_sub(head) {
+            Some(from) => &self.payload[from..to - head],
+            None => &self.start[from..to.min(self.start.len())],
+        }
+    }
+
     fn wanted(&self) -> Option<Range<u64>> {
-        let unsent = self.progress.sent..self.bytes.len() as u64;
+        let unsent = self.progress.sent..self.len();
         self.progress.lost.first().cloned().or((!unsent.is_empty()).then_some(unsent))
     }
 }
@@ -43,13 +64,16 @@ impl Transfers {
     }
 
     pub(super) fn begin(&mut self, now: Time, mut origin: Time, version: Version, value: &Entry) {
-        let mut bytes = Vec::with_capacity(value.body_bytes(now) + Entry::MOST_HEADER_BYTES);
-        value.write(now, &mut origin, &mut bytes);
+        let mut start = Vec::with_capacity(Entry::MOST_HEADER_BYTES + FIRST_PIECE_BYTES);
+        let payload = value.write_head(now, &mut origin, &mut start).clone();
+        let copied = payload.len().min(FIRST_PIECE_BYTES);
+        start.extend_from_slice(&payload[..copied]);
         // One that is written already expired is only a marker, which must get through.
         let expires = if value.stamp.expires <= now { Time::NEVER } else { value.stamp.expires };
         let id = self.begun;
         self.begun += 1;
-        self.live.insert(id, Transfer { version, expires, bytes, progress: Progress::default() });
+        let progress = Progress::default();
+        self.live.insert(id, Transfer { version, expires, start, payload, copied, progress });
         self.by_key.insert((version.slot, id));
         self.busy.insert(id);
     }
@@ -72,14 +96,8 @@ impl Transfers {
         };
         let transfer = self.live.get_mut(&id).expect("a busy transfer is live");
         let Range { start: offset, end } = transfer.wanted().expect("a busy transfer wants bytes");
-        let of = Whole {
-            lane,
-            epoch,
-            transfer: id,
-            oldest_transfer,
-            bytes: transfer.bytes.len() as u64,
-        };
-        let wanted = &transfer.bytes[offset as usize..end as usize];
+        let of = Whole { lane, epoch, transfer: id, oldest_transfer, bytes: transfer.len() };
+        let wanted = transfer.bytes(offset..end);
         let bytes =
             offset..offset + packet.put_cut(wanted, |bytes| Frame::Piece { of, offset, bytes })?;
         transfer.progress.sent = transfer.progress.sent.max(bytes.end);
@@ -98,7 +116,7 @@ impl Transfers {
         if transfer.wanted().is_none() {
             self.busy.remove(&id);
         }
-        (transfer.progress.arrived == transfer.bytes.len() as u64).then_some(transfer.version)
+        (transfer.progress.arrived == transfer.len()).then_some(transfer.version)
     }
 
     pub(super) fn on_lost(&mut self, id: u64, bytes: Range<u64>) {

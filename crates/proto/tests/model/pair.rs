@@ -63,6 +63,7 @@ fn describe(record: &Record) -> String {
         Kind::Command => format!("?{text}"),
         Kind::Lossy => format!("~{text}"),
         Kind::LaneClosed => format!("closed:{}", record.lane),
+        Kind::Mark => "mark".into(),
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) struct Sent {
 
 impl Sent {
     fn is_barrier(&self) -> bool {
-        matches!(self.kind, Kind::Event | Kind::Command | Kind::LaneClosed)
+        matches!(self.kind, Kind::Event | Kind::Command | Kind::LaneClosed | Kind::Mark)
     }
 
     fn writes(&self, key: &Key) -> bool {
@@ -87,7 +87,7 @@ impl Lane {
                 }
                 at
             }
-            Kind::Event | Kind::Command | Kind::LaneClosed => {
+            Kind::Event | Kind::Command | Kind::LaneClosed | Kind::Mark => {
                 let sent = self.history.get(barrier).expect("an event is repeated or made up");
                 assert!(sent.could_be(&record, now), "events are lost or out of order");
                 self.check_state(barrier, now);

@@ -203,6 +203,7 @@ impl Program {
             Kind::Event | Kind::Lossy => engine.push(*lane, kind, &data, stamp),
             Kind::Command => (engine.command(*lane, self.serial, &data, stamp))
                 .map(|queued| self.commands.push((number, self.serial, queued))),
+            Kind::Mark => unreachable!("marks are for whole channels"),
             Kind::LaneClosed if number == 0 => return,
             Kind::LaneClosed => {
                 engine.close_lane(*lane, now).map(|()| _ = self.lanes.remove(&number))

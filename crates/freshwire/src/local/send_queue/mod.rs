@@ -84,8 +84,9 @@ enum Role {
     Value,
     Removal,
     Close,
+    /// A fence or a mark.
     #[default]
-    Fence,
+    Signal,
 }
 
 impl SendQueue {
@@ -111,10 +112,20 @@ impl SendQueue {
 
     /// Holds back what follows until the reader has taken `records` from another queue.
     pub(super) fn fence(&mut self, queue: usize, records: u64) -> Result<(), Refusal> {
+        self.signal(kind::FENCE, queue as u32, records)
+    }
+
+    /// Ends a snapshot, with `count` marks over all queues. It need not pin, since a value that
+    /// replaces one of the snapshot takes its place before the mark.
+    pub(super) fn mark(&mut self, count: usize) -> Result<(), Refusal> {
+        self.signal(kind::MARK, 0, count as u64)
+    }
+
+    fn signal(&mut self, kind: u8, lane: u32, key: u64) -> Result<(), Refusal> {
         self.keep_up(0)?;
         let stamp = Stamp::lasting(Time::ZERO);
-        let draft = format::draft(kind::FENCE, queue as u32, records, &[], stamp);
-        let tag = Tag { role: Role::Fence, lane: 0, cost: 0, born: stamp.born };
+        let draft = format::draft(kind, lane, key, &[], stamp);
+        let tag = Tag { role: Role::Signal, lane: 0, cost: 0, born: stamp.born };
         Ok(self.producer.append(&draft, false, tag)?)
     }
 
@@ -225,7 +236,7 @@ impl Accounts {
             }
             Role::Value | Role::Removal => self.settle_state(position, tag),
             Role::Close => self.lingering -= self.lanes.remove(tag.lane as usize).lingering,
-            Role::Fence => {}
+            Role::Signal => {}
         }
     }
 }
