@@ -1,5 +1,6 @@
 //! Freshwire's benchmarks. Run `cargo run --release -- --help` in this folder.
 
+mod frames;
 mod local;
 mod loopback;
 
@@ -10,6 +11,8 @@ use clap::Parser;
 enum Benchmark {
     /// Two processes on one host: round trips and message rates
     Local(local::Args),
+    /// Frame streams on one host: hand-off by size, and cycles a frame
+    Frames(frames::Args),
     /// The network path on loopback: round trips, message rates and idle cost
     Loopback(loopback::Args),
 }
@@ -17,6 +20,7 @@ enum Benchmark {
 fn main() -> anyhow::Result<()> {
     match Benchmark::parse() {
         Benchmark::Local(args) => local::run(&args),
+        Benchmark::Frames(args) => frames::run(&args),
         Benchmark::Loopback(args) => loopback::run(&args),
     }
 }

@@ -3,7 +3,7 @@
 mod channel;
 #[cfg(feature = "iceoryx2")]
 mod iceoryx;
-mod ring;
+pub mod ring;
 mod socket;
 
 use std::hint::black_box;
@@ -19,7 +19,7 @@ use ring::{BACK_OFF, Ring, SLEEP, SPIN};
 
 /// A time, an id and 16 floats.
 const MESSAGE_BYTES: usize = 76;
-type Bytes = [u8; MESSAGE_BYTES];
+pub type Bytes = [u8; MESSAGE_BYTES];
 
 /// The number of a run's last message, which is answered in any test.
 const LAST: u64 = u64::MAX;
@@ -53,13 +53,13 @@ enum Test {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+pub enum Role {
     Lead,
     Partner,
 }
 
 /// A way for two processes to exchange messages, which are copied in and out.
-trait Pipe: Sized {
+pub trait Pipe: Sized {
     /// The lead opens first, without waiting. `place` is an empty folder of this run.
     fn open(place: &Path, role: Role) -> Result<Self>;
 

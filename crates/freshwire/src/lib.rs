@@ -99,3 +99,8 @@ pub use wait_set::{WaitSet, Waitable};
 #[cfg(all(doctest, feature = "sim"))]
 #[doc = include_str!("../../../docs/guide.md")]
 struct Guide;
+
+/// Compiles the code of the page on streams as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/streams.md")]
+struct StreamsGuide;

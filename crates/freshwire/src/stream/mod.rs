@@ -46,6 +46,8 @@ mod signal;
 mod source;
 mod stats;
 mod streams;
+#[cfg(test)]
+mod tests;
 mod timebase;
 mod writer;
 

@@ -58,4 +58,5 @@ mod lifetimes;
 mod processes;
 mod rig;
 mod state;
+mod streams;
 mod waiting;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use freshwire::{Call, Channel, CloseReason, CommandError, Listener, Message, Path, WaitSet};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::rig::*;
 
@@ -21,16 +22,16 @@ const CALLERS_A_PROCESS: u64 = 25;
 const SHORT_DEADLINE: Duration = secs(3);
 const ROLE_VARIABLE: &str = "FRESHWIRE_TEST_ROLE";
 /// Begins the lines that a child writes for its parent, among those of the test harness.
-const MARK: &str = "child: ";
+pub(crate) const MARK: &str = "child: ";
 
 /// This test program again, playing a role. It is killed when this is dropped.
-struct Child {
+pub(crate) struct Child {
     process: process::Child,
     output: BufReader<process::ChildStdout>,
 }
 
 impl Child {
-    fn spawn(rig: &Rig, role: &str) -> Self {
+    pub(crate) fn spawn(rig: &Rig, role: &str) -> Self {
         let mut process = process::Command::new(env::current_exe().unwrap())
             .args(["--exact", "processes::child", "--ignored", "--nocapture"])
             .env(ROLE_VARIABLE, format!("{} {role}", rig.path()))
@@ -41,12 +42,16 @@ impl Child {
         Self { output: BufReader::new(process.stdout.take().unwrap()), process }
     }
 
-    fn lines(&mut self) -> impl Iterator<Item = String> {
+    pub(crate) fn lines(&mut self) -> impl Iterator<Item = String> {
         let lines = (&mut self.output).lines().map_while(Result::ok);
         lines.filter_map(|line| Some(line.split_once(MARK)?.1.to_owned()))
     }
 
-    fn kill(&mut self) {
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    pub(crate) fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
     }
@@ -85,6 +90,7 @@ fn child() {
             println!("{MARK}sent");
             thread::sleep(PATIENCE);
         }
+        ["stage", ref role @ ..] => crate::streams::stages::play(&rig, role),
         _ => panic!("unknown role"),
     }
 }

@@ -214,7 +214,7 @@ pub(crate) fn unique_name() -> String {
 
 /// Runs a wait of [`PATIENCE`] that must end by being woken, and not by running out.
 #[track_caller]
-fn promptly<T>(wait: impl FnOnce() -> T) -> T {
+pub(crate) fn promptly<T>(wait: impl FnOnce() -> T) -> T {
     let start = Instant::now();
     let outcome = wait();
     assert!(start.elapsed() < PATIENCE, "the wait was never woken");

@@ -1,4 +1,4 @@
-//! The queue and the bell under loom, which tries the interleavings that C11 allows.
+//! The queue, the bell and a stream's control area under loom, which tries the interleavings that C11 allows.
 //!
 //! The library's own source files are compiled here, over a model of memory. Each check is also
 //! run with one synchronisation step weakened, to show that it can fail.
@@ -7,6 +7,9 @@
 
 #[path = "../../src/bell.rs"]
 mod bell;
+#[path = "../../src/frames/control/mod.rs"]
+mod control;
+mod frames;
 #[path = "../../src/queue/mod.rs"]
 mod queue;
 mod region;

@@ -14,6 +14,8 @@ pub struct Region(Rc<Memory>);
 
 struct Memory {
     words: Vec<AtomicU64>,
+    /// The distance between two words.
+    pitch: usize,
     /// Touched along with each cell's bytes, for loom to check.
     guards: Vec<Cell<()>>,
     bytes: RefCell<Vec<u8>>,
@@ -21,10 +23,21 @@ struct Memory {
 }
 
 impl Region {
+    /// With a word at the start of each cell.
     pub fn new(bytes: usize) -> Self {
+        Self::with_pitch(bytes, CELL)
+    }
+
+    /// With nothing but words.
+    pub fn of_words(bytes: usize) -> Self {
+        Self::with_pitch(bytes, size_of::<u64>())
+    }
+
+    fn with_pitch(bytes: usize, pitch: usize) -> Self {
         let cells = 0..bytes / CELL;
         Self(Rc::new(Memory {
-            words: cells.clone().map(|_| AtomicU64::default()).collect(),
+            words: (0..bytes / pitch).map(|_| AtomicU64::default()).collect(),
+            pitch,
             guards: cells.map(|_| Cell::new(())).collect(),
             bytes: vec![0; bytes].into(),
             futex: AtomicU32::default(),
@@ -61,8 +74,8 @@ impl<'a> Span<'a> {
     }
 
     pub fn word(self, offset: usize) -> &'a AtomicU64 {
-        assert!((self.start + offset).is_multiple_of(CELL));
-        &self.memory.words[(self.start + offset) / CELL]
+        assert!((self.start + offset).is_multiple_of(self.memory.pitch));
+        &self.memory.words[(self.start + offset) / self.memory.pitch]
     }
 
     pub fn write(self, offset: usize, bytes: &[u8]) {

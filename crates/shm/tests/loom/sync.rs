@@ -18,6 +18,9 @@ pub enum Fault {
     WeakExchange,
     SplitClaim,
     NoFence,
+    /// Only the stores of zero, by which a hold is released.
+    WeakRelease,
+    SplitExchange,
 }
 
 thread_local! {
@@ -38,7 +41,13 @@ impl AtomicU64 {
     }
 
     pub fn store(&self, value: u64, ordering: Ordering) {
+        let ordering =
+            if value == 0 { weakened_by(Fault::WeakRelease, ordering) } else { ordering };
         self.0.store(value, weakened_by(Fault::WeakStore, ordering));
+    }
+
+    pub fn fetch_max(&self, value: u64, ordering: Ordering) -> u64 {
+        self.0.fetch_max(value, ordering)
     }
 
     pub fn fetch_or(&self, value: u64, ordering: Ordering) -> u64 {
@@ -57,6 +66,10 @@ impl AtomicU64 {
         success: Ordering,
         failure: Ordering,
     ) -> Result<u64, u64> {
+        if FAULT.get() == Fault::SplitExchange {
+            let found = self.0.fetch_add(0, success);
+            return if found == old { Ok(self.0.swap(new, success)) } else { Err(found) };
+        }
         self.0.compare_exchange(old, new, weakened_by(Fault::WeakExchange, success), failure)
     }
 }

@@ -10,6 +10,8 @@
 //! The reader copies these while the producer may be writing them. It trusts a copy only after
 //! its swap of the cursor has shown that the producer was not.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::WORD;
 use super::gap::{Gap, GapCause, Gaps, MAX_RUNS};
 use crate::queue::Corrupt;
@@ -95,14 +97,14 @@ fn decode_gap([details, from, to, frames]: [u64; 4]) -> Result<Gap, Corrupt> {
 pub(super) fn write_words(region: &Region, offset: usize, words: &[u64]) {
     let span = region.span(offset, size_of_val(words));
     for (index, &word) in words.iter().enumerate() {
-        span.write_u64(index * WORD, word);
+        span.word(index * WORD).store(word, Relaxed);
     }
 }
 
 #[inline(always)]
 pub(super) fn read_words<const N: usize>(region: &Region, offset: usize) -> [u64; N] {
     let span = region.span(offset, N * WORD);
-    std::array::from_fn(|index| span.read_u64(index * WORD))
+    std::array::from_fn(|index| span.word(index * WORD).load(Relaxed))
 }
 
 pub(super) fn write_summary(region: &Region, offset: usize, gaps: &Gaps) {
