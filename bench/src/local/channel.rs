@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use freshwire::{Listener, Message, Options};
+use freshwire::{Listener, Message, Options, Outgoing};
 use freshwire_bench::harness::{self, Figure};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::{Bytes, MESSAGE_BYTES, Pipe, Role, Run, Test};
 
@@ -34,6 +35,17 @@ impl<const KEYS: u64> Kind for State<KEYS> {
     fn send(&mut self, channel: &mut freshwire::Channel, message: &Bytes) -> Result<()> {
         self.0 = (self.0 + 1) % KEYS;
         Ok(channel.set(self.0, message)?)
+    }
+}
+
+/// A named value with a lifetime, as a control loop sends. Neither end has a short cut for it.
+#[derive(Default)]
+pub struct Expiring;
+
+impl Kind for Expiring {
+    #[inline]
+    fn send(&mut self, channel: &mut freshwire::Channel, message: &Bytes) -> Result<()> {
+        Ok(channel.set("velocity", Outgoing::new(message).lifetime(Duration::from_secs(60)))?)
     }
 }
 
@@ -111,4 +123,16 @@ pub fn read_late(place: &Path, _: Test) -> Result<()> {
     ensure!(matches!(channel.recv()?, Message::State(state) if state.replaced() > 0));
     ensure!(channel.try_recv()?.is_none(), "a value was queued, not replaced");
     Ok(())
+}
+
+/// The share of a core that a process spends on `channels` silent channels, holding both ends.
+pub fn idle_load(channels: usize, duration: Duration) -> Result<f64> {
+    let name = format!("bench {}", std::process::id());
+    let listener = Listener::builder(&name).bind()?;
+    let pair = |_| Ok((freshwire::Channel::connect(&name)?, listener.accept()?));
+    let _open = (0..channels).map(pair).collect::<Result<Vec<_>>>()?;
+    let used = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
+    let before = used()?;
+    std::thread::sleep(duration);
+    Ok((used()? - before).div_duration_f64(duration))
 }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use freshwire_bench::harness::{self, Cores, Figure, Partner, Samples, Table, Unit};
 
-use channel::{Channel, Events, State};
+use channel::{Channel, Events, Expiring, State};
 use ring::{BACK_OFF, Ring, SLEEP, SPIN};
 
 /// A time, an id and 16 floats.
@@ -24,9 +24,12 @@ pub type Bytes = [u8; MESSAGE_BYTES];
 /// The number of a run's last message, which is answered in any test.
 const LAST: u64 = u64::MAX;
 
+const IDLE_CHANNELS: usize = 100;
+const IDLE_TIME: Duration = Duration::from_secs(3);
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// The tables to measure [default: all]
+    /// The tables to measure [default: all, and the cost of idle channels]
     tests: Vec<Test>,
     /// How often each contender runs
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -96,6 +99,7 @@ impl Test {
                 Contender::of::<Ring<SPIN>>("plain ring"),
                 Contender::of::<Channel<Events, true>>("Freshwire events"),
                 Contender::of::<Channel<State<1>, true>>("Freshwire state"),
+                Contender::of::<Channel<Expiring, true>>("Freshwire named state with a lifetime"),
                 #[cfg(feature = "iceoryx2")]
                 Contender::of::<iceoryx::Iceoryx>("iceoryx2"),
             ],
@@ -159,6 +163,10 @@ pub fn run(args: &Args) -> Result<()> {
             }
         }
         println!("{table}");
+    }
+    if args.tests.is_empty() {
+        let percent = 100.0 * channel::idle_load(IDLE_CHANNELS, IDLE_TIME)?;
+        println!("{IDLE_CHANNELS} idle channels, both ends: {percent:.2}% of a core");
     }
     Ok(())
 }

@@ -228,8 +228,10 @@ impl Lane {
     ) -> Result<(), SendError> {
         let unit = self.gate.check(kind, outgoing)?;
         match self.gate.push(unit, &self.shared) {
+            // Passing the result on whole would copy it, and stall on the record's stores.
+            Ok(()) => Ok(()),
             Err(SendError::Full) => self.push_when_room(unit, patience),
-            outcome => outcome,
+            Err(error) => Err(error),
         }
     }
 

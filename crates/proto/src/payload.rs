@@ -6,7 +6,7 @@ use std::ops::Deref;
 use bytes::Bytes;
 
 /// With its length and tag this fills 96 bytes, and holds a pose or a joint vector.
-const INLINE_BYTES: usize = 94;
+const INLINE_BYTES: usize = 88;
 
 /// Immutable bytes. Small ones live inline and allocate nothing; clones of large ones share.
 #[derive(Clone)]
@@ -14,13 +14,18 @@ pub struct Payload(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    Inline { len: u8, bytes: [u8; INLINE_BYTES] },
+    Inline { len: u8, bytes: Aligned },
     Shared(Bytes),
 }
 
+/// Copies of bytes at an odd offset stall the CPU.
+#[derive(Clone)]
+#[repr(align(8))]
+struct Aligned([u8; INLINE_BYTES]);
+
 impl Payload {
     /// No bytes.
-    pub const EMPTY: Self = Self(Repr::Inline { len: 0, bytes: [0; INLINE_BYTES] });
+    pub const EMPTY: Self = Self(Repr::Inline { len: 0, bytes: Aligned([0; INLINE_BYTES]) });
 
     /// The first `len` bytes of a small array. Copying all of it is faster than copying some.
     #[inline(always)]
@@ -28,7 +33,7 @@ impl Payload {
         const { assert!(N <= INLINE_BYTES) };
         let mut bytes = [0; INLINE_BYTES];
         bytes[..N].copy_from_slice(array);
-        Self(Repr::Inline { len: len.min(N) as u8, bytes })
+        Self(Repr::Inline { len: len.min(N) as u8, bytes: Aligned(bytes) })
     }
 
     /// Replaces the bytes, in place if they fit.
@@ -52,7 +57,7 @@ impl From<&[u8]> for Payload {
         }
         let mut bytes = [0; INLINE_BYTES];
         bytes[..data.len()].copy_from_slice(data);
-        Self(Repr::Inline { len: data.len() as u8, bytes })
+        Self(Repr::Inline { len: data.len() as u8, bytes: Aligned(bytes) })
     }
 }
 
@@ -74,7 +79,7 @@ impl Deref for Payload {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Repr::Inline { len, bytes } => &bytes.0[..usize::from(*len)],
             Repr::Shared(bytes) => bytes,
         }
     }

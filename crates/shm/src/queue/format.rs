@@ -62,9 +62,9 @@ pub(crate) struct Place {
 impl Place {
     /// `None` if the capacity is too large to address.
     pub(crate) fn new(tail: usize, start: usize, capacity: Capacity) -> Option<Self> {
-        // Beyond what waits: a record being read, one being written, and those not yet reclaimed.
-        let records = capacity.records.checked_add(2 + RECLAIM_BYTES / CELL_BYTES)?;
-        let spare_bytes = capacity.body_bytes.checked_mul(2)?.checked_add(RECLAIM_BYTES)?;
+        // Beyond what waits: the records being read and written, and those not yet reclaimed.
+        let records = capacity.records.checked_add(4 + RECLAIM_BYTES / CELL_BYTES)?;
+        let spare_bytes = capacity.body_bytes.checked_mul(2)?.checked_add(2 * RECLAIM_BYTES)?;
         let bytes = capacity.bytes.checked_add(spare_bytes)?;
         let bytes = bytes.checked_add(records.checked_mul(HEADER_BYTES)?)?;
         // Part-used blocks at both ends.

@@ -14,7 +14,7 @@ use crate::sync::BLOCK_SLOTS;
 /// Appends and replaces records. A record's position is the number of records before it.
 ///
 /// The caller keeps within the queue's [`Capacity`](super::Capacity), and calls
-/// [`reclaim`](Self::reclaim) before a write whenever [`should_reclaim`](Self::should_reclaim).
+/// [`reclaim`](Self::reclaim) at each write if it [`should_reclaim`](Self::should_reclaim).
 /// Each record has a private tag `T` for the caller's accounts, returned when the record is gone.
 pub struct Producer<T> {
     region: Region,

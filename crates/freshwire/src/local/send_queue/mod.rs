@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use freshwire_proto::{Key, Kind, Limits, Stamp, Time};
-use freshwire_shm::{Producer, Recall};
+use freshwire_shm::{INLINE_BYTES, Producer, Recall};
 use slab::Slab;
 
 use super::budget::{Budget, Usage};
@@ -139,7 +139,7 @@ impl SendQueue {
         data: &[u8],
         stamp: Stamp,
     ) -> Result<(), Refusal> {
-        self.keep_up(data.len())?;
+        self.make_way(data.len())?;
         let pins = kind != Kind::Lossy;
         if !self.has_room(at, pins, data.len())? {
             self.reclaim()?;
@@ -160,7 +160,7 @@ impl SendQueue {
             *event_bytes += std::mem::take(&mut lane.floating_bytes);
             *lingering -= std::mem::take(&mut lane.lingering);
         }
-        Ok(())
+        self.keep_up(0)
     }
 
     /// Takes back the command that was just pushed.
@@ -213,6 +213,13 @@ impl SendQueue {
         }
         let open = self.accounts.lanes.iter().filter(|(_, lane)| lane.opening.is_some());
         open.map(|(index, lane)| (lane.number, oldest.remove(&index).unwrap_or_default())).collect()
+    }
+
+    /// Lets a large record reuse memory. A small one goes first and calls `keep_up` afterwards,
+    /// while the reader is already busy with it.
+    #[inline(always)]
+    fn make_way(&mut self, body_bytes: usize) -> Result<(), Refusal> {
+        if body_bytes > INLINE_BYTES { self.keep_up(body_bytes) } else { Ok(()) }
     }
 
     #[inline(always)]

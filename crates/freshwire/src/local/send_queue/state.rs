@@ -69,7 +69,7 @@ impl SendQueue {
         data: &[u8],
         stamp: Stamp,
     ) -> Result<bool, Refusal> {
-        self.keep_up(data.len())?;
+        self.make_way(data.len())?;
         let lane = open(&mut self.accounts.lanes, at)?;
         let same_size = |latest: &&mut Latest| latest.bytes == Some(data.len() as u32);
         let Some(latest) = lane.keys.get(key).filter(same_size) else {
@@ -82,6 +82,7 @@ impl SendQueue {
             Some(_) => self.replaced += 1,
             None => lane.floating_bytes += tag.cost as usize,
         }
+        self.keep_up(0)?;
         Ok(old.is_none())
     }
 
@@ -94,6 +95,7 @@ impl SendQueue {
         data: &[u8],
         stamp: Stamp,
     ) -> Result<bool, Refusal> {
+        self.keep_up(data.len())?;
         if self.rebudget(at, key, data.len()).is_err() {
             self.reclaim()?;
             self.rebudget(at, key, data.len())?;
