@@ -77,6 +77,12 @@ impl Freshness {
         self.first().map_or(Time::NEVER, |stamp| stamp.expires)
     }
 
+    /// Whether a held value has run out. No reminder is late, so mostly the first one tells.
+    pub(crate) fn has_expired(&mut self, now: Time) -> bool {
+        self.reminders.peek().is_some_and(|Reverse((at, ..))| *at <= now)
+            && self.next_expiry() <= now
+    }
+
     /// The notice for a held value that has expired by `now`.
     pub(crate) fn pop_expired(&mut self, now: Time) -> Option<Stale> {
         let stamp = self.first().filter(|stamp| stamp.expires <= now)?;

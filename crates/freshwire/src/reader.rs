@@ -50,9 +50,11 @@ impl Reader {
 
     /// Waits for something to take, where the path has a short cut for that. It may return at once.
     #[inline(always)]
-    pub(crate) fn wait_plain(&mut self, deadline: impl FnOnce() -> Time) {
+    pub(crate) fn wait_for_record(&mut self, deadline: impl FnOnce() -> Time) {
         if self.plain {
             self.inlet.wait(deadline);
+        } else if self.reachable && self.set_aside.is_none() {
+            self.inlet.wait(|| deadline().min(self.freshness.next_expiry()));
         }
     }
 
@@ -166,8 +168,8 @@ impl Reader {
 
     /// The time now, if a held value has expired.
     fn now_if_due(&mut self) -> Option<Time> {
-        let expiry = self.freshness.next_expiry();
-        let now = (expiry != Time::NEVER).then(clock::now).filter(|&now| now >= expiry);
+        let now = (!self.freshness.is_empty()).then(clock::now);
+        let now = now.filter(|&now| self.freshness.has_expired(now));
         self.overdue_since = now.map(|now| self.overdue_since.unwrap_or(now));
         now
     }

@@ -35,7 +35,7 @@ impl Receiver {
     /// Waits for the next message.
     #[inline(always)]
     pub fn recv(&mut self) -> Result<Message, Closed> {
-        self.reader.wait_plain(|| Time::NEVER);
+        self.reader.wait_for_record(|| Time::NEVER);
         match self.reader.take_plain(&self.shared) {
             Some(message) => Ok(message),
             None => self.recv_any(),
@@ -54,7 +54,7 @@ impl Receiver {
     /// Waits up to `timeout` for the next message.
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Message>, Closed> {
         let deadline = LazyCell::new(|| clock::now() + timeout);
-        self.reader.wait_plain(|| *deadline);
+        self.reader.wait_for_record(|| *deadline);
         if let Some(message) = self.reader.take_plain(&self.shared) {
             return Ok(Some(message));
         }

@@ -1,5 +1,7 @@
 //! Why a channel refuses something, or has ended.
 
+use std::sync::Arc;
+
 use thiserror::Error;
 
 use crate::{MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority};
@@ -8,7 +10,8 @@ use crate::{MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority};
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
 #[error("the channel is closed: {reason}")]
 pub struct Closed {
-    reason: CloseReason,
+    /// Shared, so that the results that can hold it stay small and quick to move.
+    reason: Arc<CloseReason>,
 }
 
 impl Closed {
@@ -19,13 +22,13 @@ impl Closed {
 
     /// Whether one of the two sides ended it on purpose, with nothing left unsent.
     pub fn is_clean(&self) -> bool {
-        matches!(self.reason, CloseReason::ByPeer | CloseReason::Locally)
+        matches!(*self.reason, CloseReason::ByPeer | CloseReason::Locally)
     }
 }
 
 impl From<CloseReason> for Closed {
     fn from(reason: CloseReason) -> Self {
-        Self { reason }
+        Self { reason: reason.into() }
     }
 }
 

@@ -5,27 +5,25 @@ use std::ops::Deref;
 
 use bytes::Bytes;
 
-/// With its length and tag this fills 96 bytes, and holds a pose or a joint vector.
+/// This holds a pose or a joint vector.
 const INLINE_BYTES: usize = 88;
 
 /// Immutable bytes. Small ones live inline and allocate nothing; clones of large ones share.
 #[derive(Clone)]
 pub struct Payload(Repr);
 
+/// The tag and the length are whole words. With bytes there, the compiler moves a message in pieces
+/// at odd offsets, and each such move stalls the CPU.
 #[derive(Clone)]
+#[repr(u64)]
 enum Repr {
-    Inline { len: u8, bytes: Aligned },
+    Inline { len: usize, bytes: [u8; INLINE_BYTES] },
     Shared(Bytes),
 }
 
-/// Copies of bytes at an odd offset stall the CPU.
-#[derive(Clone)]
-#[repr(align(8))]
-struct Aligned([u8; INLINE_BYTES]);
-
 impl Payload {
     /// No bytes.
-    pub const EMPTY: Self = Self(Repr::Inline { len: 0, bytes: Aligned([0; INLINE_BYTES]) });
+    pub const EMPTY: Self = Self(Repr::Inline { len: 0, bytes: [0; INLINE_BYTES] });
 
     /// The first `len` bytes of a small array. Copying all of it is faster than copying some.
     #[inline(always)]
@@ -33,7 +31,7 @@ impl Payload {
         const { assert!(N <= INLINE_BYTES) };
         let mut bytes = [0; INLINE_BYTES];
         bytes[..N].copy_from_slice(array);
-        Self(Repr::Inline { len: len.min(N) as u8, bytes: Aligned(bytes) })
+        Self(Repr::Inline { len: len.min(N), bytes })
     }
 
     /// Replaces the bytes, in place if they fit.
@@ -42,7 +40,7 @@ impl Payload {
         match &mut self.0 {
             Repr::Inline { len, bytes } if data.len() <= INLINE_BYTES => {
                 bytes[..data.len()].copy_from_slice(data);
-                *len = data.len() as u8;
+                *len = data.len();
             }
             _ => *self = data.into(),
         }
@@ -57,7 +55,7 @@ impl From<&[u8]> for Payload {
         }
         let mut bytes = [0; INLINE_BYTES];
         bytes[..data.len()].copy_from_slice(data);
-        Self(Repr::Inline { len: data.len() as u8, bytes: Aligned(bytes) })
+        Self(Repr::Inline { len: data.len(), bytes })
     }
 }
 
@@ -79,7 +77,7 @@ impl Deref for Payload {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { len, bytes } => &bytes.0[..usize::from(*len)],
+            Repr::Inline { len, bytes } => &bytes[..*len],
             Repr::Shared(bytes) => bytes,
         }
     }
