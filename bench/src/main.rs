@@ -1,5 +1,7 @@
 //! Freshwire's benchmarks. Run `cargo run --release -- --help` in this folder.
 
+#[cfg(feature = "cameras")]
+mod cameras;
 mod frames;
 mod local;
 mod loopback;
@@ -15,6 +17,9 @@ enum Benchmark {
     Frames(frames::Args),
     /// The network path on loopback: round trips, message rates and idle cost
     Loopback(loopback::Args),
+    /// Two H.264 cameras and an urgent pose over a cellular trace
+    #[cfg(feature = "cameras")]
+    Cameras(cameras::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -22,5 +27,7 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Local(args) => local::run(&args),
         Benchmark::Frames(args) => frames::run(&args),
         Benchmark::Loopback(args) => loopback::run(&args),
+        #[cfg(feature = "cameras")]
+        Benchmark::Cameras(args) => cameras::run(&args),
     }
 }

@@ -3,6 +3,7 @@
 mod channel;
 #[cfg(feature = "enet")]
 mod enet;
+mod frames;
 mod idle;
 #[cfg(feature = "quinn")]
 mod quic;
@@ -118,6 +119,7 @@ impl Test {
             Self::Bulk => vec![
                 #[cfg(feature = "quinn")]
                 Contender::of::<quic::Stream>("async quinn stream"),
+                Contender::of::<frames::Frames>("Freshwire frames"),
             ],
             Self::Idle => {
                 return vec![Contender {
