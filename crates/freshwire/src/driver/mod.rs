@@ -185,6 +185,11 @@ impl Driver {
         }
     }
 
+    /// Whether a channel of this driver is still closing.
+    pub(crate) fn is_lingering(&self) -> bool {
+        self.0.core.lingering.load(SeqCst) > 0
+    }
+
     /// Makes [`shutdown`] wait, briefly, until the guard is dropped.
     pub(crate) fn linger(&self) -> Linger {
         self.0.core.lingering.fetch_add(1, SeqCst);

@@ -27,6 +27,8 @@ use crate::{BindError, Driver, Options, Service, Ticket};
 
 /// How long a fixed port is waited for: its last user may still be closing its channels.
 const PORT_PATIENCE: Duration = Duration::from_millis(500);
+/// The same while channels of this process are known to be closing.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
 const PORT_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// How a listener appears on the network.
@@ -81,7 +83,7 @@ impl Acceptor {
         let file = config.identity_file.as_deref();
         let mut identity =
             file.map_or_else(|| Ok(Identity::generate()), Identity::load_or_generate)?;
-        let socket = bind_socket(&config.bind, identity.port(), options)?;
+        let socket = bind_socket(&config.bind, identity.port(), options, &driver)?;
         let address = socket.address();
         if let Some(file) = file {
             identity.keep(file, address.port())?;
@@ -135,7 +137,12 @@ fn ticket_addresses(advertised: Vec<Address>, bound: SocketAddr) -> Vec<Address>
     advertised.into_iter().map(with_port).collect()
 }
 
-fn bind_socket(text: &str, kept_port: Option<u16>, options: &Options) -> Result<Socket, BindError> {
+fn bind_socket(
+    text: &str,
+    kept_port: Option<u16>,
+    options: &Options,
+    driver: &Driver,
+) -> Result<Socket, BindError> {
     let first = text.trim().to_socket_addrs().and_then(|mut all| {
         all.next().ok_or_else(|| io::Error::new(ErrorKind::NotFound, "the host has no address"))
     });
@@ -144,13 +151,16 @@ fn bind_socket(text: &str, kept_port: Option<u16>, options: &Options) -> Result<
     if let (0, Some(port)) = (address.port(), kept_port) {
         address.set_port(port);
     }
-    let start = Instant::now();
+    let (start, mut patience) = (Instant::now(), PORT_PATIENCE);
     loop {
+        if driver.is_lingering() {
+            patience = CLOSING_PATIENCE.min(start.elapsed() + PORT_PATIENCE);
+        }
         match Socket::bind(address, options.dscp) {
             Err(error) if error.kind() != ErrorKind::AddrInUse => {
                 return Err(BindError::io(format!("listen on {address}"))(error));
             }
-            Err(_) if start.elapsed() >= PORT_PATIENCE => {
+            Err(_) if start.elapsed() >= patience => {
                 return Err(BindError::PortInUse { address });
             }
             Err(_) => match &options.driver {

@@ -29,7 +29,7 @@ fn the_handshake_and_all_events_get_through_loss_reordering_and_duplication() {
     let proxy = Proxy::start(address(&listener), link.clone(), link, 1).unwrap();
     let mut client = dial(&listener.ticket().via(proxy.local_addr()).unwrap()).connect().unwrap();
     send_numbers(&mut client, 0..300);
-    client.close(PATIENCE).unwrap();
+    client.close(PATIENCE).unwrap_or_else(|error| panic!("{error}: {:?}", client.stats()));
     expect_numbers(&mut accept(&listener), 0..300);
 }
 
@@ -126,28 +126,29 @@ fn with_many_handshakes_pending_a_client_proves_its_address_and_gets_in() {
     const RETRY: u8 = 0b1011_0000; // long header, type 3; the bit between may be greased
     let listener = listen().bind().unwrap();
     let is_retry = |packet: &[u8]| packet[0] & RETRY == RETRY;
+    let retried = Arc::new(AtomicBool::new(false));
 
-    // Clients that give up leave their first packets, and so half-open handshakes.
+    // Clients that give up leave their first packets, and so half-open handshakes. These expire,
+    // so a slow machine may need more than one client to see a retry.
     let mut packet = [0; 2048];
-    eventually("the listener asks for proof", || {
+    eventually("a client gets in after a retry", || {
         let (socket, silent) = silent_socket();
         let abandoned = dial(&listener.ticket().via(silent).unwrap()).timeout(Duration::ZERO);
         abandoned.connect().unwrap_err();
         let (size, _) = socket.recv_from(&mut packet).unwrap();
         let (stranger, _) = silent_socket();
         stranger.send_to(&packet[..size], address(&listener)).unwrap();
-        stranger.recv(&mut packet).is_ok() && is_retry(&packet)
+        stranger.recv(&mut packet).unwrap();
+        if is_retry(&packet) {
+            let (relay, seen) = (Relay::start(&listener), Arc::clone(&retried));
+            relay.tamper(move |packet| {
+                seen.fetch_or(is_retry(packet), Ordering::Relaxed);
+                vec![packet.to_vec()]
+            });
+            assert_talks(&mut connect(&listener, &relay.ticket));
+        }
+        retried.load(Ordering::Relaxed)
     });
-
-    let relay = Relay::start(&listener);
-    let retried = Arc::new(AtomicBool::new(false));
-    let seen = Arc::clone(&retried);
-    relay.tamper(move |packet| {
-        seen.fetch_or(is_retry(packet), Ordering::Relaxed);
-        vec![packet.to_vec()]
-    });
-    assert_talks(&mut connect(&listener, &relay.ticket));
-    assert!(retried.load(Ordering::Relaxed));
 }
 
 #[test]
