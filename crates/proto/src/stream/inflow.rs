@@ -17,6 +17,7 @@ const SPARE_RUNS: u64 = 1024;
 pub(super) struct Fault(pub(super) &'static str);
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every arrival is a frame")]
 enum Arrival {
     Frame(Assembly),
     Mark(Mark),
