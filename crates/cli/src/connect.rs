@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use freshwire::ChannelBuilder;
 
 use crate::flags::{DialFlags, TuningFlags};
 use crate::session::{self, Input, SessionFlags};
@@ -29,6 +30,10 @@ pub(crate) struct Args {
     #[arg(long)]
     receive_only: bool,
 
+    /// Ask a publisher for these lanes only, such as 1,2 [default: all]
+    #[arg(long, value_name = "NUMBERS", value_delimiter = ',')]
+    lanes: Option<Vec<u32>>,
+
     #[command(flatten)]
     dial: DialFlags,
 
@@ -44,7 +49,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let channel = args.dial.connect(args.service_type.as_deref(), args.tuning.options())?;
+    let choose = |builder| args.lanes.into_iter().fold(builder, ChannelBuilder::lanes);
+    let channel =
+        args.dial.connect_with(args.service_type.as_deref(), args.tuning.options(), choose)?;
     status!("connected over the {} path", channel.path());
     let input = match args.receive_only {
         true => Input::None,

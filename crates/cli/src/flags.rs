@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use freshwire::{
-    Authorities, BindError, Certificate, Channel, ConnectError, Listener, ListenerBuilder, Options,
-    OptionsError, Path,
+    Authorities, BindError, Certificate, Channel, ChannelBuilder, ConnectError, Listener,
+    ListenerBuilder, Options, OptionsError, Path,
 };
 
 use crate::{text_file, ticket_file, units};
@@ -132,10 +132,16 @@ enum PathChoice {
 }
 
 impl DialFlags {
-    pub(crate) fn connect(
+    pub(crate) fn connect(&self, service_type: Option<&str>, options: Options) -> Result<Channel> {
+        self.connect_with(service_type, options, |builder| builder)
+    }
+
+    /// `choose` adds what only some commands offer.
+    pub(crate) fn connect_with(
         &self,
         service_type: Option<&str>,
         mut options: Options,
+        choose: impl FnOnce(ChannelBuilder) -> ChannelBuilder,
     ) -> Result<Channel> {
         let path = match self.path {
             PathChoice::Auto => None,
@@ -149,7 +155,7 @@ impl DialFlags {
         let target = ticket_file::resolve(&self.target, self.timeout)?;
         let builder = Channel::builder(&target).path(path).timeout(self.timeout).options(options);
         let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
-        builder.connect().map_err(|error| match error {
+        choose(builder).connect().map_err(|error| match error {
             ConnectError::Options(error) => as_flag(&error),
             ConnectError::WrongToken if !target.contains("token=") => {
                 anyhow!("the ticket has no token; a shell cuts it off at `&`, so put it in quotes")

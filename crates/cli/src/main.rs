@@ -16,6 +16,7 @@ mod link;
 mod listen;
 mod ls;
 mod names;
+mod publish;
 mod report;
 mod session;
 mod stream;
@@ -49,6 +50,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Listen(listen::Args),
+    Publish(publish::Args),
     Connect(connect::Args),
     Stream(stream::Args),
     Ls(ls::Args),
@@ -75,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(args),
         Command::Listen(args) => listen::run(args),
+        Command::Publish(args) => publish::run(args),
         Command::Connect(args) => connect::run(args),
         Command::Stream(args) => stream::run(args),
         Command::Ls(args) => ls::run(args),

@@ -63,6 +63,30 @@ impl Lane {
         self.gate.outlet.stats()
     }
 
+    /// [`set`](Self::set) for a publisher, which has checked the key and fixed the times.
+    #[inline(always)]
+    pub(crate) fn set_stamped(
+        &mut self,
+        key: &Key,
+        body: Body,
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        self.gate.limits.check_size(Kind::State, body.bytes.len())?;
+        self.gate.outlet.set(key, body, stamp)
+    }
+
+    /// The same for an event or a lossy unit. It never waits, nor turns a driver.
+    #[inline]
+    pub(crate) fn push_stamped(
+        &mut self,
+        kind: Kind,
+        body: Body,
+        stamp: Stamp,
+    ) -> Result<(), SendError> {
+        self.gate.limits.check_size(kind, body.bytes.len())?;
+        self.gate.push(Unit { kind, body, stamp }, &self.shared)
+    }
+
     pub(crate) fn mark(&mut self) -> Result<(), SendError> {
         self.gate.outlet.mark()
     }

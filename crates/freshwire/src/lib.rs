@@ -32,6 +32,7 @@
 //! | send state, events, lossy units and commands | [`Lane`], [`Outgoing`], [`Call`] |
 //! | open lanes, flush and close | [`Sender`] |
 //! | read messages, or look values up | [`Receiver`], [`Message`], [`Mirror`] |
+//! | send to many subscribers | [`Publisher`] |
 //! | wait on many channels | [`WaitSet`] |
 //! | set limits, or run with no thread | [`Options`], [`Driver`] |
 //!
@@ -56,6 +57,7 @@ pub mod names;
 mod net;
 mod options;
 mod outgoing;
+mod publisher;
 mod reader;
 mod receiver;
 mod sender;
@@ -87,6 +89,7 @@ pub use mirror::Mirror;
 pub use net::{Authorities, Certificate, CertificateError};
 pub use options::Options;
 pub use outgoing::{Outgoing, SharedBytes};
+pub use publisher::{Activity, Publisher, PublisherLane, SubscriberId};
 pub use receiver::Receiver;
 pub use sender::Sender;
 pub(crate) use service::Service;
@@ -104,3 +107,8 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/streams.md")]
 struct StreamsGuide;
+
+/// The same for the page on publishers.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/publishers.md")]
+struct Publishers;

@@ -122,6 +122,19 @@ impl Listener {
         .await
     }
 
+    pub(crate) fn options(&self) -> &Options {
+        &self.lobby.options
+    }
+
+    pub(crate) fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    /// For a caller on the driver. If this gives nothing, `waker` is woken once it may.
+    pub(crate) fn take_or_watch(&self, waker: &Waker) -> Option<Channel> {
+        self.lobby.take(Some(waker)).ok().flatten()
+    }
+
     fn accept_until(&self, deadline: Time) -> Result<Option<Channel>, AcceptError> {
         let mut outcome = Ok(None);
         self.driver.block_on(deadline, |waker| {

@@ -48,6 +48,13 @@ impl Reader {
         self.freshness.next_expiry()
     }
 
+    /// Whether a record waits. It is set aside, and judged only when it is taken.
+    pub(crate) fn has_record(&mut self) -> bool {
+        self.set_aside = self.set_aside.take().or_else(|| self.inlet.pop());
+        self.plain &= self.set_aside.is_none();
+        self.set_aside.is_some()
+    }
+
     /// Waits for something to take, where the path has a short cut for that. It may return at once.
     #[inline(always)]
     pub(crate) fn wait_for_record(&mut self, deadline: impl FnOnce() -> Time) {

@@ -128,6 +128,21 @@ impl Receiver {
         self.shared.try_now(|| self.shared.closed())
     }
 
+    /// For a publisher, whose locks forbid turning a driver. If this gives nothing, `waker` is
+    /// woken once there may be something.
+    pub(crate) fn take_for_publisher(&mut self, waker: &Waker) -> Result<Option<Message>, Closed> {
+        match self.reader.take(&self.shared) {
+            Ok(None) => self.take_or_watch(waker),
+            outcome => outcome,
+        }
+        .inspect_err(|_| self.shared.give_up_seat())
+    }
+
+    /// Why the channel has ended, if it has and nothing is left to read.
+    pub(crate) fn spent(&mut self) -> Option<Closed> {
+        self.shared.closed().filter(|_| !self.reader.has_record())
+    }
+
     #[inline(never)]
     fn recv_any(&mut self) -> Result<Message, Closed> {
         loop {

@@ -17,12 +17,11 @@ use crate::stream::Streams;
 use crate::waiting::Alarm;
 
 /// How long a dropped channel goes on delivering what it had accepted.
-const LINGER: Duration = Duration::from_secs(5);
+pub(crate) const LINGER: Duration = Duration::from_secs(5);
 /// How often a wait looks at a condition that no path announces.
 const RECHECK: Duration = Duration::from_millis(2);
 
 /// Dropping the last handle drops this, which closes the channel in the background.
-#[allow(dead_code, reason = "the publisher is on its way")]
 pub(crate) struct Shared {
     pub(crate) link: Arc<dyn Link>,
     pub(crate) exchange: Arc<Exchange>,
@@ -74,7 +73,6 @@ impl Shared {
     }
 
     /// Frees its place at the listener before the last handle is dropped.
-    #[allow(dead_code, reason = "the publisher is on its way")]
     pub(crate) fn give_up_seat(&self) {
         self.seat.lock().take();
     }

@@ -25,7 +25,8 @@ use crate::{Driver, clock};
 const DRIVER_SLICE: Duration = Duration::from_millis(1);
 
 /// What a [`WaitSet`] can wait on: a [`Channel`](crate::Channel), [`Receiver`](crate::Receiver),
-/// [`Mirror`](crate::Mirror), [`Listener`](crate::Listener) or [`Call`](crate::Call), or a
+/// [`Mirror`](crate::Mirror), [`Listener`](crate::Listener), [`Publisher`](crate::Publisher) or
+/// [`Call`](crate::Call), or a
 /// stream's [`Reader`](crate::stream::Reader) or [`Writer`](crate::stream::Writer).
 pub trait Waitable: Sealed {}
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use anyhow::{Context, Result};
 use freshwire::{Call, Cause, Command, CommandError, WaitSet};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::Value;
@@ -35,6 +36,7 @@ struct Calls {
 struct Commands {
     open: HashMap<u64, Command>,
     left_by_last_purge: usize,
+    last_id: u64,
 }
 
 /// What the line of a command's outcome says about the command.
@@ -95,15 +97,28 @@ impl Desk {
 
     /// Keeps the peer's command for its reply, and forgets those that nobody waits for any more.
     pub(super) fn keep_command(&self, command: Command) {
+        self.keep_command_as(command.id(), command);
+    }
+
+    /// An id that no command has been kept under.
+    pub(super) fn next_command_id(&self) -> u64 {
+        self.theirs.lock().last_id + 1
+    }
+
+    pub(super) fn keep_command_as(&self, id: u64, command: Command) {
         let mut commands = self.theirs.lock();
+        commands.last_id = commands.last_id.max(id);
         if commands.open.len() >= FEW_COMMANDS + 2 * commands.left_by_last_purge {
             commands.open.retain(|_, command| !command.is_cancelled());
             commands.left_by_last_purge = commands.open.len();
         }
-        commands.open.insert(command.id(), command);
+        commands.open.insert(id, command);
     }
 
-    pub(super) fn take_command(&self, id: u64) -> Option<Command> {
-        self.theirs.lock().open.remove(&id)
+    pub(super) fn answer(&self, id: u64, is_error: bool, data: &[u8]) -> Result<()> {
+        let command = self.theirs.lock().open.remove(&id).with_context(|| {
+            format!("no command {id} is open; answer each once, after it has been printed")
+        })?;
+        Ok(if is_error { command.fail(data) } else { command.reply(data) }?)
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
-use freshwire::{Lane, LaneError, Outgoing, Priority, SendError};
+use freshwire::{Lane, LaneError, Priority, SendError};
 
 use super::Session;
 use super::desk::Request;
@@ -21,13 +21,24 @@ const MOST_BYTES_FOR_A_BYTE: usize = 6;
 
 /// Sends every line. Fails if input cannot be read, or the channel ends first.
 pub(super) fn feed(session: &Session) -> Result<()> {
-    let longest = MOST_BYTES_FOR_A_BYTE * session.sender.read().limits().message_bytes + READ_BYTES;
+    let message_bytes = session.sender.read().limits().message_bytes;
+    let mut feeder = Feeder { session, lanes: HashMap::new() };
+    for_each_line(message_bytes, &session.has_bad_line, |line| feeder.send(line))
+}
+
+/// Reports and skips the lines that are bad, or that `send` refuses.
+pub(super) fn for_each_line(
+    message_bytes: usize,
+    has_bad_line: &AtomicBool,
+    mut send: impl FnMut(Line) -> Result<()>,
+) -> Result<()> {
+    let longest = MOST_BYTES_FOR_A_BYTE * message_bytes + READ_BYTES;
     let mut input = BufReader::with_capacity(READ_BYTES, sys::PoliteStdin::new());
-    let (mut feeder, mut text) = (Feeder { session, lanes: HashMap::new() }, Vec::new());
+    let mut text = Vec::new();
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] =
         input.fill_buf().context("cannot read the input")?
     {
-        session.has_bad_line.store(true, Ordering::Relaxed);
+        has_bad_line.store(true, Ordering::Relaxed);
         status!("the input is UTF-16; save it as UTF-8, or pipe it through `iconv -f utf-16`");
         return Ok(());
     }
@@ -36,9 +47,7 @@ pub(super) fn feed(session: &Session) -> Result<()> {
             match read_line(&mut input, longest, &mut text).context("cannot read the input")? {
                 Found::End => break,
                 Found::TooLong => Err(anyhow!("it is longer than any message; split the data")),
-                Found::Line => {
-                    parse(&text).and_then(|line| line.map_or(Ok(()), |line| feeder.send(line)))
-                }
+                Found::Line => parse(&text).and_then(|line| line.map_or(Ok(()), &mut send)),
             };
         match outcome {
             Ok(()) => {}
@@ -46,7 +55,7 @@ pub(super) fn feed(session: &Session) -> Result<()> {
                 bail!("line {number} and on were not sent: {error}")
             }
             Err(error) => {
-                session.has_bad_line.store(true, Ordering::Relaxed);
+                has_bad_line.store(true, Ordering::Relaxed);
                 status!("skipped line {number}: {error:#}");
             }
         }
@@ -87,11 +96,8 @@ impl Feeder<'_> {
     /// Waits while the queue is full, which slows the reading of input.
     fn send(&mut self, line: Line) -> Result<()> {
         let Session { desk, command_timeout, .. } = self.session;
-        let outgoing =
-            line.lifetime.into_iter().fold(Outgoing::new(&line.data), Outgoing::lifetime);
-        let outgoing = line.age.into_iter().fold(outgoing, Outgoing::age);
-        let (number, priority) = (line.lane, line.priority);
-        match line.action {
+        let (outgoing, number, priority) = (line.outgoing(), line.lane, line.priority);
+        match line.action.clone() {
             Action::Set(key) => self.lane(number, priority)?.set(key, outgoing)?,
             Action::Remove(key) => self.lane(number, priority)?.remove(key)?,
             Action::Event => self.lane(number, priority)?.send(outgoing)?,
@@ -105,12 +111,7 @@ impl Feeder<'_> {
                     call => desk.open_call(request, call?),
                 }
             }
-            Action::Reply { id, is_error } => {
-                let command = desk.take_command(id).with_context(|| {
-                    format!("no command {id} is open; answer each once, after it has been printed")
-                })?;
-                if is_error { command.fail(&line.data) } else { command.reply(&line.data) }?;
-            }
+            Action::Reply { id, is_error } => desk.answer(id, is_error, &line.data)?,
         }
         Ok(())
     }
@@ -131,12 +132,17 @@ impl Feeder<'_> {
                 place.insert(self.session.sender.write().lane(number, priority)?)
             }
         };
-        match (priority, lane.priority()) {
-            (Some(wanted), fixed) if wanted != fixed => {
-                bail!("lane {number} has {fixed} priority; for {wanted}, name another \"lane\"")
-            }
-            _ => Ok(lane),
+        check_priority(number, priority, lane.priority())?;
+        Ok(lane)
+    }
+}
+
+pub(super) fn check_priority(number: u32, wanted: Option<Priority>, fixed: Priority) -> Result<()> {
+    match wanted {
+        Some(wanted) if wanted != fixed => {
+            bail!("lane {number} has {fixed} priority; for {wanted}, name another \"lane\"")
         }
+        _ => Ok(()),
     }
 }
 

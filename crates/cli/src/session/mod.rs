@@ -5,6 +5,7 @@ mod input;
 mod output;
 mod parse;
 mod print;
+mod publishing;
 mod stats;
 
 use std::io;
@@ -20,6 +21,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::{sys, units};
 use desk::Desk;
+pub(crate) use publishing::publish;
 
 pub(crate) const LINE_HELP: &str = r#"Lines:
   {"kind":"state","key":7,"data":"text"}     a newer value replaces it; the key may be a string
@@ -29,7 +31,7 @@ pub(crate) const LINE_HELP: &str = r#"Lines:
   {"kind":"command","id":1,"data":"text"}    ends in one "reply" line with that id
   {"kind":"reply","id":1,"data":"text"}      or with "error" in place of "data"
   Optional: "lane":0, "priority":"normal", "lifetime_ms":200; "data_base64" in place of "data".
-  Output adds "lane" and "age_ms", and the kind "stale"."#;
+  Output adds "lane" and "age_ms", and the kinds "stale" and "synced"."#;
 
 const STATS_EVERY: Duration = Duration::from_secs(1);
 /// After the channel has ended, input that is at hand has this long to show whether any is left.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, general_purpose};
-use freshwire::{Key, Priority};
+use freshwire::{Key, Outgoing, Priority};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -27,7 +27,15 @@ pub(super) struct Line<'a> {
     pub(super) age: Option<Duration>,
 }
 
-#[derive(Debug, PartialEq)]
+impl Line<'_> {
+    pub(super) fn outgoing(&self) -> Outgoing<'_> {
+        let outgoing =
+            self.lifetime.into_iter().fold(Outgoing::new(&self.data), Outgoing::lifetime);
+        self.age.into_iter().fold(outgoing, Outgoing::age)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Action {
     Set(Key),
     Remove(Key),
@@ -59,10 +67,12 @@ struct Fields<'a> {
     priority: Option<Text<'a>>,
     #[serde(alias = "timeout_ms")]
     lifetime_ms: Option<f64>,
-    /// These two let one command's output be another's input.
+    /// These let one command's output be another's input.
     age_ms: Option<f64>,
     #[serde(rename = "replaced")]
     _replaced: Option<IgnoredAny>,
+    #[serde(rename = "subscriber")]
+    _subscriber: Option<IgnoredAny>,
 }
 
 /// Borrowed from the line unless it has escapes, which a bare `Option<Cow>` never is.
@@ -78,9 +88,10 @@ enum Kind {
     Lossy,
     Command,
     Reply,
+    Synced,
 }
 
-/// `None` for a blank line.
+/// `None` for a blank line, or a notice that another command printed.
 pub(super) fn parse(line: &[u8]) -> Result<Option<Line<'_>>> {
     let json = line.strip_prefix(UTF8_MARK).unwrap_or(line).trim_ascii_end();
     match json.trim_ascii_start() {
@@ -91,8 +102,9 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Line<'_>>> {
         ),
     }
     let mut fields: Fields = serde_json::from_slice(json).map_err(|error| explain(&error, json))?;
+    let Some(action) = fields.action()? else { return Ok(None) };
     Ok(Some(Line {
-        action: fields.action()?,
+        action,
         data: fields.data()?,
         lane: fields.lane.unwrap_or(0),
         priority: fields.priority.map(|name| priority(&name.0)).transpose()?,
@@ -102,10 +114,11 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Line<'_>>> {
 }
 
 impl<'a> Fields<'a> {
-    fn action(&mut self) -> Result<Action> {
+    fn action(&mut self) -> Result<Option<Action>> {
         let action = match self.kind {
             Kind::State => Action::Set(key(self.key.take())?),
             Kind::Remove => Action::Remove(key(self.key.take())?),
+            Kind::Synced => return Ok(None),
             Kind::Event => Action::Event,
             Kind::Lossy => Action::Lossy,
             Kind::Command => Action::Command(
@@ -122,7 +135,7 @@ impl<'a> Fields<'a> {
         ensure!(self.id.is_none(), r#"only a command or a reply has an "id"; put it in "data""#);
         let is_reply = self.kind == Kind::Reply;
         ensure!(self.error.is_none() || is_reply, r#"only a reply has an "error"; use "data""#);
-        Ok(action)
+        Ok(Some(action))
     }
 
     fn data(&mut self) -> Result<Cow<'a, [u8]>> {

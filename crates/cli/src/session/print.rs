@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use freshwire::{CommandError, Key, Message, Reply};
+use freshwire::{CommandError, Key, Message, Reply, SubscriberId};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -66,10 +66,32 @@ impl Serialize for Milliseconds {
     }
 }
 
-/// Appends the message's line. A notice about a lane or the channel has none.
+/// Appends the message's line. A notice about a lane or the link has none.
 pub(super) fn message(out: &mut Vec<u8>, message: &Message) {
-    let (Some(lane), Some(age)) = (message.lane(), message.age()) else { return };
-    let object = match message {
+    if let Some(object) = describe(out, message, None) {
+        object.end(message.lane().unwrap_or(0), message.age().unwrap_or_default());
+    }
+}
+
+/// The same for a publisher's output, in which a command has `command_id`.
+pub(super) fn message_from(
+    out: &mut Vec<u8>,
+    message: &Message,
+    from: SubscriberId,
+    command_id: u64,
+) {
+    if let Some(object) = describe(out, message, Some(command_id)) {
+        let object = object.field("subscriber", u64::from(from));
+        object.end(message.lane().unwrap_or(0), message.age().unwrap_or_default());
+    }
+}
+
+fn describe<'a>(
+    out: &'a mut Vec<u8>,
+    message: &Message,
+    command_id: Option<u64>,
+) -> Option<Object<'a>> {
+    Some(match message {
         Message::State(state) => Object::begin(out, "state")
             .key(state.key())
             .data(state.data())
@@ -84,12 +106,12 @@ pub(super) fn message(out: &mut Vec<u8>, message: &Message) {
             Object::begin(out, "lossy").data(unit.data()).lifetime(unit.remaining())
         }
         Message::Command(command) => Object::begin(out, "command")
-            .field("id", command.id())
+            .field("id", command_id.unwrap_or(command.id()))
             .data(command.data())
             .lifetime(Some(command.remaining())),
-        _ => return,
-    };
-    object.end(lane, age);
+        Message::Synced => Object::begin(out, "synced"),
+        _ => return None,
+    })
 }
 
 /// Appends the one line in which each of our commands ends.

@@ -1,20 +1,23 @@
 //! A channel's statistics on standard error.
 
-use freshwire::{Path, Sender};
+use freshwire::{Path, Sender, Stats};
 
 use crate::figures::{millis, percent, time};
 
 pub(super) fn print(sender: &Sender) {
-    let stats = sender.stats();
+    status!("stats: {}", describe(sender.path(), &sender.stats()));
+}
+
+pub(super) fn describe(path: Path, stats: &Stats) -> String {
     let backlog = stats.lanes.iter().map(|lane| lane.backlog).max().unwrap_or_default();
     let queues = format!("{} values replaced, backlog {}", stats.replaced, time(millis(backlog)));
-    if sender.path() == Path::Local {
-        return status!("stats: {queues}");
+    if path == Path::Local {
+        return queues;
     }
     let [rtt, jitter, queuing] =
         [stats.rtt, stats.jitter, stats.queuing_delay].map(|delay| time(millis(delay)));
-    status!(
-        "stats: round trip {rtt}, jitter {jitter}, queuing {queuing}, loss {}, estimate {} kbit/s, \
+    format!(
+        "round trip {rtt}, jitter {jitter}, queuing {queuing}, loss {}, estimate {} kbit/s, \
          {} packets out ({} B, {} repeated), {} in ({} B), {queues}",
         percent(stats.loss),
         stats.estimated_bits_per_second.unwrap_or(0) / 1000,
@@ -23,5 +26,5 @@ pub(super) fn print(sender: &Sender) {
         stats.repeated_bytes,
         stats.packets_received,
         stats.bytes_received,
-    );
+    )
 }

@@ -7,4 +7,5 @@ mod finding;
 mod host;
 mod lines;
 mod link;
+mod publishing;
 mod stream;

@@ -33,6 +33,15 @@ pub(crate) trait Courier: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Source(pub(super) Arc<Fixed>);
 
+/// A [`Source`] that does not keep its stream's memory.
+pub(crate) struct WeakSource(Weak<Fixed>);
+
+impl WeakSource {
+    pub(crate) fn upgrade(&self) -> Option<Source> {
+        self.0.upgrade().map(Source)
+    }
+}
+
 /// What does not change while a stream runs.
 pub(super) struct Fixed {
     pub(super) producer: Arc<Biased<Producer>>,
@@ -85,6 +94,10 @@ impl Attachment {
 }
 
 impl Source {
+    pub(crate) fn downgrade(&self) -> WeakSource {
+        WeakSource(Arc::downgrade(&self.0))
+    }
+
     pub(crate) fn info(&self) -> &Info {
         &self.0.info
     }

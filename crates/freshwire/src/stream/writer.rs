@@ -10,16 +10,20 @@ use std::time::Duration;
 use freshwire_proto::Time;
 
 use super::{
-    Audience, Buffer, Config, Ended, FlushError, Frame, Gap, Info, OpenError, Outlet, Patience,
-    Piece, PublishError, Signal, WriteError, WriterStats,
+    Audience, Buffer, Config, Ended, FlushError, Frame, Gap, Info, Memory, OpenError, Outlet,
+    Patience, Piece, PublishError, Signal, Source, WriteError, WriterStats,
 };
 use crate::shared::Shared;
 use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
-use crate::{WaitSet, Waitable, clock};
+use crate::{Driver, Options, WaitSet, Waitable, clock};
 
 /// Finds the signal of a reader that the writer has to wait for.
 type Obstacle = fn(&mut Outlet) -> Option<Arc<Signal>>;
+
+/// What all the subscribers of a stream may hold together. Until they do, it costs only addresses.
+const MOST_HELD_BYTES: usize = 64 << 30;
+const MOST_HELD_FRAMES: usize = 1 << 16;
 
 const NO_ROOM: Obstacle = Outlet::laggard;
 const UNFLUSHED: Obstacle = |outlet| outlet.unflushed().ok().flatten();
@@ -45,6 +49,23 @@ impl Writer {
         let outlet = Outlet::new(config, audience, channel.streams.memory())?;
         outlet.source().offer(&*channel.link)?;
         Ok(Self::new(outlet, Patience::of_channel(channel)))
+    }
+
+    /// A publisher's stream, which has no reader until its [`source`](Self::source) gets one.
+    pub(crate) fn for_many(
+        config: &Config,
+        options: &Options,
+        driver: &Driver,
+    ) -> Result<Self, OpenError> {
+        config.info.check()?;
+        let most_holds = (MOST_HELD_BYTES / config.info.frame_bytes.max(1)).min(MOST_HELD_FRAMES);
+        let memory = options.stream_memory.clone().unwrap_or_else(Memory::of_process);
+        let outlet = Outlet::new(config, Audience::Many { most_holds }, memory)?;
+        Ok(Self::new(outlet, Patience::new(driver, options.spin, None)))
+    }
+
+    pub(crate) fn source(&self) -> &Source {
+        self.outlet.source()
     }
 
     /// The stream's settings.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use freshwire::sim::{LinkConfig, Simulation};
 use freshwire::{
     Channel, ChannelBuilder, Closed, Command, Driver, Lane, Listener, ListenerBuilder, Message,
-    Options, Path, SendError, Sender, Target,
+    Options, Path, Publisher, SendError, Sender, Target,
 };
 pub(crate) use futures_lite::future::zip;
 
@@ -78,7 +78,7 @@ impl Rig {
 
     pub(crate) fn pair_of(&self, a: Options, b: Options) -> (Channel, Channel) {
         if let Some(simulation) = &self.simulation {
-            let link = if self.loses_packets() { faulty_link() } else { delayed(ms(5)) };
+            let link = self.link();
             let options = [self.adapt(a), self.adapt(b)];
             let (a, b, _) =
                 simulation.borrow_mut().pair_with([link.clone(), link], options).unwrap();
@@ -103,8 +103,36 @@ impl Rig {
         Channel::builder(target).path(self.path()).timeout(PATIENCE).options(options)
     }
 
+    /// Binds on this rig's path, which may be simulated.
+    pub(crate) fn bind(&self, builder: ListenerBuilder) -> Listener {
+        match &self.simulation {
+            Some(simulation) => simulation.borrow_mut().listen(builder).unwrap(),
+            None => builder.bind().unwrap(),
+        }
+    }
+
+    /// Connects to what [`bind`](Self::bind) gave.
+    pub(crate) fn connect(&self, builder: ChannelBuilder) -> Channel {
+        match &self.simulation {
+            Some(simulation) => simulation.borrow_mut().connect(builder, self.link()).unwrap().0,
+            None => builder.connect().unwrap(),
+        }
+    }
+
+    pub(crate) fn publisher(&self, options: Options) -> Publisher {
+        Publisher::new(self.bind(self.listener(&unique_name()).options(self.adapt(options))))
+    }
+
+    pub(crate) fn subscribe(&self, publisher: &Publisher) -> Channel {
+        self.connect(self.dialer(publisher.ticket()))
+    }
+
+    fn link(&self) -> LinkConfig {
+        if self.loses_packets() { faulty_link() } else { delayed(ms(5)) }
+    }
+
     /// A stalled test machine must not add notices of silence to what a case expects.
-    fn adapt(&self, options: Options) -> Options {
+    pub(crate) fn adapt(&self, options: Options) -> Options {
         let options = options.unreachable_after(PATIENCE);
         self.driver.iter().fold(options, Options::driver)
     }

@@ -4,3 +4,4 @@ mod confined;
 mod failures;
 mod idle;
 mod stage;
+mod subscribers;
