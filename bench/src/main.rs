@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cameras")]
 mod cameras;
+mod fan_out;
 mod frames;
 mod local;
 mod loopback;
@@ -20,6 +21,8 @@ enum Benchmark {
     /// Two H.264 cameras and an urgent pose over a cellular trace
     #[cfg(feature = "cameras")]
     Cameras(cameras::Args),
+    /// One publisher and many subscribers
+    FanOut(fan_out::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -29,5 +32,6 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Loopback(args) => loopback::run(&args),
         #[cfg(feature = "cameras")]
         Benchmark::Cameras(args) => cameras::run(&args),
+        Benchmark::FanOut(args) => fan_out::run(&args),
     }
 }

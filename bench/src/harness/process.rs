@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// The cores of a measurement.
@@ -47,6 +47,11 @@ impl Partner {
         // SAFETY: the closure makes two system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(prepare) };
         Ok(Self(command.args(args).spawn().context("cannot start the partner process")?))
+    }
+
+    /// Freezes it, as a debugger would.
+    pub fn stop(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.0), Signal::STOP)?)
     }
 
     /// Waits for it to end, and fails if it did.

@@ -11,6 +11,13 @@ const WARM_UP: u32 = 10;
 /// The times of many operations, in nanoseconds, sorted.
 pub struct Samples(Vec<u64>);
 
+impl From<Vec<u64>> for Samples {
+    fn from(mut times: Vec<u64>) -> Self {
+        times.sort_unstable();
+        Self(times)
+    }
+}
+
 impl Samples {
     /// Times each call of `operation` for `duration`, after a warm-up. The cost of reading the
     /// clock is taken off, as it would flatter the slower side of a ratio.
