@@ -19,7 +19,7 @@ pub(super) struct Fault(pub(super) &'static str);
 #[derive(Debug)]
 #[allow(clippy::large_enum_variant, reason = "nearly every arrival is a frame")]
 enum Arrival {
-    Frame(Assembly),
+    Frame(Box<Assembly>),
     Mark(Mark),
 }
 
@@ -130,7 +130,8 @@ impl Inflow {
             let has_buffer =
                 self.buffers < self.terms.window && self.sink.borrow(number, size as usize);
             self.buffers += usize::from(has_buffer);
-            Arrival::Frame(Assembly { size, head: None, progress: Progress::default(), has_buffer })
+            let progress = Progress::default();
+            Arrival::Frame(Box::new(Assembly { size, head: None, progress, has_buffer }))
         });
         match arrival {
             Arrival::Frame(assembly) if assembly.size != size => {
@@ -177,23 +178,26 @@ impl Inflow {
                 break;
             }
             match next.remove() {
-                Arrival::Frame(Assembly { head: Some(mut head), has_buffer: true, .. }) => {
-                    self.move_on(head.virtual_time, head.virtual_time)?;
-                    head.stamp.born = clock.to_local(head.stamp.born).min(now);
-                    head.stamp.expires = clock.earliest(head.stamp.expires);
-                    self.buffers -= 1;
-                    self.sink.publish(self.released, head);
-                }
-                Arrival::Frame(Assembly { head, .. }) => {
-                    let head = head.expect("a whole frame has its head");
-                    self.release_gap(Gap::of(&head, GapCause::Overrun))?;
-                }
+                Arrival::Frame(assembly) => self.release_frame(now, clock, *assembly)?,
                 Arrival::Mark(Mark::Gap(gap)) => self.release_gap(gap)?,
                 Arrival::Mark(Mark::Retract { through }) => self.sink.retract(through),
                 Arrival::Mark(Mark::End) => self.has_ended = true,
             }
             self.released += 1;
         }
+        Ok(())
+    }
+
+    fn release_frame(&mut self, now: Time, clock: PeerClock, whole: Assembly) -> Result<(), Fault> {
+        let mut head = whole.head.expect("a whole frame has its head");
+        if !whole.has_buffer {
+            return self.release_gap(Gap::of(&head, GapCause::Overrun));
+        }
+        self.move_on(head.virtual_time, head.virtual_time)?;
+        head.stamp.born = clock.to_local(head.stamp.born).min(now);
+        head.stamp.expires = clock.earliest(head.stamp.expires);
+        self.buffers -= 1;
+        self.sink.publish(self.released, head);
         Ok(())
     }
 
