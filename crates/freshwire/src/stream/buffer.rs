@@ -10,17 +10,15 @@ use freshwire_shm::frames::{Descriptor, Loan, MAX_PIECES, Span};
 use super::{Frame, WriteError};
 use crate::clock;
 
+/// In nanoseconds: no birth so far, no expiry, or no limit on validity.
+pub(super) const NEVER: i64 = Time::NEVER.as_nanos();
+
 /// A buffer to fill and [publish](super::Writer::publish). It is a slice of bytes that starts on a
 /// page boundary, at first of the stream's full frame size. It may still hold an earlier frame.
 ///
 /// Dropping it gives it back. It stays usable after its stream and its channel have gone.
 pub struct Buffer {
     pub(super) loan: Loan,
-    len: usize,
-    metadata_bytes: Option<u16>,
-    dependent: bool,
-    born: Option<Time>,
-    expires: Time,
 }
 
 /// A part of a frame that is [forwarded](super::Writer::forward_pieces).
@@ -33,12 +31,6 @@ pub enum Piece {
 }
 
 impl Buffer {
-    #[inline]
-    pub(super) fn new(loan: Loan) -> Self {
-        let len = loan.bytes().len();
-        Self { loan, len, metadata_bytes: None, dependent: false, born: None, expires: Time::NEVER }
-    }
-
     /// The largest size that it can have.
     #[inline]
     pub fn capacity(&self) -> usize {
@@ -51,7 +43,7 @@ impl Buffer {
         if bytes > self.capacity() {
             return Err(WriteError::TooLarge { bytes, limit: self.capacity() });
         }
-        self.len = bytes;
+        self.loan.draft_mut().bytes = bytes as u64;
         Ok(())
     }
 
@@ -68,7 +60,7 @@ impl Buffer {
         let bytes = metadata.len();
         let room = self.loan.metadata_mut().get_mut(..bytes);
         room.ok_or(WriteError::MetadataTooLarge { bytes })?.copy_from_slice(metadata);
-        self.metadata_bytes = Some(bytes as u16);
+        self.loan.draft_mut().metadata_bytes = bytes as u16;
         Ok(())
     }
 
@@ -76,13 +68,13 @@ impl Buffer {
     /// After a gap, a reader gets nothing until an independent frame. Default: independent.
     #[inline]
     pub fn set_dependent(&mut self, dependent: bool) {
-        self.dependent = dependent;
+        self.loan.draft_mut().dependent = dependent;
     }
 
     /// Says how old the frame is now, if it was captured a while ago. Its age and its validity
     /// count from then, and otherwise from when it is published.
     pub fn set_age(&mut self, age: Duration) {
-        self.born = Some(clock::now() - age);
+        self.loan.draft_mut().born = (clock::now() - age).as_nanos();
     }
 
     /// Says that the frame is made from `source`: it is as old, and expires no later.
@@ -92,35 +84,40 @@ impl Buffer {
 
     /// The stream's own validity still counts from `stamp.born`.
     pub(crate) fn set_stamp(&mut self, stamp: Stamp) {
-        (self.born, self.expires) = (Some(stamp.born), stamp.expires);
+        let draft = self.loan.draft_mut();
+        (draft.born, draft.expires) = (stamp.born.as_nanos(), stamp.expires.as_nanos());
     }
 
     /// Takes over all that a forwarded frame keeps. Metadata that the stage has set stays.
     pub(super) fn stand_for(&mut self, source: &Frame) -> Result<(), WriteError> {
         self.inherit_age(source);
-        self.dependent |= source.is_dependent();
-        match self.metadata_bytes {
-            None if !source.metadata().is_empty() => self.set_metadata(source.metadata()),
+        self.loan.draft_mut().dependent |= source.is_dependent();
+        match self.loan.draft().metadata_bytes {
+            0 if !source.metadata().is_empty() => self.set_metadata(source.metadata()),
             _ => Ok(()),
         }
     }
 
     /// The whole buffer as a frame of one piece.
-    #[inline]
-    pub(super) fn describe(&self, time: u64, validity: Option<Duration>) -> Descriptor {
-        let born = self.born.unwrap_or_else(clock::now);
-        let expires = validity.map_or(self.expires, |validity| self.expires.min(born + validity));
+    #[inline(always)]
+    pub(super) fn describe(&self, time: u64, validity_nanos: i64) -> Descriptor {
+        let Descriptor { born, expires, start, bytes, annex, metadata_bytes, dependent, .. } =
+            *self.loan.draft();
+        let born = if born == NEVER { clock::now().as_nanos() } else { born };
+        let valid_until =
+            if validity_nanos == NEVER { NEVER } else { born.saturating_add(validity_nanos) };
+        let (expires, pieces, hops) = (expires.min(valid_until), 0, 0);
         Descriptor {
             time,
-            born: born.as_nanos(),
-            expires: expires.as_nanos(),
-            start: self.loan.start(),
-            bytes: self.len as u64,
-            annex: self.loan.annex(),
-            metadata_bytes: self.metadata_bytes.unwrap_or(0),
-            pieces: 0,
-            hops: 0,
-            dependent: self.dependent,
+            born,
+            expires,
+            start,
+            bytes,
+            annex,
+            metadata_bytes,
+            pieces,
+            hops,
+            dependent,
         }
     }
 
@@ -135,8 +132,8 @@ impl Buffer {
         for piece in pieces {
             match piece {
                 Piece::Own(range) => {
-                    check_within(&range, self.len)?;
-                    let whole = Span { start: self.loan.start(), bytes: self.len as u32, area: 0 };
+                    check_within(&range, self.len())?;
+                    let whole = Span { start: frame.start, bytes: self.len() as u32, area: 0 };
                     self.list_part(frame, [whole].into_iter(), range)?;
                 }
                 Piece::Forwarded(range) => {
@@ -187,19 +184,20 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.loan.bytes()[..self.len]
+        &self.loan.bytes()[..self.loan.draft().bytes as usize]
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.loan.bytes_mut()[..self.len]
+        let len = self.loan.draft().bytes as usize;
+        &mut self.loan.bytes_mut()[..len]
     }
 }
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Buffer").field("len", &self.len).finish_non_exhaustive()
+        f.debug_struct("Buffer").field("len", &self.len()).finish_non_exhaustive()
     }
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU16, AtomicU64, AtomicUsize};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -30,8 +30,8 @@ pub enum Item {
 /// What a reader shares with its frames. It lasts until the last of them is dropped.
 pub(super) struct View {
     pub(super) holds: Holds,
-    /// For each hold, how many clones its frame has beyond the first.
-    pub(super) clones: Box<[AtomicUsize]>,
+    /// By hold.
+    pub(super) held: Box<[Held]>,
     /// The producer's data area, then those of the stages before it.
     pub(super) areas: Vec<Area>,
     /// While these are open, no producer up the chain reuses what its reader held, even if that
@@ -40,6 +40,42 @@ pub(super) struct View {
     pub(super) frame_bytes: usize,
     /// Wakes the producer's watchers.
     pub(super) doorbell: Waker,
+}
+
+/// The reader's own copy of a held frame's descriptor, on its own clock. It is here, and not in
+/// the [`Frame`], so that a frame moves in registers. It is written only while the hold is free.
+#[derive(Default)]
+pub(super) struct Held {
+    time: AtomicU64,
+    born: AtomicI64,
+    expires: AtomicI64,
+    start: AtomicU64,
+    bytes: AtomicU64,
+    annex: AtomicU64,
+    metadata_bytes: AtomicU16,
+    pieces: AtomicU8,
+    hops: AtomicU8,
+    dependent: AtomicBool,
+    /// How many handles the frame has beyond the first.
+    clones: AtomicUsize,
+}
+
+impl Held {
+    /// `clock_lead` is our clock minus the producer's. They differ only across time namespaces.
+    #[inline(always)]
+    pub(super) fn set(&self, frame: Descriptor, clock_lead: i64) {
+        let lead = if frame.expires == Time::NEVER.as_nanos() { 0 } else { clock_lead };
+        self.time.store(frame.time, Relaxed);
+        self.born.store(frame.born.saturating_add(clock_lead), Relaxed);
+        self.expires.store(frame.expires.saturating_add(lead), Relaxed);
+        self.start.store(frame.start, Relaxed);
+        self.bytes.store(frame.bytes, Relaxed);
+        self.annex.store(frame.annex, Relaxed);
+        self.metadata_bytes.store(frame.metadata_bytes, Relaxed);
+        self.pieces.store(frame.pieces, Relaxed);
+        self.hops.store(frame.hops, Relaxed);
+        self.dependent.store(frame.dependent, Relaxed);
+    }
 }
 
 impl View {
@@ -51,7 +87,7 @@ impl View {
 
     /// Whether a stream that forwards these frames may keep `needed` of them.
     pub(super) fn check_holds(&self, needed: usize) -> Result<(), OpenError> {
-        let holds = self.clones.len();
+        let holds = self.held.len();
         if needed <= holds { Ok(()) } else { Err(OpenError::TooFewHolds { needed, holds }) }
     }
 
@@ -75,45 +111,52 @@ impl View {
 pub struct Frame {
     view: Arc<View>,
     hold: usize,
-    descriptor: Descriptor,
 }
 
 impl Frame {
     /// Takes charge of `hold`. Until [`check`](Self::check) has passed, it may only be dropped.
-    #[inline]
-    pub(super) fn new(view: Arc<View>, hold: usize, descriptor: Descriptor) -> Self {
-        Self { view, hold, descriptor }
+    #[inline(always)]
+    pub(super) fn new(view: Arc<View>, hold: usize) -> Self {
+        Self { view, hold }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn held(&self) -> &Held {
+        &self.view.held[self.hold]
+    }
+
+    #[inline(always)]
     pub(super) fn check(&self) -> Result<(), Corrupt> {
-        let Descriptor { start, bytes, annex, metadata_bytes, pieces, hops, .. } = self.descriptor;
-        let own = &self.view.areas[0];
+        let (held, own) = (self.held(), &self.view.areas[0]);
+        let (bytes, metadata_bytes) = (held.bytes.load(Relaxed), held.metadata_bytes.load(Relaxed));
         if bytes > self.view.frame_bytes as u64 || usize::from(metadata_bytes) > MAX_METADATA_BYTES
         {
             return Err(Corrupt::FrameSize);
         }
-        let is_inside = usize::from(hops) < self.view.areas.len()
-            && own.get(annex, metadata_bytes.into()).is_some()
-            && if pieces == 0 { own.get(start, bytes).is_some() } else { self.pieces_add_up() };
+        let is_inside = usize::from(held.hops.load(Relaxed)) < self.view.areas.len()
+            && own.get(held.annex.load(Relaxed), metadata_bytes.into()).is_some()
+            && match held.pieces.load(Relaxed) {
+                0 => own.get(held.start.load(Relaxed), bytes).is_some(),
+                pieces => self.pieces_add_up(pieces.into()),
+            };
         is_inside.then_some(()).ok_or(Corrupt::Descriptor)
     }
 
-    fn pieces_add_up(&self) -> bool {
+    fn pieces_add_up(&self, pieces: usize) -> bool {
         let (count, bytes) = self.pieces().fold((0, 0), |(n, sum), it| (n + 1, sum + it.len()));
-        count <= MAX_PIECES && (count, bytes) == (self.descriptor.pieces.into(), self.len())
+        count <= MAX_PIECES && (count, bytes) == (pieces, self.len())
     }
 
     /// Its virtual time.
     #[inline]
     pub fn time(&self) -> u64 {
-        self.descriptor.time
+        self.held().time.load(Relaxed)
     }
 
     /// Its size, over all pieces.
     #[inline]
     pub fn len(&self) -> usize {
-        self.descriptor.bytes as usize
+        self.held().bytes.load(Relaxed) as usize
     }
 
     /// Whether it has no bytes.
@@ -123,12 +166,16 @@ impl Frame {
     }
 
     /// Its bytes: in place if it has one piece, and otherwise joined in a copy.
-    #[inline]
+    #[inline(always)]
     pub fn data(&self) -> Cow<'_, [u8]> {
-        match self.descriptor.pieces {
+        match self.held().pieces.load(Relaxed) {
             0 | 1 => Cow::Borrowed(self.piece(0).unwrap_or_default()),
-            _ => Cow::Owned(self.pieces().collect::<Vec<_>>().concat()),
+            _ => Cow::Owned(self.joined()),
         }
+    }
+
+    fn joined(&self) -> Vec<u8> {
+        self.pieces().collect::<Vec<_>>().concat()
     }
 
     /// Its pieces, each in place. A frame that came over a network has one.
@@ -140,14 +187,14 @@ impl Frame {
     /// What the producer [set](super::Buffer::set_metadata) with it.
     #[inline]
     pub fn metadata(&self) -> &[u8] {
-        let Descriptor { annex, metadata_bytes, .. } = self.descriptor;
-        self.view.areas[0].get(annex, metadata_bytes.into()).unwrap_or_default()
+        let Held { annex, metadata_bytes: bytes, .. } = self.held();
+        self.view.areas[0].get(annex.load(Relaxed), bytes.load(Relaxed).into()).unwrap_or_default()
     }
 
     /// Whether it needs the frame before it. If so, that one was handed over.
     #[inline]
     pub fn is_dependent(&self) -> bool {
-        self.descriptor.dependent
+        self.held().dependent.load(Relaxed)
     }
 
     /// The time since the first producer in its chain made it, as of this call.
@@ -166,13 +213,13 @@ impl Frame {
     /// intact all the same, but work on it may be wasted.
     #[inline]
     pub fn is_retracted(&self) -> bool {
-        self.view.has_retracted(self.time(), self.descriptor.hops)
+        self.view.has_retracted(self.time(), self.held().hops.load(Relaxed))
     }
 
     #[inline]
     pub(crate) fn stamp(&self) -> Stamp {
-        let Descriptor { born, expires, .. } = self.descriptor;
-        Stamp { born: Time::from_nanos(born), expires: Time::from_nanos(expires) }
+        let time = |nanos: &AtomicI64| Time::from_nanos(nanos.load(Relaxed));
+        Stamp { born: time(&self.held().born), expires: time(&self.held().expires) }
     }
 
     /// Its pieces, with no copy. Each keeps the frame held.
@@ -180,8 +227,9 @@ impl Frame {
         self.spans().map(|span| Bytes::from_owner(HeldPiece { frame: self.clone(), span }))
     }
 
+    #[inline]
     pub(super) fn hops(&self) -> u8 {
-        self.descriptor.hops
+        self.held().hops.load(Relaxed)
     }
 
     pub(super) fn view(&self) -> &Arc<View> {
@@ -200,10 +248,12 @@ impl Frame {
 
     #[inline]
     fn span(&self, piece: usize) -> Option<Span> {
-        let Descriptor { start, bytes, annex, pieces, .. } = self.descriptor;
-        match usize::from(pieces) {
-            0 => (piece == 0).then_some(Span { start, bytes: bytes as u32, area: 0 }),
-            pieces if piece < pieces => self.view.areas[0].span(annex, piece),
+        let Held { start, bytes, annex, pieces, .. } = self.held();
+        match usize::from(pieces.load(Relaxed)) {
+            0 if piece == 0 => {
+                Some(Span { start: start.load(Relaxed), bytes: bytes.load(Relaxed) as _, area: 0 })
+            }
+            pieces if piece < pieces => self.view.areas[0].span(annex.load(Relaxed), piece),
             _ => None,
         }
     }
@@ -211,8 +261,8 @@ impl Frame {
 
 impl Clone for Frame {
     fn clone(&self) -> Self {
-        self.view.clones[self.hold].fetch_add(1, Relaxed);
-        Self::new(Arc::clone(&self.view), self.hold, self.descriptor)
+        self.held().clones.fetch_add(1, Relaxed);
+        Self::new(Arc::clone(&self.view), self.hold)
     }
 }
 
@@ -220,7 +270,7 @@ impl Drop for Frame {
     #[inline]
     fn drop(&mut self) {
         // A frame with no clone has nobody to race, and so needs no atomic step.
-        let clones = &self.view.clones[self.hold];
+        let clones = &self.held().clones;
         if clones.load(Acquire) == 0 || clones.fetch_sub(1, AcqRel) == 0 {
             clones.store(0, Relaxed);
             self.view.holds.release(self.hold);

@@ -2,16 +2,15 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use freshwire_proto::Time;
+use freshwire_shm::Corrupt;
 use freshwire_shm::frames::{
     Area, Claim, Claimer, Control, Descriptor, Farewell, Gap, GapCause, Gaps,
 };
 
-use super::frame::View;
+use super::frame::{Held, View};
 use super::{Ended, Frame, Info, Item, ReaderStats, RecvError, Signal};
 use crate::message::has_expired;
 
@@ -43,6 +42,8 @@ pub(crate) struct Inlet {
     /// How often the last frame had been forwarded.
     hops: u8,
     ledger: Ledger,
+    /// Why the last search found no frame, unless there was none yet.
+    obstacle: Option<RecvError>,
     /// A frame that waits for the gaps before it to be handed over.
     set_aside: Option<Frame>,
     passed_over: Gaps,
@@ -108,7 +109,7 @@ impl Inlet {
         let claimer = Claimer::new(control);
         let view = View {
             holds: claimer.holds(),
-            clones: (0..keys.holds).map(|_| AtomicUsize::new(0)).collect(),
+            held: (0..keys.holds).map(|_| Held::default()).collect(),
             areas,
             leases: keys.leases,
             frame_bytes: info.frame_bytes,
@@ -125,6 +126,7 @@ impl Inlet {
             stays: false,
             hops: 0,
             ledger: Ledger { gaps, last_gap: None, has_dependents: false, withholds: true, stats },
+            obstacle: None,
             set_aside: None,
             passed_over: Gaps::default(),
             info,
@@ -161,31 +163,69 @@ impl Inlet {
     }
 
     /// The next frame or gap.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&mut self) -> Result<Option<Item>, RecvError> {
-        if self.ledger.gaps.is_empty() {
-            let found = self.find(self.wanted_from);
-            if self.ledger.gaps.is_empty() {
-                return Ok(found?.inspect(|frame| self.ledger.hand_over(frame)).map(Item::Frame));
-            }
-            // An error comes again at the next call.
-            self.set_aside = found.ok().flatten();
+        match self.next_frame() {
+            Some(frame) => Ok(Some(Item::Frame(frame))),
+            None => self.next_gap(),
         }
-        Ok(self.ledger.gaps.pop().map(Item::Gap))
+    }
+
+    /// The next item, if that is a frame.
+    pub(super) fn next_frame(&mut self) -> Option<Frame> {
+        if !self.ledger.gaps.is_empty() {
+            return None;
+        }
+        let frame = self.find(self.wanted_from)?;
+        if !self.ledger.gaps.is_empty() {
+            self.set_aside = Some(frame);
+            return None;
+        }
+        self.ledger.hand_over(&frame);
+        Some(frame)
+    }
+
+    fn next_gap(&mut self) -> Result<Option<Item>, RecvError> {
+        // An error that gives way to a gap comes again later.
+        match (self.ledger.gaps.pop(), self.obstacle.take()) {
+            (None, Some(error)) => Err(error),
+            (gap, _) => Ok(gap.map(Item::Gap)),
+        }
     }
 
     /// The newest frame that can be used without those before it, or else the next.
-    #[inline]
     pub(crate) fn newest(&mut self) -> Result<Option<Frame>, RecvError> {
         let newest = self.claimer.newest_independent().unwrap_or(0);
         let found = self.find(self.wanted_from.max(newest));
-        if matches!(found, Ok(Some(_)) | Err(RecvError::Ended(_))) {
+        if found.is_some() || matches!(self.obstacle, Some(RecvError::Ended(_))) {
             self.passed_over.clear();
             while let Some(gap) = self.ledger.gaps.pop() {
                 self.passed_over.push(gap);
             }
         }
-        Ok(found?.inspect(|frame| self.ledger.hand_over(frame)))
+        match found {
+            Some(frame) => {
+                self.ledger.hand_over(&frame);
+                Ok(Some(frame))
+            }
+            None => self.obstacle.take().map_or(Ok(None), Err),
+        }
+    }
+
+    /// Whether [`next`](Self::next) would give neither an item nor an error.
+    #[inline(always)]
+    pub(super) fn is_idle(&self) -> bool {
+        !self.has_news()
+            && self.ledger.last_gap.is_none()
+            && self.ledger.gaps.is_empty()
+            && self.view.is_ok()
+            && self.claimer.free_hold().is_some()
+    }
+
+    /// Whether another look would come to anything, after one that did not.
+    #[inline(always)]
+    pub(super) fn has_news(&self) -> bool {
+        self.claimer.has_news() || self.signal.ended().is_some()
     }
 
     /// The gaps before what [`newest`](Self::newest) last gave.
@@ -195,20 +235,18 @@ impl Inlet {
 
     /// The first frame from `wanted_from` on that is fit to hand over. All before it become gaps.
     #[inline(always)]
-    fn find(&mut self, wanted_from: u64) -> Result<Option<Frame>, RecvError> {
+    fn find(&mut self, wanted_from: u64) -> Option<Frame> {
+        self.obstacle = None;
         // Only a producer that keeps writing can use up these turns, and it rings when it does.
         for _ in 0..2 * self.claimer.slots() {
-            let frame = match self.set_aside.take() {
-                Some(frame) => frame,
-                None => match self.claim()? {
-                    Found::Frame(frame) => frame,
-                    Found::Again => continue,
-                    Found::Nothing => break,
-                },
+            let frame = match self.set_aside.take().map_or_else(|| self.claim(), Found::Frame) {
+                Found::Frame(frame) => frame,
+                Found::Again => continue,
+                Found::Nothing => break,
             };
             match self.ledger.judge(&frame, wanted_from) {
                 Some(cause) => self.ledger.miss(Gap::at(frame.time(), cause)),
-                None => return Ok(Some(frame)),
+                None => return Some(frame),
             }
         }
         if self.ledger.has_dependents
@@ -216,32 +254,47 @@ impl Inlet {
         {
             self.ask_for_independent(gap.to);
         }
-        Ok(None)
+        None
     }
 
     #[inline(always)]
-    fn claim(&mut self) -> Result<Found, RecvError> {
-        let view = self.view.as_ref().map_err(Ended::clone)?;
+    fn claim(&mut self) -> Found {
+        let Ok(view) = &self.view else { return self.explain(Ok(Claim::Nothing)) };
         // Read before the ring, so that the end never overtakes a frame.
         let has_ended = self.claimer.farewell().is_some() || self.signal.ended().is_some();
-        let claim = self.claimer.claim(|gap| self.ledger.miss(gap));
-        let found = match claim {
-            Ok(Claim::Frame(hold, descriptor)) => {
-                let descriptor = on_own_clock(descriptor, self.clock_lead);
-                self.hops = descriptor.hops;
-                let frame = Frame::new(Arc::clone(view), hold, descriptor);
-                frame.check().map(|()| Found::Frame(frame))
+        let keep = |hold: usize, frame: Descriptor| {
+            view.areas[0].prefetch(frame.start);
+            view.held[hold].set(frame, self.clock_lead);
+            self.hops = frame.hops;
+        };
+        let found = match self.claimer.claim(|gap| self.ledger.miss(gap), keep) {
+            Ok(Claim::Frame(hold)) => {
+                let frame = Frame::new(Arc::clone(view), hold);
+                match frame.check() {
+                    Ok(()) => Found::Frame(frame),
+                    Err(fault) => return self.explain(Err(fault)),
+                }
             }
-            Ok(Claim::Again) => Ok(Found::Again),
-            Ok(Claim::Nothing) if has_ended => return Err(self.conclude().into()),
-            Ok(Claim::Nothing) => return Ok(Found::Nothing),
-            Ok(Claim::NoHold) => return Err(RecvError::TooManyHeld { limit: view.clones.len() }),
-            Err(fault) => Err(fault),
+            Ok(Claim::Again) => Found::Again,
+            Ok(Claim::Nothing) if !has_ended => return Found::Nothing,
+            claim => return self.explain(claim),
         };
         if self.is_awaited {
             self.wake_producer();
         }
-        found.map_err(|fault| self.leave(Ended::corrupt(fault)).into())
+        found
+    }
+
+    /// Notes why no frame can be had.
+    #[cold]
+    fn explain(&mut self, claim: Result<Claim, Corrupt>) -> Found {
+        self.obstacle = Some(match (&self.view, claim) {
+            (Err(ended), _) => ended.clone().into(),
+            (Ok(view), Ok(Claim::NoHold)) => RecvError::TooManyHeld { limit: view.held.len() },
+            (Ok(_), Ok(_)) => self.conclude().into(),
+            (Ok(_), Err(fault)) => self.leave(Ended::corrupt(fault)).into(),
+        });
+        Found::Nothing
     }
 
     #[cold]
@@ -310,14 +363,4 @@ enum Found {
     Frame(Frame),
     Again,
     Nothing,
-}
-
-/// The clocks differ only across time namespaces.
-#[inline(always)]
-fn on_own_clock(mut frame: Descriptor, clock_lead: i64) -> Descriptor {
-    frame.born = frame.born.saturating_add(clock_lead);
-    if frame.expires != Time::NEVER.as_nanos() {
-        frame.expires = frame.expires.saturating_add(clock_lead);
-    }
-    frame
 }

@@ -8,6 +8,7 @@ use freshwire_proto::Time;
 use freshwire_shm::frames::{Descriptor, Gap, buffer_stride};
 use freshwire_shm::{Biased, BiasedHandle};
 
+use super::buffer::NEVER;
 use super::frame::View;
 use super::producer::{self, Producer};
 use super::source::Fixed;
@@ -23,6 +24,7 @@ pub(crate) struct Outlet {
     wakers: Vec<Waker>,
     source: Source,
     buffer_bytes: usize,
+    validity_nanos: i64,
 }
 
 impl Outlet {
@@ -47,9 +49,10 @@ impl Outlet {
         let area = Arc::clone(producer.pool().file());
         let producer = Biased::new(producer);
         let handle = producer.handle();
+        let validity_nanos = info.validity.map_or(NEVER, |it| (Time::ZERO + it).as_nanos());
         let source =
             Source(Arc::new(Fixed { producer, info, audience, memory, stride, area, upstream }));
-        let mut outlet = Self { handle, wakers: Vec::new(), source, buffer_bytes };
+        let mut outlet = Self { handle, wakers: Vec::new(), source, buffer_bytes, validity_nanos };
         if outlet.info().optional_depth > 0 {
             outlet.source.0.memory.add_lender(&outlet.source.0.producer);
             outlet.take_optional();
@@ -81,9 +84,18 @@ impl Outlet {
     }
 
     /// A buffer, unless the stream is lossless and has no room.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn buffer(&mut self) -> Result<Option<Buffer>, WriteError> {
-        Ok(self.with(Producer::lend)?.map(Buffer::new))
+        match self.lend() {
+            Some(buffer) => Ok(Some(buffer)),
+            None => self.with(Producer::lend_or_explain).map(|it| it.map(|loan| Buffer { loan })),
+        }
+    }
+
+    /// A buffer, if nothing is in the way.
+    #[inline]
+    pub(super) fn lend(&mut self) -> Option<Buffer> {
+        self.with(Producer::lend).map(|loan| Buffer { loan })
     }
 
     /// The signal of a reader that keeps [`buffer`](Self::buffer) from giving one.
@@ -145,9 +157,9 @@ impl Outlet {
 
     #[inline(always)]
     fn describe(&self, buffer: &Buffer, time: u64) -> Descriptor {
-        let mut frame = buffer.describe(time, self.info().validity);
+        let mut frame = buffer.describe(time, self.validity_nanos);
         if self.info().lossless {
-            frame.expires = Time::NEVER.as_nanos();
+            frame.expires = NEVER;
         }
         frame
     }
@@ -161,12 +173,12 @@ impl Outlet {
     ) -> Result<(), PublishError> {
         self.with(
             #[inline(always)]
-            |producer| match producer.check_frame(&buffer, frame.time) {
-                Ok(()) => {
-                    producer.publish(buffer.loan, frame, source.cloned());
-                    Ok(())
+            |producer| {
+                if !producer.takes(&buffer, frame.time) {
+                    return Err(refuse(producer.objection(frame.time), buffer));
                 }
-                Err(reason) => Err(refuse(reason, buffer)),
+                producer.publish(buffer.loan, frame, source.cloned());
+                Ok(())
             },
         )
     }
@@ -253,7 +265,7 @@ fn fit_to_upstream(info: &Info, audience: &mut Audience, upstream: &View) -> Res
     }
     upstream.check_holds(info.window() + info.holds)?;
     if let Audience::One { holds } = audience {
-        *holds = (upstream.clones.len() - info.window()).min(*holds);
+        *holds = (upstream.held.len() - info.window()).min(*holds);
     }
     Ok(())
 }

@@ -76,8 +76,8 @@ pub(super) fn run<R>(
             outcome
         },
     );
-    while let Some(waker) = wakers.pop() {
-        waker.wake();
+    if !wakers.is_empty() {
+        wakers.drain(..).for_each(Waker::wake);
     }
     outcome
 }
@@ -123,7 +123,6 @@ impl Producer {
         &self.stock.pool
     }
 
-    #[inline(always)]
     pub(super) fn check_open(&self) -> Result<(), Ended> {
         match (self.audience, self.ports.first()) {
             _ if self.is_finished => Err(Ended::Finished),
@@ -132,17 +131,29 @@ impl Producer {
         }
     }
 
+    #[inline(always)]
+    fn is_open(&self) -> bool {
+        let has_many = matches!(self.audience, Audience::Many { .. });
+        !self.is_finished && (has_many || self.ports.first().is_none_or(Port::is_live))
+    }
+
+    /// A buffer, if nothing is in the way.
+    #[inline(always)]
+    pub(super) fn lend(&mut self) -> Option<Loan> {
+        let may_lend = self.is_open()
+            && self.stock.pool.lent() < self.info.borrows
+            && self.laggard().is_none();
+        may_lend.then(|| self.stock.pool.lend().expect("the pool has a buffer for every use"))
+    }
+
     /// A buffer, unless a lossless stream has to wait for its [`laggard`](Self::laggard).
-    #[inline]
-    pub(super) fn lend(&mut self) -> Result<Option<Loan>, WriteError> {
-        self.check_open()?;
+    #[cold]
+    pub(super) fn lend_or_explain(&mut self) -> Result<Option<Loan>, WriteError> {
         if self.stock.pool.lent() >= self.info.borrows {
+            self.check_open()?;
             return Err(WriteError::TooManyBorrowed { limit: self.info.borrows });
         }
-        if self.laggard().is_some() {
-            return Ok(None);
-        }
-        Ok(Some(self.stock.pool.lend().expect("the pool has a buffer for every use")))
+        self.lend().map_or_else(|| Ok(self.check_open().map(|()| None)?), |loan| Ok(Some(loan)))
     }
 
     /// The signal of a reader that a lossless stream must wait for.
@@ -176,7 +187,6 @@ impl Producer {
     }
 
     /// Whether a frame or gap at `time` would be taken.
-    #[inline(always)]
     fn check_next(&self, time: u64) -> Result<(), WriteError> {
         self.check_open()?;
         match self.latest {
@@ -186,12 +196,17 @@ impl Producer {
     }
 
     #[inline(always)]
-    pub(super) fn check_frame(&self, buffer: &Buffer, time: u64) -> Result<(), WriteError> {
-        self.check_next(time)?;
-        if self.stock.pool.owns(&buffer.loan) { Ok(()) } else { Err(WriteError::ForeignBuffer) }
+    pub(super) fn takes(&self, buffer: &Buffer, time: u64) -> bool {
+        self.is_open() && Some(time) > self.latest && self.stock.pool.owns(&buffer.loan)
     }
 
-    /// After [`check_frame`](Self::check_frame).
+    /// Why it does not [take](Self::takes) a frame.
+    #[cold]
+    pub(super) fn objection(&self, time: u64) -> WriteError {
+        self.check_next(time).err().unwrap_or(WriteError::ForeignBuffer)
+    }
+
+    /// For a frame that it [takes](Self::takes).
     #[inline(always)]
     pub(super) fn publish(&mut self, loan: Loan, frame: &Descriptor, source: Option<Frame>) {
         let buffer = self.stock.pool.accept(loan, source);
@@ -199,10 +214,7 @@ impl Producer {
         let mut any_drained = false;
         for port in &mut self.ports {
             if port.feed.waiting() >= depth && !self.info.lossless {
-                let crowded = |unread: &Unread, waiting| {
-                    (waiting >= depth).then(|| lapse(unread, upstream).unwrap_or(GapCause::Overrun))
-                };
-                port.take_back(crowded, &mut self.stock);
+                make_room(port, depth, upstream, &mut self.stock);
             }
             if port.is_live() {
                 port.push(frame, buffer, &mut self.stock);
@@ -214,7 +226,7 @@ impl Producer {
         self.stock.pool.release(buffer);
         self.latest = Some(frame.time);
         if !frame.dependent {
-            self.latest_independent = self.latest;
+            self.latest_independent = Some(frame.time);
         }
         (self.frames, self.bytes) = (self.frames + 1, self.bytes + frame.bytes);
         if any_drained {
@@ -406,6 +418,17 @@ impl Producer {
             port.take_back(surplus, &mut self.stock);
         }
         self.shrink()
+    }
+}
+
+/// Leaves fewer than `depth` frames waiting. Mostly the reader has seen to that.
+fn make_room(port: &mut Port, depth: usize, upstream: Option<&View>, stock: &mut Stock) {
+    port.collect(stock);
+    if port.feed.waiting() >= depth {
+        let crowded = |unread: &Unread, waiting| {
+            (waiting >= depth).then(|| lapse(unread, upstream).unwrap_or(GapCause::Overrun))
+        };
+        port.take_back(crowded, stock);
     }
 }
 

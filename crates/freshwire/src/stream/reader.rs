@@ -47,9 +47,12 @@ impl Reader {
     }
 
     /// Waits for the next frame or gap.
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self) -> Result<Item, RecvError> {
-        self.0.block(Inlet::next)
+        match self.0.wait_for_frame() {
+            Some(frame) => Ok(Item::Frame(frame)),
+            None => self.0.block(Inlet::next),
+        }
     }
 
     /// The next frame or gap, if one is there.
@@ -122,29 +125,39 @@ impl Reader {
 }
 
 impl Inner {
-    #[inline(always)]
+    /// The short cut for the commonest item. After `None`, ask [`block`](Self::block).
+    fn wait_for_frame(&mut self) -> Option<Frame> {
+        if self.inlet.is_idle() {
+            self.wait_for_news(Time::NEVER);
+        }
+        self.inlet.next_frame()
+    }
+
+    #[inline(never)]
     fn block<T>(&mut self, take: impl Fn(&mut Inlet) -> Taken<T>) -> Result<T, RecvError> {
         loop {
-            if let Some(found) = self.wait(Time::NEVER, &take)? {
+            if let Some(found) = take(&mut self.inlet)? {
                 return Ok(found);
             }
+            self.wait_for_news(Time::NEVER);
+        }
+    }
+
+    fn wait<T>(&mut self, deadline: Time, take: impl Fn(&mut Inlet) -> Taken<T>) -> Taken<T> {
+        loop {
+            if let Some(found) = take(&mut self.inlet)? {
+                return Ok(Some(found));
+            }
+            if clock::now() >= deadline {
+                return if self.patience.catch_up() { take(&mut self.inlet) } else { Ok(None) };
+            }
+            self.wait_for_news(deadline);
         }
     }
 
     #[inline(always)]
-    fn wait<T>(&mut self, deadline: Time, take: impl Fn(&mut Inlet) -> Taken<T>) -> Taken<T> {
-        let mut outcome = take(&mut self.inlet);
-        if matches!(outcome, Ok(None)) {
-            let signal = Arc::clone(self.inlet.signal());
-            self.patience.wait(&signal, deadline, || {
-                outcome = take(&mut self.inlet);
-                !matches!(outcome, Ok(None))
-            });
-        }
-        match outcome {
-            Ok(None) if self.patience.catch_up() => take(&mut self.inlet),
-            outcome => outcome,
-        }
+    fn wait_for_news(&self, deadline: Time) {
+        self.patience.wait(self.inlet.signal(), deadline, || self.inlet.has_news());
     }
 
     #[inline(always)]

@@ -81,7 +81,7 @@ fn a_bad_descriptor_ends_its_stream_and_no_other() {
         let mut reader = next_stream();
         put(&mut outlet, [0]);
         let mut buffer = outlet.buffer().unwrap().unwrap();
-        let mut frame = buffer.describe(1, None);
+        let mut frame = buffer.describe(1, buffer::NEVER);
         forge(&mut frame, &mut buffer);
         producer::visit(&outlet.source().0.producer, |it| it.publish(buffer.loan, &frame, None));
 

@@ -74,8 +74,15 @@ impl Writer {
     }
 
     /// Borrows a buffer. On a lossless stream this waits until the reader has made room.
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&mut self) -> Result<Buffer, WriteError> {
+        match self.outlet.lend() {
+            Some(buffer) => Ok(buffer),
+            None => self.wait_for_buffer(),
+        }
+    }
+
+    fn wait_for_buffer(&mut self) -> Result<Buffer, WriteError> {
         loop {
             if let Some(buffer) = self.outlet.buffer()? {
                 return Ok(buffer);

@@ -51,6 +51,12 @@ impl Area {
         Some(unsafe { slice::from_raw_parts(self.mapping.start().add(start as usize), bytes as _) })
     }
 
+    /// Hints that the bytes at `start` are about to be read.
+    #[inline(always)]
+    pub fn prefetch(&self, start: u64) {
+        crate::sys::prefetch(self.mapping.start().wrapping_add(start as usize));
+    }
+
     /// The piece of this number in the annex at `annex`.
     #[inline]
     pub fn span(&self, annex: u64, piece: usize) -> Option<Span> {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{io, slice};
 
 use super::annex::{self, MAX_METADATA_BYTES, MAX_PIECES, SPAN_BYTES, Span};
-use super::sys;
+use super::{Descriptor, sys};
 use crate::sys::Mapping;
 
 /// The memory that one buffer of `buffer_bytes` takes: whole pages, with room for its annex.
@@ -57,8 +57,8 @@ pub struct Pool<T> {
 
 struct Slot<T> {
     users: u32,
-    /// Goes out with each loan and comes back with it, which saves counting references.
-    store: Option<Arc<Store>>,
+    /// Goes out with each loan and comes back with it.
+    slip: Option<Box<Slip>>,
     kept: Option<T>,
 }
 
@@ -124,7 +124,7 @@ impl<T> Pool<T> {
             let buffer = self.hollow.last().copied().unwrap_or(self.slots.len() as u32);
             sys::commit(self.file.as_fd(), self.store.start(buffer), self.store.stride)?;
             if self.hollow.pop().is_none() {
-                self.slots.push(Slot { users: 0, store: None, kept: None });
+                self.slots.push(Slot { users: 0, slip: None, kept: None });
             }
             self.free.push(buffer);
         }
@@ -140,28 +140,45 @@ impl<T> Pool<T> {
         Ok(())
     }
 
-    /// Lends a free buffer.
-    #[inline]
+    /// Lends a free buffer. Its draft covers all of it, and has neither a birth nor an expiry.
+    #[inline(always)]
     pub fn lend(&mut self) -> Option<Loan> {
         let buffer = self.free.pop()?;
-        let store = self.slots[buffer as usize].store.take();
+        let slip = self.slots[buffer as usize].slip.take();
+        let mut slip = slip.unwrap_or_else(|| Slip::new(&self.store, buffer));
+        let start = slip.start as u64;
+        slip.draft = Descriptor {
+            born: i64::MAX,
+            expires: i64::MAX,
+            start,
+            bytes: self.store.buffer_bytes as u64,
+            annex: start + (self.store.stride - annex::BYTES) as u64,
+            ..Descriptor::default()
+        };
+        // A reader may still have the first line, which is about to be written.
+        crate::sys::prefetch_to_write(slip.address());
         self.lent += 1;
-        Some(Loan { store: Some(store.unwrap_or_else(|| Arc::clone(&self.store))), buffer })
+        Some(Loan(Some(slip)))
     }
 
     /// Whether `loan` is one of this pool's.
-    #[inline]
+    #[inline(always)]
     pub fn owns(&self, loan: &Loan) -> bool {
-        Arc::ptr_eq(loan.store(), &self.store)
+        Arc::ptr_eq(&loan.slip().store, &self.store)
     }
 
     /// Ends a loan, and returns the number of its buffer, with the caller as its one user.
-    #[inline]
+    #[inline(always)]
     pub fn accept(&mut self, mut loan: Loan, kept: Option<T>) -> u32 {
         assert!(self.owns(&loan));
+        let buffer = loan.slip().buffer;
+        let slot = &mut self.slots[buffer as usize];
+        (slot.users, slot.slip) = (1, loan.0.take());
+        if kept.is_some() {
+            slot.kept = kept;
+        }
         self.lent -= 1;
-        self.slots[loan.buffer as usize] = Slot { users: 1, store: loan.store.take(), kept };
-        loan.buffer
+        buffer
     }
 
     /// Counts another user of a buffer that has one.
@@ -192,55 +209,87 @@ impl<T> Pool<T> {
 
     #[inline(always)]
     fn gather_dropped(&mut self) {
-        // Acquire: pairs with `Loan::give_back`.
+        // Acquire: pairs with `Slip::give_back`.
         if self.store.any_dropped.load(Acquire) {
-            let mut dropped = self.store.dropped();
-            self.store.any_dropped.store(false, Relaxed);
-            self.lent -= dropped.len();
-            self.free.append(&mut dropped);
+            self.take_dropped();
         }
+    }
+
+    #[cold]
+    fn take_dropped(&mut self) {
+        let mut dropped = self.store.dropped();
+        self.store.any_dropped.store(false, Relaxed);
+        self.lent -= dropped.len();
+        self.free.append(&mut dropped);
     }
 }
 
 /// The right to write one buffer. Dropping it gives the buffer back.
-pub struct Loan {
-    /// `None` once the pool has it back.
-    store: Option<Arc<Store>>,
+///
+/// It is one word, since moving a larger value just after filling it stalls the processor.
+pub struct Loan(Option<Box<Slip>>);
+
+/// Made once for each buffer, so that lending neither allocates nor counts references.
+struct Slip {
+    store: Arc<Store>,
     buffer: u32,
+    start: usize,
+    draft: Descriptor,
+}
+
+impl Slip {
+    #[cold]
+    fn new(store: &Arc<Store>, buffer: u32) -> Box<Self> {
+        let (start, draft) = (store.start(buffer), Descriptor::default());
+        Box::new(Self { store: Arc::clone(store), buffer, start, draft })
+    }
+
+    #[inline(always)]
+    fn address(&self) -> *mut u8 {
+        self.store.mapping.start().wrapping_add(self.start)
+    }
+
+    #[cold]
+    #[allow(clippy::boxed_local, reason = "the box is freed here, out of line")]
+    fn give_back(self: Box<Self>) {
+        let mut dropped = self.store.dropped();
+        dropped.push(self.buffer);
+        // Release: pairs with `Pool::gather_dropped`.
+        self.store.any_dropped.store(true, Release);
+    }
 }
 
 impl Loan {
+    const UNTIL_ACCEPTED: &str = "a loan has its slip until the pool accepts it";
+
     #[inline(always)]
-    fn store(&self) -> &Arc<Store> {
-        self.store.as_ref().expect("a loan has its store until it ends")
+    fn slip(&self) -> &Slip {
+        self.0.as_ref().expect(Self::UNTIL_ACCEPTED)
     }
 
-    /// Where the buffer starts in the area.
+    /// What is known so far of the frame that it will be.
     #[inline(always)]
-    pub fn start(&self) -> u64 {
-        self.store().start(self.buffer) as u64
+    pub fn draft(&self) -> &Descriptor {
+        &self.slip().draft
     }
 
-    /// Where its annex starts in the area.
+    /// The draft, to change. Nothing here relies on it.
     #[inline(always)]
-    pub fn annex(&self) -> u64 {
-        self.start() + (self.store().stride - annex::BYTES) as u64
+    pub fn draft_mut(&mut self) -> &mut Descriptor {
+        &mut self.0.as_mut().expect(Self::UNTIL_ACCEPTED).draft
     }
 
     /// The buffer's bytes.
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
-        let store = self.store();
         // SAFETY: as in `whole`, and nothing writes while `self` is borrowed.
-        unsafe {
-            slice::from_raw_parts(store.mapping.start().add(self.start() as _), store.buffer_bytes)
-        }
+        unsafe { slice::from_raw_parts(self.slip().address(), self.slip().store.buffer_bytes) }
     }
 
     /// The buffer's bytes.
     #[inline(always)]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        let bytes = self.store().buffer_bytes;
+        let bytes = self.slip().store.buffer_bytes;
         &mut self.whole()[..bytes]
     }
 
@@ -265,28 +314,17 @@ impl Loan {
 
     #[inline(always)]
     fn whole(&mut self) -> &mut [u8] {
-        let store = self.store();
-        // SAFETY: the range is within the mapping, which `store` keeps, and is valid for any bits.
+        // SAFETY: the range is within the mapping, which the slip keeps, and is valid for any bits.
         // A buffer has one loan at a time, and no other mapping of it can write.
-        unsafe {
-            slice::from_raw_parts_mut(store.mapping.start().add(self.start() as _), store.stride)
-        }
-    }
-
-    #[cold]
-    fn give_back(&self, store: &Store) {
-        let mut dropped = store.dropped();
-        dropped.push(self.buffer);
-        // Release: pairs with `Pool::gather_dropped`.
-        store.any_dropped.store(true, Release);
+        unsafe { slice::from_raw_parts_mut(self.slip().address(), self.slip().store.stride) }
     }
 }
 
 impl Drop for Loan {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Some(store) = &self.store {
-            self.give_back(store);
+        if let Some(slip) = self.0.take() {
+            slip.give_back();
         }
     }
 }

@@ -36,8 +36,9 @@ impl Reader {
             assert_eq!(gap.frames, gap.to - gap.from + 1, "a torn gap");
             self.covered.extend(gap.from..=gap.to);
         };
-        match self.claimer.claim(cover).unwrap() {
-            Claim::Frame(hold, frame) => {
+        let mut frame = Descriptor::default();
+        match self.claimer.claim(cover, |_, found| frame = found).unwrap() {
+            Claim::Frame(hold) => {
                 assert_eq!(self.buffers[frame.start as usize].get(), frame.time, "a torn frame");
                 self.claimer.holds().release(hold);
                 self.covered.push(frame.time);

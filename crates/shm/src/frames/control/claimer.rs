@@ -20,8 +20,8 @@ pub enum Claim {
     NoHold,
     /// There was a gap, or the producer took the entry first. More may wait.
     Again,
-    /// This frame is the reader's until the hold of this number is released.
-    Frame(usize, Descriptor),
+    /// A frame is the reader's until the hold of this number is released.
+    Frame(usize),
 }
 
 /// Takes frames and gaps, in order.
@@ -57,45 +57,94 @@ impl Claimer {
         self.control.shape.slots
     }
 
-    /// Tries once for the next entry, and passes any gaps before it to `gap`.
+    /// The number of a hold that is not in use.
     #[inline(always)]
-    pub fn claim(&mut self, mut gap: impl FnMut(Gap)) -> Result<Claim, Corrupt> {
-        // Acquire: pairs with `Holds::release`, for the store below to pass on.
-        let is_free = |&hold: &usize| self.control.hold(hold).load(Acquire) == 0;
-        let Some(hold) = (0..self.control.shape.holds).find(is_free) else {
-            return Ok(Claim::NoHold);
-        };
-        let position = self.cursor.position();
-        let Some(words) = self.read_entry(position) else { return self.claim_summary(gap) };
-        let summary = self.cursor.summary();
-        let summary = summary.map(|place| entry::read_summary(&self.control.region, place));
-        // Release: the producer may see this in place of the hold's last release.
-        self.control.hold(hold).store(position + 1, Release);
-        if self.advance(Cursor::at(position.wrapping_add(1))) {
-            if let Some(summary) = summary {
-                self.report(summary?.as_slice(), &mut gap)?;
-            }
-            match entry::decode(words)? {
-                Entry::Frame(frame) => {
-                    self.pass(frame.time, frame.time)?;
-                    return Ok(Claim::Frame(hold, frame));
-                }
-                Entry::Gap(found) => self.report(&[found], gap)?,
-            }
-        }
-        self.control.hold(hold).store(0, Release);
-        Ok(Claim::Again)
+    pub fn free_hold(&self) -> Option<usize> {
+        // Acquire: pairs with `Holds::release`, for the hold's next store to pass on.
+        (0..self.control.shape.holds).find(|&hold| self.control.hold(hold).load(Acquire) == 0)
     }
 
-    /// With no entry to go with it.
+    /// Tries once for the next entry. What it gets goes to `gap`, and then to `frame` with its hold.
     #[inline(always)]
-    fn claim_summary(&mut self, gap: impl FnMut(Gap)) -> Result<Claim, Corrupt> {
-        let Some(place) = self.cursor.summary() else { return Ok(Claim::Nothing) };
-        let summary = entry::read_summary(&self.control.region, place);
-        if self.advance(Cursor::at(self.cursor.position())) {
-            self.report(summary?.as_slice(), gap)?;
+    pub fn claim(
+        &mut self,
+        mut gap: impl FnMut(Gap),
+        frame: impl FnOnce(usize, Descriptor),
+    ) -> Result<Claim, Corrupt> {
+        let Some(hold) = self.free_hold() else { return Ok(Claim::NoHold) };
+        let position = self.cursor.position();
+        if self.cursor.summary().is_some() {
+            return self.claim_after_summary(hold, &mut gap, frame);
         }
-        Ok(Claim::Again)
+        let Some(words) = self.read_entry(position) else { return Ok(Claim::Nothing) };
+        if self.take_entry(hold) { self.open(hold, words, gap, frame) } else { Ok(Claim::Again) }
+    }
+
+    /// Takes the summary, and any entry after it, in one step. Otherwise a fast producer could
+    /// leave the reader nothing but gaps.
+    #[cold]
+    fn claim_after_summary(
+        &mut self,
+        hold: usize,
+        mut gap: &mut dyn FnMut(Gap),
+        frame: impl FnOnce(usize, Descriptor),
+    ) -> Result<Claim, Corrupt> {
+        let position = self.cursor.position();
+        let summary = entry::read_summary(&self.control.region, self.cursor.summary_place());
+        let words = self.read_entry(position);
+        let is_ours = if words.is_some() {
+            self.take_entry(hold)
+        } else {
+            self.advance(Cursor::at(position))
+        };
+        if !is_ours {
+            return Ok(Claim::Again);
+        }
+        self.report(summary?.as_slice(), &mut gap)?;
+        words.map_or(Ok(Claim::Again), |words| self.open(hold, words, gap, frame))
+    }
+
+    /// Tries to make the entry at the cursor ours, under `hold`.
+    #[inline(always)]
+    fn take_entry(&mut self, hold: usize) -> bool {
+        let next = self.cursor.position() + 1;
+        // Release: the producer may see this in place of the hold's last release.
+        self.control.hold(hold).store(next, Release);
+        let is_ours = self.advance(Cursor::at(next));
+        if !is_ours {
+            self.control.hold(hold).store(0, Release);
+        }
+        is_ours
+    }
+
+    #[inline(always)]
+    fn open(
+        &mut self,
+        hold: usize,
+        words: Words,
+        gap: impl FnMut(Gap),
+        frame: impl FnOnce(usize, Descriptor),
+    ) -> Result<Claim, Corrupt> {
+        match entry::decode(words)? {
+            Entry::Frame(found) => {
+                self.pass(found.time, found.time)?;
+                frame(hold, found);
+                Ok(Claim::Frame(hold))
+            }
+            Entry::Gap(found) => {
+                self.control.hold(hold).store(0, Release);
+                self.report(&[found], gap).map(|()| Claim::Again)
+            }
+        }
+    }
+
+    /// Whether a claim would come to anything, or the producer has ended the stream.
+    #[inline(always)]
+    pub fn has_news(&self) -> bool {
+        let position = self.cursor.position();
+        self.control.word(self.control.shape.slot(position)).load(Relaxed) > position
+            || self.cursor.summary().is_some()
+            || self.farewell().is_some()
     }
 
     /// An entry that was taken back, or even overwritten, is read too. The swap then fails, which

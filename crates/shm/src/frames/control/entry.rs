@@ -88,6 +88,7 @@ pub(super) fn decode(words: Words) -> Result<Entry, Corrupt> {
     }))
 }
 
+#[inline(always)]
 fn decode_gap([details, from, to, frames]: [u64; 4]) -> Result<Gap, Corrupt> {
     let cause = GapCause::ALL.into_iter().find(|&cause| cause as u64 + 1 == details);
     Ok(Gap::new(from, to, frames, cause.ok_or(Corrupt::Gap)?))

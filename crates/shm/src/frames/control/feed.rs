@@ -85,10 +85,12 @@ impl Feed {
     }
 
     /// Appends a frame. Fewer than the shape's frames must be waiting.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, frame: &Descriptor, buffer: u32) {
         assert!(self.waiting < self.control.shape.frames);
-        self.send_gap();
+        if self.unsent.is_some() {
+            self.send_gap();
+        }
         let Descriptor { time, expires, hops, .. } = *frame;
         self.append(
             &entry::frame_words(frame),
@@ -105,10 +107,9 @@ impl Feed {
         }
     }
 
-    #[inline(always)]
+    #[cold]
     fn send_gap(&mut self) {
-        if let Some(gap) = self.unsent {
-            self.unsent = None;
+        if let Some(gap) = self.unsent.take() {
             self.append(&entry::gap_words(&gap), Sent::Gap(gap));
         }
     }
