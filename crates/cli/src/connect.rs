@@ -34,6 +34,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NUMBERS", value_delimiter = ',')]
     lanes: Option<Vec<u32>>,
 
+    /// Connect again whenever the connection ends: print a "reset" line, and send the state again
+    #[arg(long)]
+    redial: bool,
+
     #[command(flatten)]
     dial: DialFlags,
 
@@ -49,7 +53,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let choose = |builder| args.lanes.into_iter().fold(builder, ChannelBuilder::lanes);
+    let choose = |builder: ChannelBuilder| {
+        args.lanes.into_iter().fold(builder.redial(args.redial), ChannelBuilder::lanes)
+    };
     let channel =
         args.dial.connect_with(args.service_type.as_deref(), args.tuning.options(), choose)?;
     status!("connected over the {} path", channel.path());

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use crate::link::Ends;
 use crate::{
     Channel, ConnectError, Options, OptionsError, Path, Service, Ticket, TicketError, clock, local,
-    net,
+    net, redial,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -99,13 +99,21 @@ pub struct ChannelBuilder {
     service_type: Option<String>,
     path: Option<Path>,
     timeout: Duration,
+    redial: bool,
     options: Options,
 }
 
 impl ChannelBuilder {
     pub(crate) fn new(target: Target) -> Self {
         let options = Options::default();
-        Self { target, service_type: None, path: None, timeout: DEFAULT_TIMEOUT, options }
+        Self {
+            target,
+            service_type: None,
+            path: None,
+            timeout: DEFAULT_TIMEOUT,
+            redial: false,
+            options,
+        }
     }
 
     /// Insists on a service of this type. Default: any.
@@ -124,6 +132,16 @@ impl ChannelBuilder {
     /// How long to wait for the listener to appear and answer. Default: 5 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
+        self
+    }
+
+    /// Connects again, with back-off, whenever the connection ends. Default: off.
+    ///
+    /// The reader gets a [`Reset`](crate::Reset) each time, and this side's state is sent again.
+    /// Between connections state can be set, and there is no room for anything else. Only closing
+    /// the channel here ends it, or a refusal that will last, such as a changed ticket.
+    pub fn redial(mut self, redial: bool) -> Self {
+        self.redial = redial;
         self
     }
 
@@ -147,13 +165,13 @@ impl ChannelBuilder {
 
     /// Connects, waiting up to the timeout for the listener to appear.
     pub fn connect(self) -> Result<Channel, ConnectError> {
-        self.dial(true)
+        self.open(true)
     }
 
     /// [`connect`](Self::connect), but a service on this host must be listening already. The
     /// handshake itself, and any network path, can still take up to the timeout.
     pub fn try_connect(self) -> Result<Channel, ConnectError> {
-        self.dial(false)
+        self.open(false)
     }
 
     /// [`connect`](Self::connect) on any executor. Name resolution blocks, so the attempt has a
@@ -190,8 +208,16 @@ impl ChannelBuilder {
         Ok((Service::new(name, self.service_type.as_deref())?, self.options))
     }
 
-    fn dial(self, patient: bool) -> Result<Channel, ConnectError> {
-        let aim = self.target.0?;
+    fn open(self, patient: bool) -> Result<Channel, ConnectError> {
+        let ends = self.dial(patient)?;
+        Ok(match self.redial {
+            true => redial::open(ends, self.clone().timeout(DEFAULT_TIMEOUT), &self.options),
+            false => Channel::from_ends(ends, &self.options),
+        })
+    }
+
+    pub(crate) fn dial(&self, patient: bool) -> Result<Ends, ConnectError> {
+        let aim = self.target.0.clone()?;
         let (name, ticket) = match &aim {
             Aim::Name(name) => (name.as_str(), None),
             Aim::Ticket(ticket) => (ticket.name(), Some(ticket)),
@@ -201,14 +227,13 @@ impl ChannelBuilder {
         check_interest(&service, ticket, &self.options)?;
         let deadline = clock::now() + self.timeout;
         let dial = Dial { service, ticket, options: &self.options, deadline };
-        let ends = match (self.path, ticket.filter(|ticket| ticket.has_address())) {
+        match (self.path, ticket.filter(|ticket| ticket.has_address())) {
             (Some(Path::Network), None) => Err(ConnectError::NoAddress),
             (Some(Path::Local), _) | (None, None) if patient => dial.local_once_it_appears(),
             (Some(Path::Local), _) | (None, None) => dial.local(),
             (None, Some(ticket)) if ticket.names_this_host() => dial.local_or_network(ticket),
             (_, Some(ticket)) => dial.network(ticket),
-        }?;
-        Ok(Channel::from_ends(ends, &self.options))
+        }
     }
 }
 

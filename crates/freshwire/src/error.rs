@@ -128,6 +128,12 @@ pub enum ConnectError {
 }
 
 impl ConnectError {
+    /// Whether trying again is of no use.
+    pub(crate) fn is_lasting(&self) -> bool {
+        use ConnectError::{NoPin, Untrusted, WrongPin, WrongToken, WrongType};
+        matches!(self, WrongPin | NoPin | Untrusted(_) | WrongToken | WrongType { .. })
+    }
+
     /// For `map_err`; `action` completes "cannot ...".
     pub(crate) fn io<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Self {
         |cause| Self::Io { action: action.into(), cause: cause.into() }

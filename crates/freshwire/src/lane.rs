@@ -307,9 +307,7 @@ impl Gate {
 
     fn call(&mut self, unit: Unit, shared: &Arc<Shared>) -> Result<Call, SendError> {
         self.check_backlog(shared)?;
-        Call::start(shared, unit.stamp.expires, |id| {
-            self.outlet.command(id, unit.body.bytes, unit.stamp)
-        })
+        self.outlet.call(shared, unit.body.bytes, unit.stamp)
     }
 
     #[inline(always)]

@@ -60,6 +60,7 @@ mod outgoing;
 mod publisher;
 mod reader;
 mod receiver;
+mod redial;
 mod sender;
 mod service;
 mod shared;
@@ -91,6 +92,7 @@ pub use options::Options;
 pub use outgoing::{Outgoing, SharedBytes};
 pub use publisher::{Activity, Publisher, PublisherLane, SubscriberId};
 pub use receiver::Receiver;
+pub use redial::Reset;
 pub use sender::Sender;
 pub(crate) use service::Service;
 pub use service::{Path, ServiceInfo, services};
@@ -98,17 +100,17 @@ pub use stats::{LaneStats, Stats};
 pub use ticket::{Ticket, TicketError};
 pub use wait_set::{WaitSet, Waitable};
 
-/// Compiles the guide's code as tests.
+/// Compiles the manual's code as tests.
 #[cfg(all(doctest, feature = "sim"))]
-#[doc = include_str!("../../../docs/guide.md")]
-struct Guide;
-
-/// Compiles the code of the page on streams as tests.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/streams.md")]
-struct StreamsGuide;
-
-/// The same for the page on publishers.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/publishers.md")]
-struct Publishers;
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../../../docs/streams.md")]
+    struct Streams;
+    #[doc = include_str!("../../../docs/publishers.md")]
+    struct Publishers;
+    #[doc = include_str!("../../../docs/deploying.md")]
+    struct Deploying;
+}

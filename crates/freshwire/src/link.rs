@@ -12,8 +12,9 @@ use freshwire_proto::{
     SendError, Stamp, Time,
 };
 
+use crate::shared::Shared;
 use crate::stream::{Attachment, Info, OpenError, Source, Streams};
-use crate::{Driver, Path, Stats, local, net};
+use crate::{Call, Driver, Path, Stats, local, net, redial};
 
 /// A connected channel, as a path hands it over.
 pub(crate) struct Ends {
@@ -129,6 +130,11 @@ pub(crate) trait Link: Send + Sync {
     /// Ends the channel now, and tells the peer why if it can.
     fn abort(&self, reason: CloseReason);
 
+    /// The newest connection, if this channel is made of one after another.
+    fn connection(&self) -> Option<Arc<Shared>> {
+        None
+    }
+
     /// Where the path delivers the peer's streams, and which it ends when the channel ends.
     fn streams(&self) -> &Arc<Streams>;
 
@@ -145,23 +151,36 @@ pub(crate) trait Link: Send + Sync {
 /// command keeps its pin, and reaches the reader, if at all, as an expired one.
 pub(crate) type Withdraw = Box<dyn FnOnce() -> bool + Send + Sync>;
 
+/// Positions in a lane, which only grow.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Marks {
+    /// Just past its newest event.
+    pub(crate) sent: u64,
+    /// The reader has taken every event up to here, and perhaps more.
+    pub(crate) read: u64,
+}
+
 /// Sends on one lane. An enum, so that the local path inlines into the caller.
 pub(crate) enum Outlet {
     Local(local::Outlet),
     Network(net::Outlet),
+    Redial(redial::Outlet),
 }
 
 #[expect(clippy::large_enum_variant, reason = "one a channel, and a box would slow the local path")]
 pub(crate) enum Inlet {
     Local(local::Inlet),
     Network(net::Inlet),
+    /// Gives messages and not records, as it has a reader for each connection.
+    Redial(Box<redial::Inlet>),
 }
 
-macro_rules! on_either_path {
+macro_rules! on_any_path {
     ($self:ident, $end:ident => $call:expr) => {
         match $self {
             Self::Local($end) => $call,
             Self::Network($end) => $call,
+            Self::Redial($end) => $call,
         }
     };
 }
@@ -179,12 +198,13 @@ impl Outlet {
         match self {
             Self::Local(outlet) => outlet.set(key, body.bytes, stamp),
             Self::Network(outlet) => outlet.set(key, body, stamp),
+            Self::Redial(outlet) => outlet.set(key, body.bytes, stamp),
         }
     }
 
     /// Does nothing if the key has no value.
     pub(crate) fn remove(&mut self, key: &Key, now: Time) -> Result<(), SendError> {
-        on_either_path!(self, outlet => outlet.remove(key, now))
+        on_any_path!(self, outlet => outlet.remove(key, now))
     }
 
     /// Queues an event or a lossy unit.
@@ -199,16 +219,35 @@ impl Outlet {
         match self {
             Self::Local(outlet) => outlet.push(kind, body.bytes, stamp),
             Self::Network(outlet) => outlet.push(kind, body, stamp),
+            Self::Redial(outlet) => outlet.push(kind, body.bytes, stamp),
         }
     }
 
-    pub(crate) fn command(
+    /// Queues a command, and opens its call on `channel`.
+    pub(crate) fn call(
         &mut self,
-        id: u64,
+        channel: &Arc<Shared>,
         data: &[u8],
         stamp: Stamp,
-    ) -> Result<Withdraw, SendError> {
-        on_either_path!(self, outlet => outlet.command(id, data, stamp))
+    ) -> Result<Call, SendError> {
+        match self {
+            Self::Local(outlet) => {
+                Call::start(channel, stamp.expires, |id| outlet.command(id, data, stamp))
+            }
+            Self::Network(outlet) => {
+                Call::start(channel, stamp.expires, |id| outlet.command(id, data, stamp))
+            }
+            Self::Redial(outlet) => outlet.call(data, stamp),
+        }
+    }
+
+    /// A mark for the lane's newest event, and the mark up to which the reader has taken them.
+    pub(crate) fn marks(&self) -> Marks {
+        match self {
+            Self::Local(outlet) => outlet.marks(),
+            Self::Network(outlet) => outlet.marks(),
+            Self::Redial(_) => unreachable!("only a redialling channel asks, of its connections"),
+        }
     }
 
     /// Opens a lane of the same channel, or gives another handle on it if it is open.
@@ -216,28 +255,29 @@ impl Outlet {
         match self {
             Self::Local(outlet) => outlet.open_lane(number, priority).map(Self::Local),
             Self::Network(outlet) => outlet.open_lane(number, priority).map(Self::Network),
+            Self::Redial(outlet) => outlet.open_lane(number, priority).map(Self::Redial),
         }
     }
 
     /// Never lacks room: an open lane has the room for its closing set aside.
     pub(crate) fn close_lane(&mut self, now: Time) -> Result<(), SendError> {
-        on_either_path!(self, outlet => outlet.close_lane(now))
+        on_any_path!(self, outlet => outlet.close_lane(now))
     }
 
     /// Ends a snapshot: the reader has all that the channel's open lanes hold now, or newer values,
     /// by the last [`Kind::Mark`]. Never lacks room, and is called at most once.
     pub(crate) fn mark(&mut self) -> Result<(), SendError> {
-        on_either_path!(self, outlet => outlet.mark())
+        on_any_path!(self, outlet => outlet.mark())
     }
 
     /// The age of this lane's oldest event, command or lossy unit that the reader has not taken.
     pub(crate) fn backlog(&self, now: Time) -> Duration {
-        on_either_path!(self, outlet => outlet.backlog(now))
+        on_any_path!(self, outlet => outlet.backlog(now))
     }
 
     /// The whole channel's statistics. Called on lane 0's first outlet only.
     pub(crate) fn stats(&self) -> Stats {
-        on_either_path!(self, outlet => outlet.stats())
+        on_any_path!(self, outlet => outlet.stats())
     }
 }
 
@@ -245,7 +285,11 @@ impl Inlet {
     /// The next record, by priority, whether or not it has expired.
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<Record> {
-        on_either_path!(self, inlet => inlet.pop())
+        match self {
+            Self::Local(inlet) => inlet.pop(),
+            Self::Network(inlet) => inlet.pop(),
+            Self::Redial(_) => None,
+        }
     }
 
     /// A short cut for [`Inlet::pop`] that gives only values, events and lossy units with no
@@ -255,6 +299,7 @@ impl Inlet {
         match self {
             Self::Local(inlet) => inlet.pop_plain(),
             Self::Network(inlet) => inlet.pop_plain(),
+            Self::Redial(_) => None,
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use freshwire_proto::{Key, Record, Stamp, Time};
 
 use crate::link::Body;
-use crate::{Command, Outgoing, clock, stream};
+use crate::{Command, Outgoing, Reset, clock, stream};
 
 /// Something that the peer sent, or a notice about it.
 ///
@@ -35,8 +35,10 @@ pub enum Message {
     Synced,
     /// The peer has fallen silent. Nothing is lost yet.
     Unreachable,
-    /// The peer has been heard again.
+    /// The peer has been heard again, or a redialling channel has its next connection.
     Reachable,
+    /// A redialling channel has lost its connection, and the peer's keys with it.
+    Reset(Reset),
 }
 
 impl Message {
@@ -59,7 +61,11 @@ impl Message {
             | Self::LaneClosed(LaneClosed(record))
             | Self::Command(Command { record, .. }) => Some((record.lane, record.stamp.born)),
             Self::Stale(stale) => Some((stale.lane, stale.born)),
-            Self::Stream(_) | Self::Synced | Self::Unreachable | Self::Reachable => None,
+            Self::Stream(_)
+            | Self::Synced
+            | Self::Unreachable
+            | Self::Reachable
+            | Self::Reset(_) => None,
         }
     }
 }

@@ -140,6 +140,10 @@ impl Mirror {
                 self.keys -= self.lanes.remove(&closed.lane()).map_or(0, |keys| keys.len());
             }
             Message::Synced => self.synced = true,
+            Message::Reset(_) => {
+                self.lanes.clear();
+                (self.keys, self.reachable, self.synced) = (0, false, false);
+            }
             Message::Unreachable => self.reachable = false,
             Message::Reachable => self.reachable = true,
             Message::Event(_) | Message::Command(_) | Message::Lossy(_) | Message::Stream(_) => {}

@@ -33,8 +33,8 @@ pub(crate) struct Reader {
 impl Reader {
     pub(crate) fn new(inlet: Inlet) -> Self {
         Self {
+            plain: !matches!(inlet, Inlet::Redial(_)),
             inlet,
-            plain: true,
             freshness: Freshness::default(),
             set_aside: None,
             overdue_since: None,
@@ -45,7 +45,10 @@ impl Reader {
 
     /// When a notice falls due with no help from the peer.
     pub(crate) fn next_expiry(&mut self) -> Time {
-        self.freshness.next_expiry()
+        match &mut self.inlet {
+            Inlet::Redial(inlet) => inlet.next_expiry(),
+            _ => self.freshness.next_expiry(),
+        }
     }
 
     /// Whether a record waits. It is set aside, and judged only when it is taken.
@@ -99,6 +102,9 @@ impl Reader {
 
     #[inline(never)]
     fn take_with_care(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
+        if let Inlet::Redial(inlet) = &mut self.inlet {
+            return inlet.take();
+        }
         let outcome = self.next_message(shared);
         self.plain = self.reachable && self.set_aside.is_none() && self.freshness.is_empty();
         outcome

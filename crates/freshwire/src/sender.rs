@@ -24,7 +24,7 @@ impl Sender {
     /// Opens a [frame stream](crate::stream) to the peer, and reserves its memory. Frames can be
     /// published at once. If the peer refuses it, a later call of the writer says why.
     pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
-        Writer::open(config, &self.shared)
+        Writer::open(config, &self.shared.link.connection().unwrap_or_else(|| self.shared.clone()))
     }
 
     /// Gives the peer [`Synced`](crate::Message::Synced) once it has taken the state of all open

@@ -88,6 +88,7 @@ impl Printer<'_> {
                 Message::Command(command) => self.desk.keep_command(command),
                 Message::LaneClosed(end) => status!("the peer closed lane {}", end.lane()),
                 Message::Unreachable => status!("the peer is unreachable; nothing is lost yet"),
+                Message::Reset(reset) => status!("redialling, as {}", reset.cause().reason()),
                 Message::Reachable => status!("the peer is reachable again"),
                 _ => {}
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use freshwire::{CommandError, Key, Message, Reply, SubscriberId};
+use freshwire::{CommandError, Key, Message, Reply, Reset, SubscriberId};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -66,9 +66,24 @@ impl Serialize for Milliseconds {
     }
 }
 
+fn reset(out: &mut Vec<u8>, reset: &Reset) {
+    let mut object = Object::begin(out, "reset").field("cause", reset.cause().reason().to_string());
+    object.0.extend_from_slice(b",\"unacknowledged\":[");
+    for (index, event) in reset.unacknowledged().iter().enumerate() {
+        object.0.extend((index > 0).then_some(b','));
+        // In the form of an input line, so that a script can send it again.
+        object = Object::begin(object.0, "event").data(event.data()).field("lane", event.lane());
+        object.0.push(b'}');
+    }
+    object.0.push(b']');
+    object.end(0, reset.age());
+}
+
 /// Appends the message's line. A notice about a lane or the link has none.
 pub(super) fn message(out: &mut Vec<u8>, message: &Message) {
-    if let Some(object) = describe(out, message, None) {
+    if let Message::Reset(notice) = message {
+        reset(out, notice);
+    } else if let Some(object) = describe(out, message, None) {
         object.end(message.lane().unwrap_or(0), message.age().unwrap_or_default());
     }
 }

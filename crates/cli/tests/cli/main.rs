@@ -8,4 +8,5 @@ mod host;
 mod lines;
 mod link;
 mod publishing;
+mod redialling;
 mod stream;

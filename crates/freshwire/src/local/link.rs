@@ -146,6 +146,11 @@ impl LocalLink {
         self.queues[queue].guest().with(look)
     }
 
+    /// How many records of this priority the reader says that it has taken.
+    pub(super) fn taken(&self, priority: Priority) -> u64 {
+        self.segment.progress(priority as usize).taken()
+    }
+
     pub(super) fn ringer(&self, topic: Topic) -> Ringer {
         self.segment.ringer(topic as usize, self.terms.heavy_barriers)
     }

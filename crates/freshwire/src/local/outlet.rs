@@ -11,7 +11,7 @@ use super::lanes::Close;
 use super::link::LocalLink;
 use super::refusal::Refusal;
 use super::send_queue::{LaneRef, SendQueue};
-use crate::link::{Link, Topic, Withdraw};
+use crate::link::{Link, Marks, Topic, Withdraw};
 use crate::{LaneStats, Stats, clock};
 
 pub(crate) struct Outlet {
@@ -130,6 +130,11 @@ impl Outlet {
 
     pub(crate) fn backlog(&self, now: Time) -> Duration {
         self.queue.with_mutex(|queue| queue.backlog(self.lane, now))
+    }
+
+    pub(crate) fn marks(&self) -> Marks {
+        let sent = self.queue.with_mutex(|queue| queue.head());
+        Marks { sent, read: self.link.taken(self.priority) }
     }
 
     pub(crate) fn stats(&self) -> Stats {

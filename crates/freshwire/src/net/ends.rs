@@ -14,7 +14,7 @@ use super::gathering::send;
 use super::session::Session;
 use super::stream;
 use crate::driver::Sleeper;
-use crate::link::{self, Body, Ends, Link, Status, Topic, Withdraw};
+use crate::link::{self, Body, Ends, Link, Marks, Status, Topic, Withdraw};
 use crate::stream::{Attachment, Info, OpenError, Source, Streams};
 use crate::{Driver, LaneStats, Options, Path, Stats, clock};
 
@@ -251,6 +251,11 @@ impl Outlet {
 
     pub(crate) fn backlog(&self, now: Time) -> Duration {
         self.session.lock().engine.backlog(self.lane, now)
+    }
+
+    pub(crate) fn marks(&self) -> Marks {
+        let unread = self.session.lock().engine.unread_barriers(self.lane);
+        Marks { sent: unread.end, read: unread.start }
     }
 
     pub(crate) fn stats(&self) -> Stats {

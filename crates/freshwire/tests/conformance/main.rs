@@ -59,6 +59,7 @@ mod processes;
 mod publishing;
 mod publishing_load;
 mod publishing_model;
+mod redial;
 mod rig;
 mod state;
 mod streams;

@@ -5,6 +5,7 @@ mod output;
 mod session;
 mod streams;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use self::session::{Phase, Session};
@@ -345,6 +346,11 @@ impl Engine {
     /// How long the lane's oldest event, command or lossy unit has waited for the reader.
     pub fn backlog(&self, lane: LaneId, now: Time) -> Duration {
         self.sender.backlog(lane, now)
+    }
+
+    /// Which of the lane's barriers, counted from 0, the reader may not have taken.
+    pub fn unread_barriers(&self, lane: LaneId) -> Range<u64> {
+        self.sender.unread_barriers(lane)
     }
 
     /// Marks all that was sent so far, for [`Engine::flushed`].

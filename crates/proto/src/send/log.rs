@@ -79,6 +79,10 @@ impl Log {
         self.barriers_arrived + self.barriers.len() as u64
     }
 
+    pub(super) fn unacknowledged_barriers(&self) -> Range<u64> {
+        self.barriers_arrived..self.epoch()
+    }
+
     /// Queues a pinned value or a lossy unit, and returns its place.
     #[inline]
     pub(super) fn push(&mut self, entry: Entry) -> u64 {

@@ -10,6 +10,7 @@ mod repeats;
 mod schedule;
 mod transfers;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -54,6 +55,7 @@ pub(crate) struct Sender {
     numbers: HashMap<u32, LaneId>,
     open_lanes: usize,
     next_serial: u64,
+    marks: u64,
     usage: Usage,
     credit: Credit,
     schedule: Schedule,
@@ -80,6 +82,7 @@ impl Sender {
             lanes: lanes.into_iter().collect(),
             numbers: [(0, LaneId::DEFAULT)].into_iter().collect(),
             open_lanes: 1,
+            marks: 0,
             next_serial: LaneId::FIRST_FREE_SERIAL,
             usage: Usage::default(),
             credit: Credit::default(),
@@ -245,6 +248,7 @@ impl Sender {
     }
 
     pub(crate) fn mark(&mut self, now: Time) {
+        self.marks += 1;
         let count = Key::from(self.open_lanes as u64);
         // In order, so that one seed always gives the same packets.
         let mut ids: Vec<_> = self.numbers.values().copied().collect();
@@ -268,6 +272,19 @@ impl Sender {
         let born = self.wire.origin.plus_micros(level.oldest.micros_after(Time::ZERO));
         let unread = (level.load.count > 0 && lane.last_queued >= Some(born)).then_some(born);
         unread.into_iter().chain(lane.log.oldest()).min().map_or(Duration::ZERO, |born| now - born)
+    }
+
+    /// Whatever waits at the peer with this priority could be the lane's newest barriers.
+    pub(crate) fn unread_barriers(&self, id: LaneId) -> Range<u64> {
+        let windows = [Window::of(id), Window::CLOSED_LANES];
+        let [waiting, closes] = windows.map(|it| self.credit.reported(it).load.count as u64);
+        match self.lanes.get(&id).map(|lane| lane.log.unacknowledged_barriers()) {
+            Some(barriers) if waiting == 0 => barriers,
+            // A mark is a barrier too, but is not counted in a level.
+            Some(barriers) => barriers.start.saturating_sub(waiting + self.marks)..barriers.end,
+            None if closes > 0 => 0..u64::MAX,
+            None => u64::MAX..u64::MAX,
+        }
     }
 
     pub(crate) fn loads(&self, now: Time) -> Vec<LaneLoad> {

@@ -131,7 +131,10 @@ impl World {
         let lane = &mut self.lanes[number];
         let outlet = &mut lane.outlet.as_mut().unwrap().0;
         let outcome = match kind {
-            Kind::Command => outlet.command(7, &data, STAMP).map(Some),
+            Kind::Command => match outlet {
+                crate::link::Outlet::Local(outlet) => outlet.command(7, &data, STAMP).map(Some),
+                _ => unreachable!("the channel is local"),
+            },
             _ => outlet.push(kind, &data, STAMP).map(|()| None),
         };
         match outcome {
