@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use freshwire::stream::{Config, MAX_FRAME_BYTES, Writer};
-use freshwire::{CloseReason, Key, Message, Receiver, Sender};
+use freshwire::{CloseReason, Message, Receiver, Sender};
 
 use super::cut::Format;
 use super::h264::Pictures;
@@ -160,7 +160,7 @@ pub(super) fn run(args: Args) -> Result<()> {
 fn hear_tally(receiver: &mut Receiver, tally: &mut Tally) -> Result<Tally> {
     loop {
         match receiver.try_recv() {
-            Ok(Some(Message::State(state))) if *state.key() == Key::from(TALLY_KEY) => {
+            Ok(Some(Message::State(state))) if state.key().as_name() == Some(TALLY_KEY) => {
                 *tally = Tally::decode(state.data()).unwrap_or(*tally);
             }
             Ok(Some(_)) => {}
