@@ -23,7 +23,7 @@ const HEADER: &[u8] = b"VID1";
 const PATIENCE: Duration = Duration::from_secs(30);
 
 fn main() -> Result {
-    let listener = |stage| Listener::builder(&format!("example-{stage}-{}", std::process::id()));
+    let listener = |stage| Listener::builder(format!("example-{stage}-{}", std::process::id()));
     let (compressor, sender) = (listener("compressor").bind()?, listener("sender").bind()?);
     let viewer = listener("viewer").network("127.0.0.1:0").bind()?;
     thread::scope(|scope| {
