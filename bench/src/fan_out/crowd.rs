@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use freshwire::{Driver, Message, Options, WaitSet};
+use freshwire::{Channel, Driver, Message, Options, Publisher};
 use freshwire_bench::harness::{Figure, Samples};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -15,8 +15,8 @@ const KEYS: u64 = 10;
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / 30);
 const WARM_UP: Duration = Duration::from_millis(500);
 const SHORTEST_RUN: Duration = Duration::from_secs(1);
-/// A publisher that skips more than this has not done the work that it is measured on.
-const LEAST_DELIVERED: f64 = 0.97;
+/// A publisher that misses more than this share has not done the work that it is measured on.
+const MOST_MISSED: f64 = 0.03;
 
 pub fn of<const COUNT: usize>(name: &'static str) -> Contender {
     Contender { name, lead: lead::<COUNT>, partner: subscribe::<COUNT> }
@@ -29,51 +29,49 @@ fn lead<const COUNT: usize>(run: &Run) -> Result<Vec<Figure>> {
     repeat_until(&reports, Report::is_ready, TICK, || Ok(()))?;
     pace(TICK, WARM_UP, || tick(WARMING_UP))?;
 
-    let (start, before) = (Instant::now(), cpu_time());
+    let (missed_before, start, before) = (missed(&publisher.0), Instant::now(), cpu_time());
     let costs = pace(TICK, run.duration.max(SHORTEST_RUN), || tick(now()))?;
     let (used, elapsed) = (cpu_time() - before, start.elapsed());
 
+    let ticks = (costs.len() * COUNT) as f64;
+    let missed = (missed(&publisher.0) - missed_before) as f64 / (ticks * KEYS as f64);
+    ensure!(missed <= MOST_MISSED, "{missed:.3} of the values were replaced or lost");
     repeat_until(&reports, Report::is_written, TICK, || tick(LAST))?;
-    let ([values, age, p99], ticks) = (reports[0].read()?, (costs.len() * COUNT) as f64);
-    let delivered = values / (ticks * KEYS as f64);
-    ensure!(delivered >= LEAST_DELIVERED, "only {delivered:.3} of the values were delivered");
     Ok(vec![
         used.div_duration_f64(elapsed).into(),
         (used.as_nanos() as f64 / ticks).into(),
         Samples::from(costs).into(),
-        Figure { value: age, p99: Some(p99) },
     ])
 }
 
-/// Reports how many values came, and their median and p99 age.
+/// The values that were replaced before they left, and as many as lost packets could have held.
+fn missed(publisher: &Publisher) -> u64 {
+    let stats = publisher.subscribers().into_iter().filter_map(|id| publisher.stats(id));
+    stats.map(|stats| stats.replaced + stats.packets_lost * KEYS).sum()
+}
+
+/// Receives and acknowledges every packet, but reads seldom: one core has to play them all.
 fn subscribe<const COUNT: usize>(report: &Report) -> Result<()> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
-    let (options, set) = (Options::new().driver(&Driver::new()?), WaitSet::new());
-    let dialer = Network::dial(report.place())?.options(options);
-    let mut channels = Vec::new();
-    for token in 0..COUNT {
-        channels.push(dialer.clone().connect()?);
-        set.insert(token, &mut channels[token]);
-    }
+    let driver = Driver::new()?;
+    let dialer = Network::dial(report.place())?.options(Options::new().driver(&driver));
+    let channels = (0..COUNT).map(|_| dialer.clone().connect());
+    let mut channels = channels.collect::<Result<Vec<_>, _>>()?;
     report.say_ready()?;
-    let (mut ages, mut finished) = (Vec::new(), 0);
-    while finished < COUNT {
-        for token in set.wait() {
-            while let Some(message) = channels[token].try_recv()? {
-                let Message::State(state) = message else { continue };
-                match time_of(state.data()) {
-                    WARMING_UP => {}
-                    LAST => {
-                        set.remove(&mut channels[token]);
-                        finished += 1;
-                        break;
-                    }
-                    sent => ages.push(now() - sent),
-                }
-            }
+    for channel in &mut channels {
+        while !has_seen_the_end(channel)? {
+            driver.run_for(TICK);
         }
     }
-    let (values, ages) = (ages.len() as f64, Samples::from(ages));
-    report.write(&[values, ages.percentile(50.0), ages.percentile(99.0)])
+    report.write(&[])
+}
+
+fn has_seen_the_end(channel: &mut Channel) -> Result<bool> {
+    while let Some(message) = channel.try_recv()? {
+        if matches!(message, Message::State(state) if time_of(state.data()) == LAST) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -2,6 +2,7 @@
 //! an event to wake subscribers that sleep.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use iceoryx2::port::listener::Listener;
@@ -12,6 +13,9 @@ use iceoryx2::service::port_factory::{event, publish_subscribe};
 
 use super::SUBSCRIBERS;
 use super::values::{Subscriber, Topic, Value};
+
+/// After a flood, a subscriber that waited with no timeout was seen to stay asleep.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 type Service = ipc::Service;
 
@@ -83,7 +87,7 @@ impl Subscriber for Reader {
     #[inline]
     fn recv(&mut self, value: &mut Value) -> Result<()> {
         while !self.try_recv(value)? {
-            self.listener.blocking_wait(|_| ())?;
+            self.listener.timed_wait(|_| (), LONGEST_SLEEP)?;
         }
         Ok(())
     }

@@ -85,7 +85,6 @@ impl Test {
                 Table::new("the publisher's load", Unit::ShareOfCore),
                 time("CPU for a subscriber's tick"),
                 time("a tick's ten sets"),
-                time("age"),
             ],
         }
     }

@@ -58,6 +58,7 @@ impl Table {
             (_, None) => String::new(),
             (Unit::Nanoseconds, Some([_, nanos @ ..1e3, _])) => format!("{nanos:.0} ns"),
             (Unit::Nanoseconds, Some([_, nanos, _])) => format!("{:.2} us", nanos / 1e3),
+            (Unit::PerSecond, Some([_, rate @ ..1e6, _])) => format!("{:.1} k/s", rate / 1e3),
             (Unit::PerSecond, Some([_, rate, _])) => format!("{:.2} M/s", rate / 1e6),
             (Unit::BitsPerSecond, Some([_, rate, _])) => format!("{:.2} Gbit/s", rate / 1e9),
             (Unit::ShareOfCore, Some([_, share, _])) => format!("{:.2}% CPU", share * 100.0),
