@@ -7,8 +7,8 @@ use super::packet::Part;
 use crate::transit::RepeatAdvice;
 use crate::{LaneId, Time};
 
-/// The most bytes that can be saved up for repeats.
-const MOST_BUDGET_BYTES: isize = 32 << 10;
+/// The most bytes that can be saved up for repeats: enough for a few pins through a long burst.
+const MOST_BUDGET_BYTES: isize = 128 << 10;
 /// What each packet earns beside its fresh bytes, so that rare small events can afford copies.
 const BONUS_BYTES: usize = 64;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use freshwire_proto::{Config, Engine, Hello, Key, Kind, LaneId, Limits, Liveness, Pacing};
+use freshwire_proto::{Config, Engine, Key, Kind, LaneId, Pacing};
 use freshwire_proto::{Priority, Record, Stamp, Time};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -237,18 +237,11 @@ fn tick_of(record: &Record) -> usize {
 }
 
 fn config(pacing: Pacing, handshake_rtt: Duration) -> Config {
-    let hello = Hello {
-        limits: Limits::default(),
-        service: "test".into(),
-        service_type: String::new(),
-        token: Vec::new(),
-    };
     Config {
-        hello,
-        liveness: Liveness::default(),
         pacing,
         carrier_bytes: CARRIER_BYTES,
         max_packet_bytes: MAX_PACKET_BYTES,
         handshake_rtt,
+        ..Config::default()
     }
 }

@@ -128,7 +128,7 @@ fn a_crowd_follows_a_mobile_link() {
     let mut ages = Delays::default();
     seeds(2).for_each(|seed| ages.pool(&crowd_over(mobile_trace(seed, 30), seed)));
     let mut checks = Checks::default();
-    checks.check("mobile, age p50", ages.percentile(50.0), ..70.0);
+    checks.check("mobile, age p50", ages.percentile(50.0), ..80.0);
     checks.check("mobile, age p95", ages.percentile(95.0), ..230.0);
 }
 

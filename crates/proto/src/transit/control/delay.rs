@@ -1,6 +1,7 @@
 //! The delay signals: how much of a packet's trip is queue, and how much is noise.
 
 use super::Trip;
+use super::signals::Signals;
 use crate::transit::filters::{Peak, RecentMin, blend};
 
 /// The base delay creeps up by this much a second, which is more than clocks drift.
@@ -21,6 +22,8 @@ const MAX_JITTER: f64 = 0.1;
 const WIDTH_PER_JITTER: f64 = 4.0;
 /// ...and the least of n of them is rarely higher up than this many nths of that.
 const UNLUCKY: f64 = 4.0;
+/// Learned noise that is in doubt fades this many times faster.
+const QUICK_FADE: f64 = 20.0;
 /// With many packets in a span, more delay than this is never put down to noise.
 pub(super) const MAX_NOISE: f64 = 0.02;
 
@@ -158,6 +161,14 @@ impl Delay {
         let by_chance =
             WIDTH_PER_JITTER * self.jitter() * (UNLUCKY * self.interval / span).min(1.0);
         measured.max(self.learned_noise.get()).min(MAX_NOISE.max(by_chance))
+    }
+
+    /// Forgets learned noise quickly while the queue is plainly empty. It may have been another
+    /// flow starting up, and would give us more than our share.
+    pub(super) fn review_noise(&mut self, s: &Signals) {
+        if s.queue < s.target() / 2.0 {
+            self.learned_noise.fade(QUICK_FADE * s.elapsed);
+        }
     }
 
     /// Declares that this much apparent queue was noise.

@@ -88,10 +88,10 @@ impl Drain {
         let unexplained = self.relief - 2.0 * self.highest_queue;
         let small =
             self.highest_queue < 2.0 * self.limit_before && s.noise + NOISE_STEP < MAX_NOISE;
-        if unexplained > 0.0 && fall < NOISE_FALL && small && !again && !s.limited {
+        let proof = if again { FOREIGN_FALL_AGAIN } else { FOREIGN_FALL };
+        if unexplained > 0.0 && fall < NOISE_FALL.max(proof) && small && !s.limited {
             return Some(Finding::Noise(s.noise + NOISE_STEP));
         }
-        let proof = if again { FOREIGN_FALL_AGAIN } else { FOREIGN_FALL };
         let steady = !again && s.same_delay(self.band.0, self.band.1);
         let finding = if steady { Finding::LongerRoute(self.band.0) } else { Finding::Rival };
         (unexplained > s.round() && fall < proof).then_some(finding)

@@ -16,6 +16,10 @@ const TRIAL_RATE: f64 = 0.85;
 const TRIAL_PACKETS: f64 = 50.0;
 const TRIAL_RUNS: f64 = 10.0;
 
+/// A new ceiling is put to the proof at up to this many times its rate, for so many rounds and
+/// packets.
+const RETRY_RATE: f64 = 1.5;
+const RETRY: (f64, f64) = (10.0, 100.0);
 /// Loss that keeps this share of its rate through a cut is random.
 const UNMOVED: f64 = 0.7;
 const MAX_RANDOM: f64 = 0.5;
@@ -95,6 +99,8 @@ struct Trial {
     rate_before: f64,
     /// The runs a packet in the trial before this one.
     previous: Option<f64>,
+    /// The loss came where an earlier trial had put the ceiling.
+    expected: bool,
 }
 
 /// The rate above which the link drops packets.
@@ -116,6 +122,8 @@ pub(super) struct Loss {
     last_cut: f64,
     trial: Option<Trial>,
     ceiling: Option<Ceiling>,
+    /// Until this time, new loss confirms the ceiling that was last lifted.
+    expected_until: f64,
 }
 
 impl Loss {
@@ -164,8 +172,9 @@ impl Loss {
             self.tally = Tally::default();
         }
         let suspect = self.excess > patience * (SUSPECT_RUNS + SUSPECT_RUNS_PER_RANDOM * random);
+        let expected = self.ceiling.is_some() || s.now < self.expected_until;
         (suspect && self.tally.duration > s.span())
-            .then(|| self.cut(Trial { rate_before: rate, previous: None }, rate, s))
+            .then(|| self.cut(Trial { rate_before: rate, previous: None, expected }, rate, s))
     }
 
     fn judge(&mut self, trial: Trial, rate: f64, s: &Signals) -> Option<f64> {
@@ -185,7 +194,17 @@ impl Loss {
             return Some(self.cut(Trial { previous: Some(run_rate), ..trial }, rate, s));
         }
         self.end_trial(self.random.midpoint(run_rate));
-        None
+        if trial.expected {
+            return None;
+        }
+        // A cluster of bursts also ends when we slow down. Only a real ceiling is hit again at once.
+        let ceiling = self.lift_ceiling(s)?;
+        Some(trial.rate_before.min(RETRY_RATE * ceiling))
+    }
+
+    fn lift_ceiling(&mut self, s: &Signals) -> Option<f64> {
+        self.expected_until = s.now + RETRY.0 * s.round() + RETRY.1 * s.gap();
+        self.ceiling.take().map(|ceiling| ceiling.rate)
     }
 
     fn cut(&mut self, trial: Trial, rate: f64, s: &Signals) -> f64 {
@@ -221,7 +240,7 @@ impl Loss {
         ceiling.steps += steps;
         let rate = rate * (1.0 + (CLIMB + CLIMB_INCREASE * ceiling.steps) * steps);
         if rate > CEILING_GONE * ceiling.rate {
-            self.ceiling = None;
+            self.lift_ceiling(s);
         }
         Some(rate)
     }

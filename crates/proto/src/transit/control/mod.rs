@@ -1,8 +1,9 @@
 //! The rate controller: send as fast as the link delivers, and keep its queue empty.
 //!
-//! Three signals come in: [`delay`], [`delivery`] and [`loss`]. One of three modes turns them
-//! into a rate: [`grow`] until a small queue shows, [`drain`] it, and [`compete`] only when it
-//! proves to be another flow's. A cap on the bytes in flight stops the sender when the link does.
+//! Three signals come in: [`delay`], [`delivery`] and [`loss`]. One of four modes turns them
+//! into a rate: [`grow`] until a small queue shows, [`drain`] it, [`compete`] only when it proves
+//! to be another flow's, and [`follow`] a link whose speed jumps about. A cap on the bytes in
+//! flight stops the sender when the link does.
 //!
 //! Times here are seconds, sizes are bytes on the wire, and rates are bytes a second.
 
@@ -39,12 +40,12 @@ const MIN_PACKET: f64 = 400.0;
 const FIRST_PACKETS: f64 = 10.0;
 /// The round trips that the first rate is worked out for.
 const FIRST_RTT: (f64, f64) = (1e-4, 0.2);
+/// Rates are means over this many rounds, or the second number on a link that jumps about.
+const MEAN_ROUNDS: (f64, f64) = (2.0, 3.0);
 /// Reordering beyond this is left to loss detection, or the controller would be too slow.
 const MAX_SPREAD: f64 = 0.1;
 /// For this long after delay proved not to be ours, we are quick to believe so again.
 const FOREIGN_MEMORY: f64 = 10.0;
-/// Noise is believed when it is found twice within this many seconds, or rounds.
-const NOISE_AGAIN: (f64, f64) = (3.0, 30.0);
 /// The cap allows this factor on the rate and on the round trip, and a few packets more.
 const CAP_MARGIN: f64 = 1.25;
 const CAP_PACKETS: f64 = 4.0;
@@ -113,8 +114,6 @@ pub(super) struct Controller {
     fixed_rate: Option<f64>,
     /// When delay last proved not to be ours, and the rate that we had before it.
     foreign: Option<(f64, f64)>,
-    /// When delay last seemed to be noise.
-    noise_found: f64,
 }
 
 impl Controller {
@@ -143,7 +142,6 @@ impl Controller {
             gentle: false,
             fixed_rate: pacing.fixed_gap.map(|gap| (packet / gap.as_secs_f64()).min(MAX_RATE)),
             foreign: None,
-            noise_found: f64::MIN,
         }
     }
 
@@ -186,6 +184,7 @@ impl Controller {
         let Some(s) = self.read_signals(feedback) else { return };
         self.signals = s;
         self.best_rate = self.best_rate.max(s.smooth);
+        self.delay.review_noise(&s);
         if let Some(mode) = self.next_mode(&s) {
             self.mode = mode;
             if let Mode::Compete(_) = mode {
@@ -197,12 +196,10 @@ impl Controller {
     }
 
     fn read_signals(&self, feedback: &Feedback) -> Option<Signals> {
-        let trust = if matches!(self.mode, Mode::Grow(_) | Mode::Follow(_)) {
-            Trust::WARY
-        } else if self.loss.has_ceiling() {
-            Trust::OVERFLOWING
-        } else {
-            Trust::DRAINING
+        let trust = match self.mode {
+            Mode::Grow(_) | Mode::Follow(_) => Trust::WARY,
+            _ if self.loss.has_ceiling() => Trust::OVERFLOWING,
+            _ => Trust::DRAINING,
         };
         let mut s = Signals {
             now: feedback.now,
@@ -220,7 +217,8 @@ impl Controller {
             smoothed_rtt: feedback.smoothed_rtt.max(FIRST_RTT.0),
             ..self.signals
         };
-        let weight = s.rounds() / 2.0;
+        let following = matches!(self.mode, Mode::Follow(_));
+        let weight = s.rounds() / if following { MEAN_ROUNDS.1 } else { MEAN_ROUNDS.0 };
         blend(&mut s.smooth, s.delivery, weight);
         let tests_the_link = !s.limited && !self.loss.is_on_trial();
         if tests_the_link || s.queue > s.limit() || s.delivery > s.capacity {
@@ -271,12 +269,7 @@ impl Controller {
                 }
             }
             Finding::Noise(noise) => {
-                // Once may be another flow starting up.
-                if s.now - std::mem::replace(&mut self.noise_found, s.now)
-                    < NOISE_AGAIN.0.max(NOISE_AGAIN.1 * s.round())
-                {
-                    self.delay.learn_noise(noise);
-                }
+                self.delay.learn_noise(noise);
                 self.rate = rate_before;
             }
             Finding::LongerRoute(extra) => {
@@ -295,8 +288,9 @@ impl Controller {
         match &mut self.mode {
             Mode::Grow(grow) => match self.loss.climb(self.rate, s) {
                 Some(rate) => {
+                    // A trial may yet find the loss random, and then the start goes on.
                     self.startup &= self.loss.is_on_trial();
-                    *grow = Grow::after(3.0);
+                    *grow = Grow::after_ceiling();
                     rate
                 }
                 None => grow.rate(self.rate, s, self.startup, self.gentle),
@@ -306,7 +300,7 @@ impl Controller {
             }
             Mode::Drain(drain) => drain.rate(self.rate, s),
             Mode::Compete(compete) => compete.rate(self.rate, s),
-            Mode::Follow(follow) => follow.rate(s),
+            Mode::Follow(follow) => follow.rate(s, self.gentle),
         }
     }
 
@@ -315,12 +309,13 @@ impl Controller {
         let margin = if self.startup { 2.0 } else { CAP_MARGIN };
         let (rate, rtt) = match (self.fixed_rate, &self.mode) {
             (Some(fixed), _) => (fixed.min(2.0 * s.delivery.max(s.capacity)), s.smoothed_rtt),
-            (_, Mode::Grow(_)) => (self.rate.min(margin * s.delivery.max(s.capacity)), s.rtt),
+            (_, Mode::Grow(_) | Mode::Follow(_)) => {
+                (self.rate.min(margin * s.delivery.max(s.capacity)), s.rtt)
+            }
             (_, Mode::Drain(_)) => (s.delivery.max(self.rate.min(s.capacity)), s.rtt),
-            (_, Mode::Follow(_)) => (self.rate, s.rtt),
+
             (_, Mode::Compete(_)) => (self.rate, s.smoothed_rtt),
         };
-
         let wait = CAP_MARGIN * rtt + ack_delay + SILENCE + s.spread;
         let free_bytes = CAP_PACKETS * s.packet;
         let silence = Duration::from_secs_f64(wait);
