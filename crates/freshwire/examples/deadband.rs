@@ -150,11 +150,14 @@ fn tapping() -> Vec<Force> {
 /// Skips blank lines, `#` comments, and any headings before the first sample.
 fn read(path: &str) -> Result<Vec<Force>> {
     let text = fs::read_to_string(path)?.replace("\r\n", "\n");
-    let mut forces = Vec::new();
+    let (mut forces, mut columns) = (Vec::new(), "2 to 4".to_owned());
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r'])) {
         let fields = split(line);
         let is_heading =
-            forces.is_empty() && !fields.iter().skip(1).any(|field| field.parse::<f32>().is_ok());
+            forces.is_empty() && !fields.iter().any(|field| field.parse::<f32>().is_ok());
+        if let (true, Some(names)) = (is_heading, fields.get(1..4)) {
+            columns = names.join(", ");
+        }
         if is_heading || fields.iter().all(|field| field.is_empty()) || fields[0].starts_with('#') {
             continue;
         }
@@ -173,6 +176,7 @@ fn read(path: &str) -> Result<Vec<Force>> {
             format!("it has {} samples, and needs more than {DELAY_TICKS}", forces.len()).into()
         );
     }
+    println!("force from the columns {columns}");
     Ok(forces)
 }
 
