@@ -15,7 +15,9 @@ use freshwire::{
 
 use crate::rig::*;
 
-const RUNS: u64 = 12;
+/// Runs go on until subscribers have ended in every way.
+const LEAST_RUNS: u64 = 12;
+const MOST_RUNS: u64 = 100;
 const STEPS: usize = 1500;
 const LANES: u32 = 4;
 const KEYS: u64 = 6;
@@ -305,18 +307,19 @@ impl World {
 
 #[test]
 fn subscribers_get_every_promise_whenever_they_join_and_whatever_restarts() {
-    let (mut endings, mut survivors) = (Vec::new(), 0);
-    for run in (seed() * RUNS..).take(RUNS as usize) {
+    let crashed = CloseReason::Aborted("it crashed".into());
+    let mut unmet = vec![CloseReason::ByPeer, CloseReason::Lagged, crashed];
+    let mut survivors = 0;
+    for (count, run) in (1..=MOST_RUNS).zip(seed() * MOST_RUNS..) {
         println!("run {run}");
         let mut world = World::new(run);
         (0..STEPS).for_each(|_| world.step());
         world.settle();
         survivors += world.subscribers.len();
-        endings.append(&mut world.endings);
+        unmet.retain(|reason| !world.endings.contains(reason));
+        if count >= LEAST_RUNS && survivors > 0 && unmet.is_empty() {
+            return;
+        }
     }
-    let crashed = CloseReason::Aborted("it crashed".into());
-    let is_met = |reason| endings.contains(reason);
-    assert!(
-        survivors > 0 && [CloseReason::ByPeer, CloseReason::Lagged, crashed].iter().all(is_met)
-    );
+    panic!("{survivors} subscribers stayed to the end, and none ended as {unmet:?}");
 }
