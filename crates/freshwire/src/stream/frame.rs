@@ -82,7 +82,8 @@ impl View {
     /// Whether the producer, or any of the `hops` stages before it, has retracted this time.
     #[inline]
     pub(super) fn has_retracted(&self, time: u64, hops: u8) -> bool {
-        self.areas.iter().take(usize::from(hops) + 1).any(|area| area.has_retracted(time))
+        self.areas[0].has_retracted(time)
+            || hops > 0 && self.areas[1..].iter().take(hops.into()).any(|it| it.has_retracted(time))
     }
 
     /// Whether a stream that forwards these frames may keep `needed` of them.
@@ -241,12 +242,12 @@ impl Frame {
     }
 
     /// The list is in the producer's memory, so each piece is checked whenever it is read.
-    #[inline]
+    #[inline(always)]
     fn piece(&self, piece: usize) -> Option<&[u8]> {
         self.view.get(self.span(piece)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn span(&self, piece: usize) -> Option<Span> {
         let Held { start, bytes, annex, pieces, .. } = self.held();
         match usize::from(pieces.load(Relaxed)) {

@@ -6,9 +6,7 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use freshwire_shm::Corrupt;
-use freshwire_shm::frames::{
-    Area, Claim, Claimer, Control, Descriptor, Farewell, Gap, GapCause, Gaps,
-};
+use freshwire_shm::frames::{Area, Claim, Claimer, Control, Farewell, Gap, GapCause, Gaps};
 
 use super::frame::{Held, View};
 use super::{Ended, Frame, Info, Item, ReaderStats, RecvError, Signal};
@@ -62,6 +60,7 @@ struct Ledger {
 }
 
 impl Ledger {
+    #[inline(never)]
     fn miss(&mut self, gap: Gap) {
         self.gaps.push(gap);
         self.stats.missed.count(gap);
@@ -172,6 +171,7 @@ impl Inlet {
     }
 
     /// The next item, if that is a frame.
+    #[inline(never)]
     pub(super) fn next_frame(&mut self) -> Option<Frame> {
         if !self.ledger.gaps.is_empty() {
             return None;
@@ -236,10 +236,16 @@ impl Inlet {
     /// The first frame from `wanted_from` on that is fit to hand over. All before it become gaps.
     #[inline(always)]
     fn find(&mut self, wanted_from: u64) -> Option<Frame> {
-        self.obstacle = None;
+        if self.obstacle.is_some() {
+            self.obstacle = None;
+        }
         // Only a producer that keeps writing can use up these turns, and it rings when it does.
         for _ in 0..2 * self.claimer.slots() {
-            let frame = match self.set_aside.take().map_or_else(|| self.claim(), Found::Frame) {
+            let found = match self.set_aside.take() {
+                Some(frame) => Found::Frame(frame),
+                None => self.claim(),
+            };
+            let frame = match found {
                 Found::Frame(frame) => frame,
                 Found::Again => continue,
                 Found::Nothing => break,
@@ -259,25 +265,36 @@ impl Inlet {
 
     #[inline(always)]
     fn claim(&mut self) -> Found {
-        let Ok(view) = &self.view else { return self.explain(Ok(Claim::Nothing)) };
+        let Ok(view) = &self.view else {
+            self.explain(Ok(Claim::Nothing));
+            return Found::Nothing;
+        };
         // Read before the ring, so that the end never overtakes a frame.
         let has_ended = self.claimer.farewell().is_some() || self.signal.ended().is_some();
-        let keep = |hold: usize, frame: Descriptor| {
-            view.areas[0].prefetch(frame.start);
-            view.held[hold].set(frame, self.clock_lead);
-            self.hops = frame.hops;
-        };
-        let found = match self.claimer.claim(|gap| self.ledger.miss(gap), keep) {
+        let claim = self.claimer.claim(
+            |gap| self.ledger.miss(gap),
+            #[inline(always)]
+            |hold, frame| {
+                view.areas[0].prefetch(frame.start);
+                view.held[hold].set(frame, self.clock_lead);
+                self.hops = frame.hops;
+            },
+        );
+        let found = match claim {
             Ok(Claim::Frame(hold)) => {
                 let frame = Frame::new(Arc::clone(view), hold);
-                match frame.check() {
-                    Ok(()) => Found::Frame(frame),
-                    Err(fault) => return self.explain(Err(fault)),
+                if let Err(fault) = frame.check() {
+                    self.explain(Err(fault));
+                    return Found::Nothing;
                 }
+                Found::Frame(frame)
             }
             Ok(Claim::Again) => Found::Again,
             Ok(Claim::Nothing) if !has_ended => return Found::Nothing,
-            claim => return self.explain(claim),
+            claim => {
+                self.explain(claim);
+                return Found::Nothing;
+            }
         };
         if self.is_awaited {
             self.wake_producer();
@@ -287,14 +304,13 @@ impl Inlet {
 
     /// Notes why no frame can be had.
     #[cold]
-    fn explain(&mut self, claim: Result<Claim, Corrupt>) -> Found {
+    fn explain(&mut self, claim: Result<Claim, Corrupt>) {
         self.obstacle = Some(match (&self.view, claim) {
             (Err(ended), _) => ended.clone().into(),
             (Ok(view), Ok(Claim::NoHold)) => RecvError::TooManyHeld { limit: view.held.len() },
             (Ok(_), Ok(_)) => self.conclude().into(),
             (Ok(_), Err(fault)) => self.leave(Ended::corrupt(fault)).into(),
         });
-        Found::Nothing
     }
 
     #[cold]
@@ -347,7 +363,7 @@ impl Inlet {
     }
 
     pub(crate) fn stats(&self) -> ReaderStats {
-        let held = self.claimer.holds().in_use() - usize::from(self.set_aside.is_some());
+        let held = self.claimer.holds().in_use().saturating_sub(self.set_aside.is_some().into());
         ReaderStats { held, ..self.ledger.stats.clone() }
     }
 }

@@ -29,7 +29,6 @@
 
 // `Outlet` and `Inlet` are the two ends, and never block. `Writer` and `Reader` add the waiting.
 // A path joins an inlet to an outlet's `Source`: in another process, or in this one.
-#![allow(dead_code, unused_imports, reason = "the network path and publishers are on their way")]
 
 mod buffer;
 mod config;

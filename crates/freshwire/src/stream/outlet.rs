@@ -93,9 +93,12 @@ impl Outlet {
     }
 
     /// A buffer, if nothing is in the way.
-    #[inline]
     pub(super) fn lend(&mut self) -> Option<Buffer> {
-        self.with(Producer::lend).map(|loan| Buffer { loan })
+        let loan = self.with(
+            #[inline(always)]
+            |producer| producer.lend(),
+        );
+        loan.map(|loan| Buffer { loan })
     }
 
     /// The signal of a reader that keeps [`buffer`](Self::buffer) from giving one.

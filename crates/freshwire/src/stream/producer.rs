@@ -142,8 +142,11 @@ impl Producer {
     pub(super) fn lend(&mut self) -> Option<Loan> {
         let may_lend = self.is_open()
             && self.stock.pool.lent() < self.info.borrows
-            && self.laggard().is_none();
-        may_lend.then(|| self.stock.pool.lend().expect("the pool has a buffer for every use"))
+            && (!self.info.lossless || self.laggard().is_none());
+        if !may_lend {
+            return None;
+        }
+        Some(self.stock.pool.lend().expect("the pool has a buffer for every use"))
     }
 
     /// A buffer, unless a lossless stream has to wait for its [`laggard`](Self::laggard).
@@ -157,7 +160,7 @@ impl Producer {
     }
 
     /// The signal of a reader that a lossless stream must wait for.
-    #[inline]
+    #[inline(never)]
     pub(super) fn laggard(&mut self) -> Option<&Arc<Signal>> {
         if !self.info.lossless || self.is_finished {
             return None;

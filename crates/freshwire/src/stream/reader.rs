@@ -126,6 +126,7 @@ impl Reader {
 
 impl Inner {
     /// The short cut for the commonest item. After `None`, ask [`block`](Self::block).
+    #[inline(always)]
     fn wait_for_frame(&mut self) -> Option<Frame> {
         if self.inlet.is_idle() {
             self.wait_for_news(Time::NEVER);
@@ -155,7 +156,7 @@ impl Inner {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn wait_for_news(&self, deadline: Time) {
         self.patience.wait(self.inlet.signal(), deadline, || self.inlet.has_news());
     }

@@ -190,7 +190,7 @@ impl<T> Pool<T> {
     }
 
     /// Counts one user less.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, buffer: u32) {
         let slot = &mut self.slots[buffer as usize];
         slot.users = slot.users.checked_sub(1).expect("a buffer is released once by each user");

@@ -144,12 +144,15 @@ impl Feed {
             }
             // Acquire: pairs with `Holds::release`, so the reader is done before we write.
             let held = self.control.hold(hold).load(Acquire);
-            if let Some(found) = self.claimed[kept..].iter().position(|&(name, _)| name == held) {
+            if held != 0
+                && let Some(found) = self.claimed[kept..].iter().position(|&(name, _)| name == held)
+            {
                 self.claimed.swap(kept, kept + found);
                 kept += 1;
             }
         }
-        self.claimed.drain(kept..).for_each(|(_, buffer)| free(buffer));
+        self.claimed[kept..].iter().for_each(|&(_, buffer)| free(buffer));
+        self.claimed.truncate(kept);
         Ok(())
     }
 
