@@ -54,8 +54,6 @@ struct Ledger {
     /// The last gap, unless a frame has been handed over since.
     last_gap: Option<Gap>,
     has_dependents: bool,
-    /// Whether a dependent frame is withheld after a gap.
-    withholds: bool,
     stats: ReaderStats,
 }
 
@@ -77,7 +75,7 @@ impl Ledger {
             Some(GapCause::Retracted)
         } else if has_expired(frame.stamp()) {
             Some(GapCause::Expired)
-        } else if frame.is_dependent() && self.withholds {
+        } else if frame.is_dependent() {
             let joined_late = (self.stats.frames == 0).then_some(GapCause::Skipped);
             self.last_gap.map(|gap| gap.cause).or(joined_late)
         } else {
@@ -124,7 +122,7 @@ impl Inlet {
             is_awaited: info.lossless,
             stays: false,
             hops: 0,
-            ledger: Ledger { gaps, last_gap: None, has_dependents: false, withholds: true, stats },
+            ledger: Ledger { gaps, last_gap: None, has_dependents: false, stats },
             obstacle: None,
             set_aside: None,
             passed_over: Gaps::default(),
@@ -143,11 +141,6 @@ impl Inlet {
 
     pub(super) fn view(&self) -> Weak<View> {
         self.view.as_ref().map_or_else(|_| Weak::new(), Arc::downgrade)
-    }
-
-    /// Hands over dependent frames after a gap too, for a reader further on to judge.
-    pub(crate) fn pass_dependents(&mut self) {
-        self.ledger.withholds = false;
     }
 
     /// Makes it leave only when it is dropped, as a courier still has frames under way at the end.

@@ -141,14 +141,10 @@ impl Port {
         self.retire(Ended::corrupt(fault), stock);
     }
 
-    pub(super) fn end(&self, reason: Ended, stock: &mut Stock) {
+    fn retire(&mut self, reason: Ended, stock: &mut Stock) {
         if self.signal.end_quietly(reason) {
             stock.wakers.push(Arc::clone(&self.signal).into());
         }
-    }
-
-    fn retire(&mut self, reason: Ended, stock: &mut Stock) {
-        self.end(reason, stock);
         self.stranded |= self.feed.waiting() > 0;
         self.feed.abandon(|buffer| stock.pool.release(buffer));
         self.doorbell = None;

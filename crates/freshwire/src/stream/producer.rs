@@ -294,13 +294,6 @@ impl Producer {
         }
     }
 
-    pub(super) fn finish_port(&mut self, signal: &Arc<Signal>) {
-        if let Some(port) = self.ports.iter_mut().find(|port| Arc::ptr_eq(&port.signal, signal)) {
-            port.finish(&mut self.stock);
-            port.end(Ended::Finished, &mut self.stock);
-        }
-    }
-
     /// Keeps the producer after its outlet, if it has forwarded frames to keep held, or if its
     /// memory stays in use in this process.
     pub(super) fn linger(&mut self, itself: Arc<Biased<Self>>) {

@@ -73,7 +73,6 @@ pub(crate) struct Attachment {
     pub(crate) signal: Arc<Signal>,
     /// The reader's, if it is in this process.
     inside: Weak<Signal>,
-    producer: Weak<Biased<Producer>>,
 }
 
 impl Attachment {
@@ -82,14 +81,6 @@ impl Attachment {
     pub(crate) fn abort(&self, reason: Ended) {
         self.signal.end(reason.clone());
         self.inside.upgrade().inspect(|signal| signal.end(reason));
-    }
-
-    /// Ends the stream for this reader alone, as if its producer had closed it. The frames that
-    /// the reader holds stay its own.
-    pub(crate) fn detach(&self) {
-        if let Some(producer) = self.producer.upgrade() {
-            visit(&producer, |producer| producer.finish_port(&self.signal));
-        }
     }
 }
 
@@ -183,7 +174,7 @@ impl Source {
         adapt(&mut port);
         let signal = Arc::clone(&port.signal);
         visit(producer, |producer| producer.add_port(port));
-        Ok(Attachment { signal, inside: Weak::new(), producer: Arc::downgrade(producer) })
+        Ok(Attachment { signal, inside: Weak::new() })
     }
 
     fn make_port(

@@ -145,7 +145,7 @@ fn the_pool_follows_its_readers_holds() {
     put(&mut outlet, 11..100);
     assert_eq!(outlet.stats().free_buffers, 1);
 
-    readers[0].1.detach();
+    readers[0].1.abort(Ended::Finished);
     drop(readers.remove(1));
     put(&mut outlet, 100..200);
     assert!(held.iter().all(|frame| *frame.data() == [frame.time() as u8; BYTES]));
