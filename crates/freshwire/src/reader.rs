@@ -51,6 +51,11 @@ impl Reader {
         }
     }
 
+    /// Once the channel has ended: the notice for a held value that nothing can refresh any more.
+    pub(crate) fn abandon_value(&mut self) -> Option<Stale> {
+        self.freshness.pop_expired(Time::NEVER)
+    }
+
     /// Whether a record waits. It is set aside, and judged only when it is taken.
     pub(crate) fn has_record(&mut self) -> bool {
         self.set_aside = self.set_aside.take().or_else(|| self.inlet.pop());

@@ -73,10 +73,14 @@ pub(crate) struct Inlet {
 
 impl Inlet {
     pub(crate) fn take(&mut self) -> Result<Option<Message>, Closed> {
-        if let Some((reader, connection)) = &mut self.reading
-            && let Ok(message) = reader.take(connection)
-        {
-            return Ok(message);
+        if let Some((reader, connection)) = &mut self.reading {
+            if let Ok(message) = reader.take(connection) {
+                return Ok(message);
+            }
+            // No error tells this reader to stop, so its dead-man switches must still trip.
+            if let Some(stale) = reader.abandon_value() {
+                return Ok(Some(Message::Stale(stale)));
+            }
         }
         self.reading = None;
         Ok(self.line.next_notice()?.map(|notice| match notice {

@@ -10,7 +10,8 @@ use crate::{Event, clock};
 ///
 /// The peer's keys are gone, and so are open commands and frame streams. It comes after all that
 /// the old connection delivered, and before anything from the next, which begins with
-/// [`Reachable`](crate::Message::Reachable).
+/// [`Reachable`](crate::Message::Reachable). Each value that had a lifetime gets its
+/// [`Stale`](crate::Message::Stale) notice first.
 #[derive(Clone, Debug)]
 pub struct Reset(Box<Details>);
 

@@ -23,6 +23,7 @@ on_real_paths!(
     an_open_command_ends_as_unknown_and_the_next_is_answered,
     between_connections_state_is_taken_and_events_wait,
     a_mirror_forgets_the_peers_keys,
+    a_value_with_a_lifetime_turns_stale_before_the_reset,
     tasks_and_wait_sets_are_woken_across_a_reset,
     a_close_waits_for_the_connection_that_can_take_the_state,
     a_close_with_no_peer_says_what_was_not_delivered,
@@ -154,6 +155,16 @@ fn a_mirror_forgets_the_peers_keys(rig: &Rig) {
     server.abort("cut off");
     assert!(matches!(mirror.recv_timeout(PATIENCE), Ok(Some(Message::Reset(_)))));
     assert!(mirror.get("ghost").is_none() && !mirror.is_reachable());
+}
+
+fn a_value_with_a_lifetime_turns_stale_before_the_reset(rig: &Rig) {
+    let (_listener, mut client, mut server) = setting(rig);
+    server.set("mode", "driving").unwrap();
+    server.set("speed", Outgoing::new("5").lifetime(secs(3600))).unwrap();
+    take(&mut client, 2);
+    server.abort("cut off");
+    assert!(matches!(next(&mut client), Message::Stale(it) if it.key().as_name() == Some("speed")));
+    next_reset(&mut client);
 }
 
 fn tasks_and_wait_sets_are_woken_across_a_reset(rig: &Rig) {
