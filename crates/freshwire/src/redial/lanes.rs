@@ -129,6 +129,8 @@ impl Lanes {
         data: &[u8],
         stamp: Stamp,
     ) -> Result<(), SendError> {
+        // The handle has checked against the first connection's limit, and this one's may be lower.
+        self.limits.check_size(Kind::State, data.len())?;
         let lane = find(&mut self.open, opening)?;
         let old_bytes = lane.values.get(key).map(|(old, _)| old.len());
         let keys = self.keys + usize::from(old_bytes.is_none());

@@ -29,6 +29,7 @@ on_real_paths!(
     a_close_with_no_peer_says_what_was_not_delivered,
     a_refusal_that_will_last_ends_the_channel,
     a_listener_restarted_with_its_identity_is_found_again,
+    the_limits_of_the_newest_connection_hold,
     every_promise_holds_across_resets_at_random_moments,
 );
 
@@ -257,6 +258,29 @@ fn a_listener_restarted_with_its_identity_is_found_again(rig: &Rig) {
     cut_off(&server, &mut client);
     drop(server);
     assert_eq!(take(&mut accept(&rebind(rig, bind)), 1), ["x=kept"]);
+}
+
+fn the_limits_of_the_newest_connection_hold(rig: &Rig) {
+    let (name, folder) = (unique_name(), tempfile::tempdir().unwrap());
+    let bind = |bytes| {
+        let options = rig.adapt(Options::new().max_message_bytes(bytes));
+        let builder = rig.listener(&name).options(options);
+        builder.network("127.0.0.1:0").identity_file(folder.path().join("identity")).bind()
+    };
+    let listener = bind(8000).unwrap();
+    let mut client = redialling(rig, &listener);
+    let server = accept(&listener);
+    drop(listener);
+    cut_off(&server, &mut client);
+    drop(server);
+    let listener = rebind(rig, || bind(2000));
+    assert!(matches!(next(&mut client), Message::Reachable));
+
+    let too_large = Err(SendError::TooLarge { bytes: 4000, limit: 2000 });
+    assert_eq!(client.set("x", &[0; 4000]), too_large);
+    assert_eq!(client.try_send(&[0; 4000]), too_large);
+    client.set("x", "fits").unwrap();
+    assert_eq!(take(&mut accept(&listener), 1), ["x=fits"]);
 }
 
 /// What the client has sent, and what became of it.
