@@ -140,7 +140,9 @@ impl Receiver {
 
     /// Why the channel has ended, if it has and nothing is left to read.
     pub(crate) fn spent(&mut self) -> Option<Closed> {
-        self.shared.closed().filter(|_| !self.reader.has_record())
+        self.shared
+            .closed()
+            .filter(|_| !self.reader.has_record() && !self.shared.streams.any_arrived())
     }
 
     #[inline(never)]

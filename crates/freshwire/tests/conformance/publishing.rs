@@ -36,6 +36,7 @@ on_clean_paths!(
     a_publisher_that_never_receives_frees_its_places,
     subscribers_take_turns,
     subscribers_share_a_stream,
+    a_subscribers_stream_is_handed_over_after_it_has_left,
 );
 
 fn activity(publisher: &Publisher) -> Activity {
@@ -458,6 +459,22 @@ fn subscribers_share_a_stream(rig: &Rig) {
     assert_eq!(unwanted.stats().readers, 0);
     drop((readers, early, late));
     rig.eventually("two readers have gone", || camera.stats().readers == 1);
+}
+
+fn a_subscribers_stream_is_handed_over_after_it_has_left(rig: &Rig) {
+    let publisher = rig.publisher(Options::new());
+    let (id, subscriber) = synced(rig, &publisher);
+    let mut scans = subscriber.open_stream(&Config::new("scans", 100).lossless()).unwrap();
+    scans.send(b"the only one", 0).unwrap();
+    scans.close(PATIENCE).unwrap();
+    subscriber.close(PATIENCE).unwrap();
+    rig.eventually("it has been seen off", || publisher.path(id).is_none());
+
+    let Activity::Message(_, Message::Stream(mut scans)) = activity(&publisher) else {
+        panic!("the stream was dropped");
+    };
+    assert!(matches!(scans.recv(), Ok(Item::Frame(frame)) if *frame.data() == *b"the only one"));
+    assert_eq!(left(&publisher), (id, CloseReason::ByPeer));
 }
 
 #[test]
