@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use freshwire::{Call, Cause, Command, CommandError, WaitSet};
+use freshwire::{Call, Cause, Command, CommandError, SendError, WaitSet};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::Value;
 
@@ -95,17 +95,13 @@ impl Desk {
         self.ours.lock().unanswered
     }
 
+    /// The highest id that a command has been kept under.
+    pub(super) fn last_command_id(&self) -> u64 {
+        self.theirs.lock().last_id
+    }
+
     /// Keeps the peer's command for its reply, and forgets those that nobody waits for any more.
-    pub(super) fn keep_command(&self, command: Command) {
-        self.keep_command_as(command.id(), command);
-    }
-
-    /// An id that no command has been kept under.
-    pub(super) fn next_command_id(&self) -> u64 {
-        self.theirs.lock().last_id + 1
-    }
-
-    pub(super) fn keep_command_as(&self, id: u64, command: Command) {
+    pub(super) fn keep_command(&self, id: u64, command: Command) {
         let mut commands = self.theirs.lock();
         commands.last_id = commands.last_id.max(id);
         if commands.open.len() >= FEW_COMMANDS + 2 * commands.left_by_last_purge {
@@ -119,6 +115,10 @@ impl Desk {
         let command = self.theirs.lock().open.remove(&id).with_context(|| {
             format!("no command {id} is open; answer each once, after it has been printed")
         })?;
-        Ok(if is_error { command.fail(data) } else { command.reply(data) }?)
+        match if is_error { command.fail(data) } else { command.reply(data) } {
+            // The caller has gone, but other subscribers, or the next connection, have not.
+            Err(SendError::Closed(_)) => Ok(()),
+            outcome => Ok(outcome?),
+        }
     }
 }

@@ -25,6 +25,7 @@ pub(super) fn print_all(mut receiver: Receiver, desk: &Desk) -> io::Result<Close
         batch: Vec::new(),
         is_pipe: sys::is_pipe(io::stdout()),
         has_state: false,
+        earlier_commands: 0,
     };
     let mut pause = FIRST_PAUSE;
     loop {
@@ -55,6 +56,9 @@ struct Printer<'a> {
     is_pipe: bool,
     /// Whether the last batch of messages held any.
     has_state: bool,
+    /// Each connection counts its commands from 1. This is added, so that a late reply to one of
+    /// an earlier connection cannot answer one of this.
+    earlier_commands: u64,
 }
 
 impl Printer<'_> {
@@ -74,7 +78,11 @@ impl Printer<'_> {
         self.has_state = false;
         while self.batch.len() < BATCH_BYTES {
             let Some(message) = self.receiver.try_recv()? else { break };
-            print::message(&mut self.batch, &message);
+            let command_id = match &message {
+                Message::Command(command) => self.earlier_commands.saturating_add(command.id()),
+                _ => 0,
+            };
+            print::message(&mut self.batch, &message, command_id);
             match message {
                 Message::State(state) => match &first_key {
                     Some((lane, key)) if *lane == state.lane() && key == state.key() => break,
@@ -85,10 +93,13 @@ impl Printer<'_> {
                     }
                 },
                 Message::Event(_) => first_key = None,
-                Message::Command(command) => self.desk.keep_command(command),
+                Message::Command(command) => self.desk.keep_command(command_id, command),
                 Message::LaneClosed(end) => status!("the peer closed lane {}", end.lane()),
                 Message::Unreachable => status!("the peer is unreachable; nothing is lost yet"),
-                Message::Reset(reset) => status!("redialling, as {}", reset.cause().reason()),
+                Message::Reset(reset) => {
+                    self.earlier_commands = self.desk.last_command_id();
+                    status!("redialling, as {}", reset.cause().reason());
+                }
                 Message::Reachable => status!("the peer is reachable again"),
                 _ => {}
             }

@@ -79,33 +79,30 @@ fn reset(out: &mut Vec<u8>, reset: &Reset) {
     object.end(0, reset.age());
 }
 
-/// Appends the message's line. A notice about a lane or the link has none.
-pub(super) fn message(out: &mut Vec<u8>, message: &Message) {
+/// Appends the message's line, in which a command has `command_id`. A notice about a lane or the
+/// link has none.
+pub(super) fn message(out: &mut Vec<u8>, message: &Message, command_id: u64) {
     if let Message::Reset(notice) = message {
         reset(out, notice);
-    } else if let Some(object) = describe(out, message, None) {
+    } else if let Some(object) = describe(out, message, command_id) {
         object.end(message.lane().unwrap_or(0), message.age().unwrap_or_default());
     }
 }
 
-/// The same for a publisher's output, in which a command has `command_id`.
+/// The same for a publisher's output.
 pub(super) fn message_from(
     out: &mut Vec<u8>,
     message: &Message,
     from: SubscriberId,
     command_id: u64,
 ) {
-    if let Some(object) = describe(out, message, Some(command_id)) {
+    if let Some(object) = describe(out, message, command_id) {
         let object = object.field("subscriber", u64::from(from));
         object.end(message.lane().unwrap_or(0), message.age().unwrap_or_default());
     }
 }
 
-fn describe<'a>(
-    out: &'a mut Vec<u8>,
-    message: &Message,
-    command_id: Option<u64>,
-) -> Option<Object<'a>> {
+fn describe<'a>(out: &'a mut Vec<u8>, message: &Message, command_id: u64) -> Option<Object<'a>> {
     Some(match message {
         Message::State(state) => Object::begin(out, "state")
             .key(state.key())
@@ -121,7 +118,7 @@ fn describe<'a>(
             Object::begin(out, "lossy").data(unit.data()).lifetime(unit.remaining())
         }
         Message::Command(command) => Object::begin(out, "command")
-            .field("id", command_id.unwrap_or(command.id()))
+            .field("id", command_id)
             .data(command.data())
             .lifetime(Some(command.remaining())),
         Message::Synced => Object::begin(out, "synced"),

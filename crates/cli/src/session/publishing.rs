@@ -137,11 +137,11 @@ impl Station {
 
     fn print_message(&self, id: SubscriberId, message: Message, out: &mut Vec<u8>) -> bool {
         // Each subscriber counts its commands from 1, so they are given numbers of ours.
-        let command_id = self.desk.next_command_id();
+        let command_id = self.desk.last_command_id() + 1;
         print::message_from(out, &message, id, command_id);
         match message {
             Message::State(_) => return true,
-            Message::Command(command) => self.desk.keep_command_as(command_id, command),
+            Message::Command(command) => self.desk.keep_command(command_id, command),
             Message::Unreachable => status!("subscriber {id} is unreachable"),
             Message::Reachable => status!("subscriber {id} is reachable again"),
             _ => {}

@@ -137,3 +137,23 @@ fn an_interrupted_publisher_tells_its_subscribers() {
         subscriber.finish().failed_with("interrupted");
     }
 }
+
+#[test]
+fn a_reply_to_a_subscriber_that_has_gone_harms_no_other() {
+    for path in PATHS {
+        let host = Host::new();
+        let mut publisher = publish(&host, "");
+        let mut viewer = host.start(&format!("connect @ticket --path {path} --receive-only"));
+        assert_eq!(viewer.hear()["kind"], "synced");
+        let mut caller = host.start(&format!("connect @ticket --path {path}"));
+        caller.say(json!({"kind": "command", "id": 1, "data": "zoom", "lifetime_ms": 100_000}));
+        let command = publisher.hear();
+        caller.signal(Signal::TERM);
+        publisher.wait_for_status("left");
+
+        publisher.say(json!({"kind": "reply", "id": command["id"], "data": "late"}));
+        publisher.write(event("goes on"));
+        publisher.finish().succeeded();
+        assert_eq!(viewer.finish().succeeded().data(), ["goes on"]);
+    }
+}

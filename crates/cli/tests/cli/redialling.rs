@@ -37,3 +37,24 @@ fn a_killed_listener_is_found_again_with_a_reset_line_and_the_state_sent_again()
         assert_eq!(listener.finish().succeeded().data(), ["after"]);
     }
 }
+
+#[test]
+fn a_late_reply_does_not_answer_a_command_of_the_next_connection() {
+    for path in PATHS {
+        let host = Host::new();
+        let command = json!({"kind": "command", "id": 1, "data": "go", "lifetime_ms": 100_000});
+        let mut listener = host.listen("--identity identity");
+        let mut client = host.start(&format!("connect @ticket --path {path} --redial"));
+        listener.say(command.clone());
+        let old = client.hear();
+        drop(listener);
+
+        let mut listener = host.listen("--identity identity");
+        listener.say(command);
+        assert_eq!(client.hear()["kind"], "reset");
+        let new = client.hear();
+        client.say(json!({"kind": "reply", "id": old["id"], "data": "late"}));
+        client.say(json!({"kind": "reply", "id": new["id"], "data": "right"}));
+        assert_eq!(listener.hear()["data"], "right");
+    }
+}
