@@ -54,7 +54,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let choose = |builder: ChannelBuilder| {
-        args.lanes.into_iter().fold(builder.redial(args.redial), ChannelBuilder::lanes)
+        // Frames have no lines, so a publisher need not reserve or send any.
+        let builder = builder.redial(args.redial).streams([]);
+        args.lanes.into_iter().fold(builder, ChannelBuilder::lanes)
     };
     let channel =
         args.dial.connect_with(args.service_type.as_deref(), args.tuning.options(), choose)?;

@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use freshwire::stream::{Config, Memory};
+use freshwire::{Listener, Options, Publisher};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -156,4 +158,20 @@ fn a_reply_to_a_subscriber_that_has_gone_harms_no_other() {
         publisher.finish().succeeded();
         assert_eq!(viewer.finish().succeeded().data(), ["goes on"]);
     }
+}
+
+#[test]
+fn a_subscriber_costs_the_publishers_streams_nothing() {
+    // There is room for the producer's buffers, and none for a reader's.
+    let options = Options::new().stream_memory(&Memory::new(6 << 20));
+    let listener = Listener::builder(format!("camera-{}", std::process::id())).options(options);
+    let publisher = Publisher::new(listener.network("127.0.0.1:0").bind().unwrap());
+    let _camera = publisher.open_stream(&Config::new("camera", 1 << 20)).unwrap();
+
+    let host = Host::new();
+    host.write("ticket", publisher.ticket().to_string());
+    let mut subscriber = host.start("connect @ticket --path network --receive-only");
+    assert_eq!(subscriber.hear()["kind"], "synced");
+    drop(publisher);
+    subscriber.finish().succeeded();
 }
