@@ -88,10 +88,11 @@ enum Kind {
     Lossy,
     Command,
     Reply,
+    Stale,
     Synced,
 }
 
-/// `None` for a blank line, or a notice that another command printed.
+/// `None` for a blank line, or a `synced` line that another command printed.
 pub(super) fn parse(line: &[u8]) -> Result<Option<Line<'_>>> {
     let json = line.strip_prefix(UTF8_MARK).unwrap_or(line).trim_ascii_end();
     match json.trim_ascii_start() {
@@ -103,6 +104,10 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Line<'_>>> {
     }
     let mut fields: Fields = serde_json::from_slice(json).map_err(|error| explain(&error, json))?;
     let Some(action) = fields.action()? else { return Ok(None) };
+    if fields.kind == Kind::Stale {
+        // It is passed on as a value that has expired, for which the next reader gets a notice.
+        (fields.data, fields.lifetime_ms) = (Some(Text(Cow::default())), Some(0.0));
+    }
     Ok(Some(Line {
         action,
         data: fields.data()?,
@@ -116,7 +121,7 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Line<'_>>> {
 impl<'a> Fields<'a> {
     fn action(&mut self) -> Result<Option<Action>> {
         let action = match self.kind {
-            Kind::State => Action::Set(key(self.key.take())?),
+            Kind::State | Kind::Stale => Action::Set(key(self.key.take())?),
             Kind::Remove => Action::Remove(key(self.key.take())?),
             Kind::Synced => return Ok(None),
             Kind::Event => Action::Event,

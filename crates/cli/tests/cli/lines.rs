@@ -125,3 +125,16 @@ fn output_is_fit_to_be_input() {
     assert!(line["age_ms"].as_f64() > Some(5e3), "{line}");
     assert!((1.0..1e6).contains(&line["lifetime_ms"].as_f64().unwrap()), "{line}");
 }
+
+#[test]
+fn a_stale_notice_is_passed_on() {
+    for path in PATHS {
+        let host = Host::new();
+        let (mut listener, mut client) = host.pair(path, "");
+        client.say(json!({"kind": "state", "key": "speed", "data": "1", "lifetime_ms": 1e6}));
+        assert_eq!(listener.hear()["data"], "1");
+        client.say(json!({"kind": "stale", "key": "speed", "lane": 0, "age_ms": 7.5}));
+        client.finish().succeeded();
+        assert_eq!(ageless(listener.hear()), json!({"kind": "stale", "key": "speed", "lane": 0}));
+    }
+}
