@@ -24,6 +24,16 @@ fn a_flow_keeps_its_share_beside_cubic_whichever_came_first() {
 }
 
 #[test]
+fn a_flow_that_takes_cubics_queue_for_the_path_is_not_starved() {
+    let mut checks = Checks::default();
+    for seed in seeds(3) {
+        let world = World::new(&link(10.0, 50.0), seed).with_cubic(0.0..40.0);
+        let share = 10.0 * world.with(Load::BULK, 10.0..40.0).finish().traffic.mbit(20.0..40.0);
+        checks.check("% of a long link, joining Cubic late", share, 25.0..60.0);
+    }
+}
+
+#[test]
 fn the_queue_empties_when_cubic_has_left() {
     let mut checks = Checks::default();
     for flows in [1, 3] {

@@ -32,6 +32,7 @@ fn a_policer_or_a_short_buffer_costs_little_loss() {
         ("policer", 2.0, policed(2.0, 15_000)),
         ("policer", 10.0, policed(10.0, 100_000)),
         ("policer close by", 2.0, policed(2.0, 15_000).delay(ms(0.5))),
+        ("short buffer close by", 0.7, link(0.7, 0.25).buffer(ms(21.0))),
         ("5 ms buffer", 2.0, short(2.0)),
         ("5 ms buffer", 10.0, short(10.0)),
         ("5 ms buffer", 30.0, short(30.0)),
