@@ -1,5 +1,6 @@
 //! A frame that is not handed over is covered by a gap, which says why.
 
+use freshwire::Path;
 use freshwire::stream::GapCause;
 
 use super::*;
@@ -30,7 +31,13 @@ fn an_expired_frame_is_never_handed_over(rig: &Rig) {
     }
     rig.sleep(ms(100));
     put(&mut writer, [2]);
-    assert_eq!(items(&mut reader), ["2 expired: 0-1", "2"]);
+    let (items, stats) = (items(&mut reader), reader.stats());
+    assert_eq!((items.last(), stats.frames), (Some(&"2".into()), 1));
+    // A frame whose time runs out while it is on its way may count as lost.
+    assert_eq!(stats.missed.expired + stats.missed.lost, 2);
+    if rig.path() == Path::Local {
+        assert_eq!(items, ["2 expired: 0-1", "2"]);
+    }
 }
 
 fn the_newest_frame_comes_with_what_was_passed_over(rig: &Rig) {
