@@ -25,7 +25,7 @@ fn name(place: &Path) -> String {
 }
 
 pub fn listen(place: &Path, spin: bool) -> Result<Listener> {
-    Ok(Listener::builder(&name(place)).options(options(spin)).bind()?)
+    Ok(Listener::builder(name(place)).options(options(spin)).bind()?)
 }
 
 pub fn connect(place: &Path, spin: bool) -> Result<Channel> {
