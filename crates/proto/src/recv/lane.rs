@@ -17,12 +17,26 @@ use crate::{Key, Kind, LaneId, Record, Time};
 /// What a lane, a key or a transfer costs to keep, roughly.
 const LANE_BYTES: usize = 512;
 const KEY_BYTES: usize = 128;
+/// A note may exceed the limit on messages by this much.
+const NOTE_HEADER_BYTES: usize = 64;
 
 /// Where a lane's results go.
 #[derive(Debug, Default)]
 pub(super) struct Outputs {
     pub(super) inbox: Inbox,
     pub(super) tombstones: Tombstones,
+    /// The largest message that the reader has agreed to take.
+    pub(super) message_bytes: usize,
+}
+
+impl Outputs {
+    fn check_size(&self, lane: LaneId, entry: &Entry) -> Result<(), Malformed> {
+        let header = if lane == LaneId::NOTES { NOTE_HEADER_BYTES } else { 0 };
+        match entry.payload.len().saturating_sub(header) <= self.message_bytes {
+            true => Ok(()),
+            false => Err(Malformed("a message is larger than the limits allow")),
+        }
+    }
 }
 
 /// What is known of a key.
@@ -93,6 +107,7 @@ impl Lane {
         while !self.is_closed
             && let Some(entry) = self.log.next_entry(&mut self.log_time)?
         {
+            out.check_size(self.id, &entry)?;
             match entry.op {
                 Op::State | Op::Removal => self.apply(entry, out)?,
                 Op::Lossy => return Err(Malformed("a lossy unit is in a log")),
@@ -112,6 +127,7 @@ impl Lane {
         if entry.op.is_barrier() {
             return Err(Malformed("an entry floats that belongs in a log"));
         }
+        out.check_size(self.id, &entry)?;
         if epoch == self.epoch {
             self.apply(entry, out)?;
         } else if epoch > self.epoch {
@@ -170,7 +186,7 @@ impl Lane {
         let is_plain =
             self.held.is_empty() && self.transfers.is_empty() && self.id != LaneId::NOTES;
         let Some(number) = self.number.filter(|_| is_plain) else { return };
-        self.log.take_events(&mut self.log_time, |born, data| {
+        self.log.take_events(&mut self.log_time, out.message_bytes, |born, data| {
             let charge = data.len() + std::mem::take(&mut self.loose_bytes);
             self.barrier = out.inbox.push_event((self.id, number), born, data, charge);
             self.epoch += 1;

@@ -51,6 +51,7 @@ impl Receiver {
     }
 
     pub(crate) fn begin_packet(&mut self, now: Time, number: u64) {
+        self.out.message_bytes = self.limits.message_bytes;
         self.out.tombstones.on_packet(now, number);
     }
 

@@ -53,10 +53,15 @@ impl Reassembly {
 
     /// Hands the birth and bytes of each small event at the front to `take`, with no entry built.
     #[inline]
-    pub(super) fn take_events(&mut self, time: &mut Time, mut take: impl FnMut(Time, &[u8])) {
+    pub(super) fn take_events(
+        &mut self,
+        time: &mut Time,
+        most_bytes: usize,
+        mut take: impl FnMut(Time, &[u8]),
+    ) {
         let mut reader = Reader::new(&self.ordered[self.parsed..]);
         while let Some((born, data)) = Entry::read_event(&mut reader, *time)
-            && data.len() < TAKE_BUFFER_BYTES
+            && data.len() < TAKE_BUFFER_BYTES.min(most_bytes)
         {
             take(born, data);
             (*time, self.parsed) = (born, self.ordered.len() - reader.len());

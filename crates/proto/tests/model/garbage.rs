@@ -110,3 +110,18 @@ fn a_peer_that_ignores_the_limits_is_closed() {
     pair.run(20_000 * MS);
     assert!(pair.b.engine.closed().unwrap().to_string().contains("more than the limits allow"));
 }
+
+#[test]
+fn a_message_above_the_limit_never_reaches_the_reader() {
+    for (kind, bytes) in [(Kind::Event, 101), (Kind::Lossy, 101), (Kind::State, 5000)] {
+        let mut pair = Pair::connected(Limits { message_bytes: 100, ..Limits::default() });
+        pair.a.event(&[b'a'; 100]);
+        match kind {
+            Kind::State => pair.a.set(1, &vec![0; bytes]),
+            _ => pair.a.push(kind, &vec![0; bytes]),
+        }
+        pair.run(100 * MS);
+        assert!(pair.b.engine.closed().unwrap().to_string().contains("larger than the limits"));
+        assert_eq!(pair.b.read(), "!aaaaaaaa");
+    }
+}
