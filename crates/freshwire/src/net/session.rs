@@ -169,7 +169,8 @@ impl<C: Carrier + ?Sized> Session<C> {
             due = state.now;
         }
         let is_idle = due > state.armed + IDLE_FROM && !state.engine.is_finished();
-        if due < state.armed || is_idle {
+        // A threadless driver sets its alarm only as it goes to sleep, so being exact is cheap.
+        if due < state.armed || is_idle || (state.threadless && due != state.armed) {
             state.armed = due;
             state.timer.set(due);
         }
