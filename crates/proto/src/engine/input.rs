@@ -11,7 +11,7 @@ use crate::window::Levels;
 use crate::wire::{Malformed, Reader};
 use crate::{CloseReason, Hello, Time};
 
-/// The lists of what packets carried are reused, up to this many.
+/// The lists of what packets carried are reused. A trim keeps this many.
 const SPARE_CARGO_LISTS: usize = 32;
 /// How often empty queues give back their memory. Doing so whenever one runs empty would make a
 /// flood spend its time on page faults.
@@ -44,6 +44,8 @@ impl Engine {
             self.next_trim = now + TRIM_INTERVAL;
             self.sender.trim();
             self.receiver.trim();
+            self.spare_cargo.truncate(SPARE_CARGO_LISTS);
+            self.spare_cargo.shrink_to(SPARE_CARGO_LISTS);
         }
         self.session.handle_timeout(now);
         if self.session.closed.is_none() {
@@ -140,9 +142,7 @@ impl Engine {
                     }
                 }
             }
-            if self.spare_cargo.len() < SPARE_CARGO_LISTS {
-                self.spare_cargo.push(cargo);
-            }
+            self.spare_cargo.push(cargo);
         }
     }
 }
