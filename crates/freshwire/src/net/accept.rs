@@ -95,8 +95,8 @@ impl Acceptor {
         let ticket = Ticket::new(&service.name, ticket_addresses(advertised, address), pin, token);
 
         let tls = Arc::new(config.certificate.unwrap_or(own).server_config());
-        let quic =
-            quinn_proto::Endpoint::new(settings::endpoint(identity.key()), Some(tls), false, None);
+        let settings = settings::endpoint(identity.key());
+        let quic = quinn_proto::Endpoint::new(settings, Some(tls), socket.can_probe_sizes(), None);
         let gate = Gate {
             service: service.clone(),
             access: config.access,

@@ -228,8 +228,8 @@ impl Dial<'_> {
         let index = self.targets.len();
         self.targets.push(Target { remote, host, endpoint: None, attempts: 0 });
         let opened = Socket::towards(remote, self.race.options.dscp).and_then(|socket| {
-            let quic =
-                quinn_proto::Endpoint::new(settings::endpoint(&random::<32>()), None, false, None);
+            let settings = settings::endpoint(&random::<32>());
+            let quic = quinn_proto::Endpoint::new(settings, None, socket.can_probe_sizes(), None);
             let runner = Runner { race: Arc::clone(&self.race), index };
             Endpoint::open(self.driver, socket, quic, Arc::new(runner))
         });

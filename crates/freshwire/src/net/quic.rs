@@ -11,11 +11,12 @@ use quinn_proto::{Connection, ConnectionError, ConnectionEvent, ConnectionHandle
 
 use super::closing::{self, Code};
 use super::session::Carrier;
-use super::settings::{from_instant, to_instant};
+use super::settings::{LARGE_DATAGRAM_BYTES, from_instant, to_instant};
 use super::socket::{Origin, Socket, with_scratch};
 
-/// The most packets in one system call; more would not fit a UDP datagram's 64 KiB.
-const BATCH_PACKETS: usize = 48;
+/// The largest UDP payload, which also bounds the packets of one system call.
+const BATCH_BYTES: usize = 65_507;
+const BATCH_PACKETS: usize = BATCH_BYTES / LARGE_DATAGRAM_BYTES as usize;
 /// After this many batches the other connections get their turn.
 const BATCHES_PER_TURN: usize = 4;
 /// How often the engine's timers run while QUIC may not send.
@@ -188,6 +189,7 @@ impl Quic {
 
     /// Queues the packets that the pacer lets go now, and returns whether it may have more.
     fn fill(&mut self, now: Time, engine: &mut Engine) -> bool {
+        engine.allow_packets_of(self.connection.datagrams().max_size().unwrap_or_default());
         with_scratch(&PACKETS, |(packet, arena)| {
             (0..BATCH_PACKETS).all(|_| {
                 packet.clear();

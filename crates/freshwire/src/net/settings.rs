@@ -8,7 +8,7 @@ use freshwire_proto::{Config, Hello, Time};
 use quinn_proto::congestion::{Controller, ControllerFactory};
 use quinn_proto::{
     AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, EndpointConfig, InvalidCid,
-    TimeSource, TransportConfig,
+    MtuDiscoveryConfig, TimeSource, TransportConfig,
 };
 use ring::hmac;
 
@@ -16,7 +16,13 @@ use crate::identity::random;
 use crate::{Options, clock};
 
 const CONNECTION_ID_BYTES: usize = 4;
-/// What fits 1200 bytes of UDP payload, which every path carries, beside QUIC's largest header.
+/// The UDP payload that every path carries.
+pub(super) const BASE_DATAGRAM_BYTES: u16 = 1200;
+/// The UDP payload that Ethernet carries, over IPv4 or IPv6.
+pub(super) const LARGE_DATAGRAM_BYTES: u16 = 1452;
+/// quinn can take random loss for a path that has shrunk, so it soon tries the large size again.
+const REPROBE_AFTER: Duration = Duration::from_secs(2);
+/// What fits [`BASE_DATAGRAM_BYTES`] beside QUIC's largest header.
 const MAX_PACKET_BYTES: usize = 1166;
 /// UDP, and QUIC's flags, connection id, packet number, frame header and tag.
 const UDP_AND_QUIC_BYTES: usize = 8 + 25;
@@ -39,6 +45,12 @@ pub(super) fn transport() -> Arc<TransportConfig> {
         acks.ack_eliciting_threshold(PACKETS_PER_ACK.into())
             .reordering_threshold(0_u8.into())
             .max_ack_delay(Some(MAX_ACK_DELAY));
+        // One size, not a search, so that a slow link pays for a single probe.
+        let mut discovery = MtuDiscoveryConfig::default();
+        discovery
+            .upper_bound(LARGE_DATAGRAM_BYTES)
+            .minimum_change(LARGE_DATAGRAM_BYTES - BASE_DATAGRAM_BYTES)
+            .black_hole_cooldown(REPROBE_AFTER);
         let mut transport = TransportConfig::default();
         transport
             .congestion_controller_factory(Arc::new(OpenWindow))
@@ -46,8 +58,7 @@ pub(super) fn transport() -> Arc<TransportConfig> {
             .initial_rtt(INITIAL_RTT)
             // The engine keeps the path alive and judges silence.
             .max_idle_timeout(None)
-            // Its black-hole detection misfires under random loss.
-            .mtu_discovery_config(None)
+            .mtu_discovery_config(Some(discovery))
             .max_concurrent_bidi_streams(0_u8.into())
             .max_concurrent_uni_streams(0_u8.into())
             .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES)

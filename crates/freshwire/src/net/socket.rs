@@ -75,6 +75,12 @@ impl Socket {
         self.address
     }
 
+    /// Whether a packet that is too large for the path is dropped rather than fragmented, so that
+    /// a probe can tell.
+    pub(super) fn can_probe_sizes(&self) -> bool {
+        !self.offload.may_fragment()
+    }
+
     /// How many packets one call to [`send`](Self::send) may carry.
     pub(super) fn max_segments(&self) -> usize {
         if self.marked { 1 } else { self.offload.max_gso_segments() }

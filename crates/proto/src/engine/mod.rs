@@ -33,7 +33,7 @@ pub struct Config {
     pub pacing: Pacing,
     /// What the carrier adds to each packet on the wire.
     pub carrier_bytes: usize,
-    /// The largest packet that the carrier takes: at least 1,152 bytes.
+    /// The largest packet that the carrier always takes: at least 1,152 bytes.
     pub max_packet_bytes: usize,
     /// The round trip that the carrier's handshake measured.
     pub handshake_rtt: Duration,
@@ -99,6 +99,8 @@ pub struct Engine {
     hello: Vec<u8>,
     peer_interest: Interest,
     max_packet_bytes: usize,
+    /// The largest packet that the carrier takes for now.
+    large_packet_bytes: usize,
     session: Session,
     sender: Sender,
     receiver: Receiver,
@@ -123,6 +125,7 @@ impl Engine {
             hello: hello.to_bytes(),
             peer_interest: Interest::default(),
             max_packet_bytes,
+            large_packet_bytes: max_packet_bytes,
             session: Session::new(now, liveness),
             sender: Sender::new(now, hello.limits, max_packet_bytes - USUAL_HEADER_BYTES),
             receiver: Receiver::new(hello.limits),
@@ -148,6 +151,13 @@ impl Engine {
     /// are enough, and only the dialler's can lead back to it through a NAT.
     pub fn let_peer_ask_first(&mut self) {
         self.session.is_patient = true;
+    }
+
+    /// Says what the carrier takes for now, which may be more than [`Config::max_packet_bytes`].
+    /// Only a fast link gets such packets, and whatever they carry can be sent again in small ones.
+    #[inline]
+    pub fn allow_packets_of(&mut self, bytes: usize) {
+        self.large_packet_bytes = bytes;
     }
 
     /// What has changed since the last call.

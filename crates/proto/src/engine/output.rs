@@ -15,6 +15,9 @@ use crate::window::Window;
 const GATHER_TIME: Duration = Duration::from_micros(100);
 /// This much data is worth sending at once.
 const GATHER_BYTES: usize = 32 << 10;
+/// From this pace, in bytes a second, packets are as large as the carrier allows, which saves
+/// processor time. Below it they keep to the size that no change of path can stop.
+const LARGE_PACKETS_FROM: f64 = 50e6 / 8.0;
 
 impl Engine {
     /// Appends the next packet to `out`, if one should leave now. Call it until it says no.
@@ -39,7 +42,7 @@ impl Engine {
             Some(clearance) => self.write_packet(now, clearance, out),
             None if self.transit.ack_is_due(now) => {
                 let start = self.begin_packet(now, false, out);
-                self.write_levels(out);
+                self.write_levels(now, out);
                 self.transit.end_packet(now, out.len() - start, None);
             }
             None => return false,
@@ -129,14 +132,14 @@ impl Engine {
             Frame::Hello(&self.hello).write(out);
             cargo.push(Carried::Hello);
         }
-        self.write_levels(out);
+        self.write_levels(now, out);
         if self.session.fin.take() {
             Frame::Fin.write(out);
             cargo.push(Carried::Fin);
         }
         if self.is_established() {
-            let most = if clearance.probe { clearance.max_bytes } else { self.max_packet_bytes };
-            let ends = (start + clearance.max_bytes, start + most);
+            let (wanted, most) = self.packet_bytes(clearance);
+            let ends = (start + wanted, start + most);
             let notices = cargo.len();
             let mut packet = Packet::new(now, self.origin, out, ends, cargo);
             self.incoming.put_answers(&mut packet);
@@ -150,6 +153,19 @@ impl Engine {
         self.session.on_asked(now);
     }
 
+    /// How large the next packet should be, and how large an entry that cannot be cut may make it.
+    fn packet_bytes(&self, clearance: Clearance) -> (usize, usize) {
+        if clearance.probe {
+            (clearance.max_bytes, clearance.max_bytes)
+        } else if self.large_packet_bytes > self.max_packet_bytes
+            && self.transit.rates().pace >= LARGE_PACKETS_FROM
+        {
+            (self.large_packet_bytes, self.large_packet_bytes)
+        } else {
+            (clearance.max_bytes, self.max_packet_bytes)
+        }
+    }
+
     /// Returns where the packet starts in `out`.
     fn begin_packet(&mut self, now: Time, tracked: bool, out: &mut Vec<u8>) -> usize {
         let start = out.len();
@@ -157,8 +173,8 @@ impl Engine {
         start
     }
 
-    fn write_levels(&mut self, out: &mut Vec<u8>) {
-        for (window, &level) in Window::all().zip(self.receiver.report()) {
+    fn write_levels(&mut self, now: Time, out: &mut Vec<u8>) {
+        for (window, &level) in Window::all().zip(self.receiver.report(now)) {
             if level.load.count > 0 {
                 Frame::Level(window, level).write(out);
             }

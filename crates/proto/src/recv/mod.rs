@@ -7,6 +7,7 @@ mod reassembly;
 mod tombstones;
 
 use std::collections::hash_map::Entry as Slot;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use rangemap::RangeSet;
@@ -18,6 +19,9 @@ use crate::window::{Levels, Window};
 use crate::wire::{Malformed, Reader};
 use crate::{LaneId, Limits, Payload, Record, Stamp, Time};
 
+/// Reports that follow each other this closely cost a reader more time than its messages do.
+const BRISK_INTERVAL: Duration = Duration::from_micros(200);
+
 #[derive(Debug)]
 pub(crate) struct Receiver {
     pub(crate) limits: Limits,
@@ -28,6 +32,9 @@ pub(crate) struct Receiver {
     out: Outputs,
     /// The levels as the peer last heard them.
     reported: Levels,
+    reported_at: Option<Time>,
+    /// Whether that report came within [`BRISK_INTERVAL`] of the one before.
+    is_brisk: bool,
     /// The reader has taken so much since then that the peer should hear of it.
     pub(crate) owes_report: bool,
 }
@@ -41,6 +48,8 @@ impl Receiver {
             lane_bytes: 0,
             out: Outputs::default(),
             reported: Levels::default(),
+            reported_at: None,
+            is_brisk: false,
             owes_report: false,
         }
     }
@@ -136,7 +145,9 @@ impl Receiver {
     }
 
     /// The levels, for a packet that is about to go.
-    pub(crate) fn report(&mut self) -> &Levels {
+    pub(crate) fn report(&mut self, now: Time) -> &Levels {
+        let previous = self.reported_at.replace(now);
+        self.is_brisk = previous.is_some_and(|previous| now - previous < BRISK_INTERVAL);
         (self.reported, self.owes_report) = (self.out.inbox.levels(), false);
         &self.reported
     }
@@ -147,12 +158,17 @@ impl Receiver {
         (std::mem::take(&mut inbox.has_new_record), std::mem::take(&mut inbox.has_new_note))
     }
 
-    /// The peer is told when a quarter of what it last heard of has been taken.
+    /// The peer is told when a quarter of what it last heard of has been taken. While reports
+    /// are brisk, it is told when a quarter of the limit has been taken, or all.
     #[inline]
     fn on_drained(&mut self, window: Window) {
         let (now, then) = (self.out.inbox.load(window), self.reported[window.index()].load);
-        self.owes_report |=
-            now.count < then.count - then.count / 4 || now.bytes < then.bytes - then.bytes / 4;
+        let has_fallen = |now: usize, then: usize, limit: usize| {
+            let whole = if self.is_brisk { limit } else { then };
+            now < then && (now == 0 || then - now > whole / 4)
+        };
+        self.owes_report |= has_fallen(now.count, then.count, self.limits.events)
+            || has_fallen(now.bytes, then.bytes, self.limits.event_bytes);
     }
 
     #[inline]

@@ -11,11 +11,15 @@ use super::*;
 use crate::clock;
 use crate::net::{Certificate, settings, tls};
 
+mod sizes;
+
 const STEP: Duration = Duration::from_micros(250);
 const MS: Duration = Duration::from_millis(1);
 const ONE_WAY: Duration = Duration::from_millis(25);
 const CLIENT: usize = 0;
 const SERVER: usize = 1;
+const BASE: usize = settings::BASE_DATAGRAM_BYTES as usize;
+const LARGE: usize = LARGE_DATAGRAM_BYTES as usize;
 
 type Packet = (SocketAddr, Vec<u8>);
 
@@ -40,22 +44,28 @@ struct Side {
     link: Link<(SocketAddr, Packet)>,
     quic: Option<Quic>,
     engine: Option<Engine>,
+    /// The path from this side drops larger datagrams.
+    path_bytes: usize,
+    /// The size of each datagram that this side has sent.
+    sizes: Vec<usize>,
 }
 
 impl Side {
-    fn new(port: u16, server: Option<quinn_proto::ServerConfig>) -> Self {
+    fn new(port: u16, server: Option<quinn_proto::ServerConfig>, path_bytes: usize) -> Self {
         Self {
             address: (Ipv4Addr::LOCALHOST, port).into(),
             endpoint: Endpoint::new(
                 settings::endpoint(b"secret"),
                 server.map(Arc::new),
-                false,
+                true,
                 None,
             ),
             tray: Arc::default(),
             link: Link::new(LinkConfig::default().delay(ONE_WAY), port.into()),
             quic: None,
             engine: None,
+            path_bytes,
+            sizes: Vec::new(),
         }
     }
 
@@ -85,7 +95,10 @@ impl Side {
             quic.transmit(now, engine);
         }
         for packet in self.tray.0.lock().drain(..) {
-            self.link.send(now, packet.1.len(), (self.address, packet));
+            self.sizes.push(packet.1.len());
+            if packet.1.len() <= self.path_bytes {
+                self.link.send(now, packet.1.len(), (self.address, packet));
+            }
         }
     }
 
@@ -119,8 +132,13 @@ impl Rig {
     }
 
     fn new(pacing: Pacing) -> Self {
+        Self::on_path(pacing, LARGE)
+    }
+
+    fn on_path(pacing: Pacing, path_bytes: usize) -> Self {
         let certificate = Certificate::self_signed(&[1; 32]);
-        let mut sides = [Side::new(1, None), Side::new(2, Some(certificate.server_config()))];
+        let mut sides = [(1, None), (2, Some(certificate.server_config()))]
+            .map(|(port, server)| Side::new(port, server, path_bytes));
         let (now, server) = (from_instant(to_instant(clock::now())), sides[SERVER].address);
         let tls = tls::client_config(certificate.pin().as_ref(), None).unwrap();
         let (_, connection) =
@@ -179,8 +197,8 @@ impl Rig {
 }
 
 #[test]
-fn the_largest_packet_of_the_engine_fits_a_datagram() {
-    let mut rig = Rig::unpaced();
+fn the_base_packet_of_the_engine_fits_a_datagram_on_any_path() {
+    let mut rig = Rig::on_path(Pacing::default(), BASE);
     let config = settings::engine_config(&crate::Options::new(), Default::default(), true, ONE_WAY);
     assert_eq!(
         rig.sides[CLIENT].quic().connection.datagrams().max_size(),
