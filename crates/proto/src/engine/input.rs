@@ -16,6 +16,9 @@ const SPARE_CARGO_LISTS: usize = 32;
 /// How often empty queues give back their memory. Doing so whenever one runs empty would make a
 /// flood spend its time on page faults.
 const TRIM_INTERVAL: Duration = Duration::from_millis(250);
+/// A loss may mean that the path has shrunk, which the carrier can take seconds to notice. So
+/// packets are small for this many time-outs.
+const SMALL_FOR_TIMEOUTS: u32 = 8;
 
 impl Engine {
     /// Takes a packet from the peer. One that is malformed closes the channel.
@@ -51,7 +54,7 @@ impl Engine {
         if self.session.closed.is_none() {
             self.transit.handle_timeout(now);
             self.advance_streams(now);
-            self.handle_fates();
+            self.handle_fates(now);
         }
         self.end_streams();
     }
@@ -69,7 +72,7 @@ impl Engine {
         let Some(header) = self.transit.receive(now, &mut reader)? else { return Ok(()) };
         self.changes.record |= !had_clock && self.transit.clock().is_some();
         self.session.on_heard(now);
-        self.handle_fates();
+        self.handle_fates(now);
         if self.session.closed.is_some() {
             self.transit.ack_soon(now);
             return Ok(());
@@ -124,9 +127,12 @@ impl Engine {
         Ok(())
     }
 
-    fn handle_fates(&mut self) {
+    fn handle_fates(&mut self, now: Time) {
         while let Some((fate, mut cargo)) = self.transit.poll_fate() {
             self.changes.room |= self.sender.is_flushing();
+            if fate == Fate::Lost {
+                self.small_until = now + self.transit.probe_timeout() * SMALL_FOR_TIMEOUTS;
+            }
             for carried in cargo.drain(..) {
                 match (carried, fate) {
                     (Carried::Part(lane, part), _) => self.sender.on_fate(fate, lane, part),

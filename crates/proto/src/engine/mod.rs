@@ -101,6 +101,8 @@ pub struct Engine {
     max_packet_bytes: usize,
     /// The largest packet that the carrier takes for now.
     large_packet_bytes: usize,
+    /// After a loss, packets stay within `max_packet_bytes` until then.
+    small_until: Time,
     session: Session,
     sender: Sender,
     receiver: Receiver,
@@ -126,6 +128,7 @@ impl Engine {
             peer_interest: Interest::default(),
             max_packet_bytes,
             large_packet_bytes: max_packet_bytes,
+            small_until: now,
             session: Session::new(now, liveness),
             sender: Sender::new(now, hello.limits, max_packet_bytes - USUAL_HEADER_BYTES),
             receiver: Receiver::new(hello.limits),

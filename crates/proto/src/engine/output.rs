@@ -138,7 +138,7 @@ impl Engine {
             cargo.push(Carried::Fin);
         }
         if self.is_established() {
-            let (wanted, most) = self.packet_bytes(clearance);
+            let (wanted, most) = self.packet_bytes(now, clearance);
             let ends = (start + wanted, start + most);
             let notices = cargo.len();
             let mut packet = Packet::new(now, self.origin, out, ends, cargo);
@@ -154,10 +154,11 @@ impl Engine {
     }
 
     /// How large the next packet should be, and how large an entry that cannot be cut may make it.
-    fn packet_bytes(&self, clearance: Clearance) -> (usize, usize) {
+    fn packet_bytes(&self, now: Time, clearance: Clearance) -> (usize, usize) {
         if clearance.probe {
             (clearance.max_bytes, clearance.max_bytes)
         } else if self.large_packet_bytes > self.max_packet_bytes
+            && now >= self.small_until
             && self.transit.rates().pace >= LARGE_PACKETS_FROM
         {
             (self.large_packet_bytes, self.large_packet_bytes)

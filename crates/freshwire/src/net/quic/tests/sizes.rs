@@ -86,9 +86,9 @@ fn a_fast_link_gets_large_packets_until_its_path_stops_taking_them() {
     flood.assert_packets_fill(LARGE);
 
     flood.rig.sides.iter_mut().for_each(|side| side.path_bytes = BASE);
-    flood.run_for(MS * 500);
-    let events = flood.run_for(MS * 500);
-    assert!(events > 25, "only {events} events came once the path had shrunk");
+    for _ in 0..5 {
+        assert!(flood.run_for(MS * 200) > 2, "the flood stalled when the path shrank");
+    }
     flood.assert_packets_fill(BASE);
 }
 
@@ -97,7 +97,7 @@ fn large_packets_return_when_the_path_has_recovered() {
     let mut flood = Flood::new(LARGE, 60);
     flood.run_for(MS * 500);
     flood.server().path_bytes = BASE;
-    flood.run_for(MS * 500);
+    flood.run_for(MS * 1000);
     flood.assert_packets_fill(BASE);
 
     flood.server().path_bytes = LARGE;
