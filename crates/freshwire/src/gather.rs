@@ -8,7 +8,7 @@ use crate::net;
 /// messages to each of many peers saves most of its packets and system calls by gathering them.
 /// Local channels are not affected. Calls may be nested, and the outermost transmits.
 ///
-/// Do not wait inside it for an answer to what it holds back.
+/// A call that blocks on a channel first lets go of what is held back for that channel.
 ///
 /// ```
 /// use freshwire::{Channel, Outgoing, SendError, SharedBytes};

@@ -23,13 +23,19 @@ const MOST_BYTES_FOR_A_BYTE: usize = 6;
 pub(super) fn feed(session: &Session) -> Result<()> {
     let message_bytes = session.sender.read().limits().message_bytes;
     let mut feeder = Feeder { session, lanes: HashMap::new() };
-    for_each_line(message_bytes, &session.has_bad_line, |line| feeder.send(line))
+    // Lines that were written together share their packets.
+    let together: Batch = |sends| freshwire::gather(sends);
+    for_each_line(message_bytes, &session.has_bad_line, together, |line| feeder.send(line))
 }
+
+/// Runs the sending of the lines that are at hand, which never waits for more input.
+pub(super) type Batch = fn(&mut dyn FnMut() -> Result<()>) -> Result<()>;
 
 /// Reports and skips the lines that are bad, or that `send` refuses.
 pub(super) fn for_each_line(
     message_bytes: usize,
     has_bad_line: &AtomicBool,
+    batch: Batch,
     mut send: impl FnMut(Line) -> Result<()>,
 ) -> Result<()> {
     let longest = MOST_BYTES_FOR_A_BYTE * message_bytes + READ_BYTES;
@@ -42,23 +48,31 @@ pub(super) fn for_each_line(
         status!("the input is UTF-16; save it as UTF-8, or pipe it through `iconv -f utf-16`");
         return Ok(());
     }
-    for number in 1_u64.. {
-        let outcome =
-            match read_line(&mut input, longest, &mut text).context("cannot read the input")? {
-                Found::End => break,
+    let mut number = 0_u64;
+    while !input.fill_buf().context("cannot read the input")?.is_empty() {
+        let mut send_lines_at_hand = || loop {
+            number += 1;
+            let found = read_line(&mut input, longest, &mut text).context("cannot read the input");
+            let outcome = match found? {
+                Found::End => return Ok(()),
                 Found::TooLong => Err(anyhow!("it is longer than any message; split the data")),
                 Found::Line => parse(&text).and_then(|line| line.map_or(Ok(()), &mut send)),
             };
-        match outcome {
-            Ok(()) => {}
-            Err(error) if is_closure(&error) => {
-                bail!("line {number} and on were not sent: {error}")
+            match outcome {
+                Ok(()) => {}
+                Err(error) if is_closure(&error) => {
+                    bail!("line {number} and on were not sent: {error}")
+                }
+                Err(error) => {
+                    has_bad_line.store(true, Ordering::Relaxed);
+                    status!("skipped line {number}: {error:#}");
+                }
             }
-            Err(error) => {
-                has_bad_line.store(true, Ordering::Relaxed);
-                status!("skipped line {number}: {error:#}");
+            if !input.buffer().contains(&b'\n') {
+                return Ok(());
             }
-        }
+        };
+        batch(&mut send_lines_at_hand)?;
     }
     Ok(())
 }

@@ -86,7 +86,11 @@ impl Station {
     fn feed_and_close(&self, flush_timeout: Duration) -> Result<()> {
         let mut feeder = Feeder::new(self);
         let message_bytes = self.publisher.limits().message_bytes;
-        let fed = input::for_each_line(message_bytes, &self.has_bad_line, |line| feeder.send(line));
+        // The publisher gathers by itself.
+        let as_they_come: input::Batch = |sends| sends();
+        let fed = input::for_each_line(message_bytes, &self.has_bad_line, as_they_come, |line| {
+            feeder.send(line)
+        });
         self.is_closing.store(true, Ordering::Relaxed);
         fed.inspect_err(|_| self.publisher.abort("the publisher cannot read its input"))?;
         self.publisher.close(flush_timeout).context("a subscriber may not have everything")

@@ -147,7 +147,9 @@ impl<C: Carrier + ?Sized> Session<C> {
     /// Sends what has gathered, for a caller that is about to wait and so adds nothing to it.
     pub(super) fn hurry(&self) {
         let mut state = self.state.lock();
-        let was_gathering = state.engine.is_gathering(state.now);
+        // A send that waits for room inside `gather` needs the earlier ones to leave.
+        let was_held = std::mem::replace(&mut state.gathering, gathering::NONE) != gathering::NONE;
+        let was_gathering = was_held || state.engine.is_gathering(state.now);
         state.engine.hurry();
         if was_gathering {
             self.settle_and_unlock(state);

@@ -234,3 +234,15 @@ fn a_first_message_that_was_flushed_is_read_even_if_nothing_more_gets_through() 
         while describe(&b.recv().unwrap()) != "event first" {}
     }
 }
+
+#[test]
+fn what_is_gathered_leaves_when_its_sender_waits() {
+    let (mut simulation, mut a, mut b, _wire) = pair_on(good());
+    freshwire::gather(|| {
+        a.send("held").unwrap();
+        simulation.run_for(ms(20));
+        assert_eq!(waiting(&mut b), NOTHING);
+        assert!(a.recv_timeout(ms(20)).unwrap().is_none());
+        assert_eq!(waiting(&mut b), ["event held"]);
+    });
+}
