@@ -237,7 +237,7 @@ fn a_first_message_that_was_flushed_is_read_even_if_nothing_more_gets_through() 
 
 #[test]
 fn what_is_gathered_leaves_when_its_sender_waits() {
-    let (mut simulation, mut a, mut b, _wire) = pair_on(good());
+    let (simulation, mut a, mut b, _wire) = pair_on(good());
     freshwire::gather(|| {
         a.send("held").unwrap();
         simulation.run_for(ms(20));
