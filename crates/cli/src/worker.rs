@@ -1,11 +1,12 @@
 //! The child processes of `demo` and `teleop`: this program again, talking in JSON lines.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::{self, Child, ChildStdin, ChildStdout, Command, ExitCode, Stdio};
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
 use freshwire::{Channel, Listener, Options, Path, Ticket};
@@ -18,6 +19,13 @@ use crate::{demo, teleop};
 pub(crate) const HEAD_START: Duration = Duration::from_millis(100);
 /// What a worker gets on top of the time that its experiment takes, before it counts as stuck.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The command line that starts this program again.
+static RELAUNCH: OnceLock<Vec<OsString>> = OnceLock::new();
+
+pub(crate) fn set_relaunch(words: Vec<OsString>) {
+    RELAUNCH.get_or_init(|| words);
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
@@ -34,7 +42,10 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn spawn(job: &Job, length: Duration) -> Result<Self> {
-        let mut command = Command::new(env::current_exe()?);
+        let (program, arguments) = (RELAUNCH.get().and_then(|words| words.split_first()))
+            .context("cannot find this program to start it again; check that /proc is mounted")?;
+        let mut command = Command::new(program);
+        command.args(arguments);
         command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().context("cannot start a process; check `ulimit -a`")?;
         let orders = child.stdin.take().expect("it was piped");

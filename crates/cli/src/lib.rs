@@ -1,0 +1,134 @@
+//! The `freshwire` program, as a library so that the Python package can offer it too.
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic if nobody listens.
+macro_rules! status {
+    ($($text:tt)*) => {{
+        let line = format!("freshwire: {}\n", format_args!($($text)*));
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+    }};
+}
+
+mod connect;
+mod demo;
+mod figures;
+mod flags;
+mod link;
+mod listen;
+mod ls;
+mod names;
+mod publish;
+mod report;
+mod session;
+mod stream;
+mod sys;
+mod teleop;
+mod text_file;
+mod ticket_file;
+mod units;
+mod worker;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Messaging for programs that must act on the present.
+#[derive(Parser)]
+#[command(name = "freshwire", bin_name = "freshwire", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  freshwire demo                                 see what it is for
+  freshwire listen arm                           print what a peer sends
+  echo '{\"kind\":\"event\",\"data\":\"grip\"}' | freshwire connect arm")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Each has a module of its own, with `Args` and `run(Args) -> anyhow::Result<ExitCode>`.
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Listen(listen::Args),
+    Publish(publish::Args),
+    Connect(connect::Args),
+    Stream(stream::Args),
+    Ls(ls::Args),
+    Names(names::Args),
+    Link(link::Args),
+    Teleop(teleop::Args),
+    #[command(hide = true)]
+    Worker,
+}
+
+/// Runs the program and returns its exit status.
+///
+/// `arguments` begin with the program's name. `relaunch` is the command line that starts this
+/// program again, to which experiments add the arguments of their child processes.
+///
+/// It takes over the process: it handles signals, may exit, and ends with
+/// [`freshwire::shutdown`]. Call it once, and exit when it returns.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, relaunch: Vec<OsString>) -> u8 {
+    worker::set_relaunch(relaunch);
+    let status = match Cli::try_parse_from(arguments) {
+        Ok(cli) => {
+            let outcome = run(cli.command);
+            freshwire::shutdown();
+            exit_status(outcome)
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            usage.exit_code() as u8
+        }
+    };
+    // A host that is not written in Rust would not.
+    let _ = io::stdout().flush();
+    status
+}
+
+fn exit_status(outcome: anyhow::Result<ExitCode>) -> u8 {
+    match outcome {
+        Ok(code) => u8::from(code != ExitCode::SUCCESS),
+        Err(error) if is_closed_pipe(&error) => 0,
+        Err(error) => {
+            status!("{error:#}");
+            1
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Listen(args) => listen::run(args),
+        Command::Publish(args) => publish::run(args),
+        Command::Connect(args) => connect::run(args),
+        Command::Stream(args) => stream::run(args),
+        Command::Ls(args) => ls::run(args),
+        Command::Names(args) => names::run(args),
+        Command::Link(args) => link::run(args),
+        Command::Teleop(args) => teleop::run(args),
+        Command::Worker => worker::run(),
+    }
+}
+
+/// The reader of our output has had enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_are_consistent_and_every_command_shows_examples() {
+        let cli = super::Cli::command();
+        for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+            let help = command.clone().render_long_help().to_string();
+            assert!(help.contains("Examples:"), "{}", command.get_name());
+        }
+        cli.debug_assert();
+    }
+}
