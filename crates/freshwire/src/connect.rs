@@ -4,12 +4,13 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
-use std::{fmt, thread};
+use std::{fmt, io, thread};
 
 use freshwire_proto::Time;
-use parking_lot::Mutex;
 
+use crate::fork::{Guarded, ProcessBound};
 use crate::link::Ends;
+use crate::sync::Mutex;
 use crate::{
     Channel, ConnectError, Options, OptionsError, Path, Service, Ticket, TicketError, clock, local,
     net, redial,
@@ -177,7 +178,7 @@ impl ChannelBuilder {
     /// [`connect`](Self::connect) on any executor. Name resolution blocks, so the attempt has a
     /// thread of its own. If the future is dropped, a channel that still comes about is closed.
     pub async fn connect_async(self) -> Result<Channel, ConnectError> {
-        let slot = Arc::new(Mutex::new((None, Waker::noop().clone())));
+        let slot = ProcessBound::new(Arc::new(Mutex::new((None, Waker::noop().clone()))));
         let report_to = Arc::downgrade(&slot);
         let attempt = move || {
             let outcome = self.connect();
@@ -190,6 +191,9 @@ impl ChannelBuilder {
         let thread = thread::Builder::new().name("freshwire-dial".into());
         thread.spawn(attempt).map_err(ConnectError::io("start a thread to connect on"))?;
         poll_fn(|context| {
+            let forked =
+                slot.guard().check().map_err(|forked| io::Error::other(forked.reason().clone()));
+            forked.map_err(ConnectError::io("go on with the attempt to connect"))?;
             let (outcome, waker) = &mut *slot.lock();
             waker.clone_from(context.waker());
             outcome.take().map_or(Poll::Pending, Poll::Ready)

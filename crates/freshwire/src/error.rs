@@ -196,6 +196,9 @@ pub enum AcceptError {
     /// It has stopped, for the reason given.
     #[error("the listener has stopped: {0}; bind a new one")]
     Stopped(String),
+    /// This is the child of a fork, and the listener is the parent's.
+    #[error("the listener belongs to the process that forked this one; bind a new one here")]
+    Forked,
 }
 
 /// Why a flush or close cannot say that the peer has everything.

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshwire_proto::{Key, Kind, LaneError, Limits, Priority, SendError, Stamp, Time};
+use freshwire_proto::{Closed, Key, Kind, LaneError, Limits, Priority, SendError, Stamp, Time};
 
+use crate::fork::{Guarded, ProcessBound};
 use crate::link::{Body, Outlet, Topic};
 use crate::shared::{Shared, Wait};
 use crate::{Call, Outgoing, Stats, clock};
@@ -35,7 +36,7 @@ pub struct Lane {
 
 /// An outlet, with the checks that are the same on every path.
 struct Gate {
-    outlet: Outlet,
+    outlet: ProcessBound<Outlet>,
     limits: Limits,
     max_backlog: Option<Duration>,
 }
@@ -50,16 +51,21 @@ struct Unit<'a> {
 
 impl Lane {
     pub(crate) fn first(outlet: Outlet, shared: Arc<Shared>, backlog: Option<Duration>) -> Self {
+        let outlet = ProcessBound::new(outlet);
         let gate = Gate { outlet, limits: shared.link.limits(), max_backlog: backlog };
         Self { gate, number: 0, priority: Priority::Normal, shared }
     }
 
     pub(crate) fn open(&mut self, number: u32, priority: Priority) -> Result<Self, LaneError> {
-        let gate = Gate { outlet: self.gate.outlet.open_lane(number, priority)?, ..self.gate };
+        let outlet = ProcessBound::new(self.gate.outlet()?.open_lane(number, priority)?);
+        let gate = Gate { outlet, ..self.gate };
         Ok(Self { gate, number, priority, shared: self.shared.clone() })
     }
 
     pub(crate) fn channel_stats(&self) -> Stats {
+        if self.gate.outlet.is_inherited() {
+            return Stats::default();
+        }
         self.gate.outlet.stats()
     }
 
@@ -104,6 +110,9 @@ impl Lane {
     /// The age of its oldest event, command or lossy unit that the reader has not taken. This
     /// includes any [`Outgoing::age`] that it was sent with.
     pub fn backlog(&self) -> Duration {
+        if self.gate.outlet.is_inherited() {
+            return Duration::ZERO;
+        }
         self.gate.outlet.backlog(clock::now())
     }
 
@@ -118,7 +127,7 @@ impl Lane {
         let (key, value) = (key.into(), value.into());
         Limits::check_key(&key)?;
         self.gate.limits.check_size(Kind::State, value.body.bytes.len())?;
-        self.gate.outlet.set(&key, value.body, value.stamp(clock::now()))
+        self.gate.outlet()?.set(&key, value.body, value.stamp(clock::now()))
     }
 
     /// Removes a key, with the same promises as [`set`](Self::set). Removing a key that has no
@@ -126,7 +135,7 @@ impl Lane {
     pub fn remove(&mut self, key: impl Into<Key>) -> Result<(), SendError> {
         let key = key.into();
         Limits::check_key(&key)?;
-        self.gate.outlet.remove(&key, clock::now())
+        self.gate.outlet()?.remove(&key, clock::now())
     }
 
     /// Sends an event, waiting for room if the queue is full. It is received exactly once, in
@@ -239,7 +248,7 @@ impl Lane {
         if self.number == 0 {
             return Err(SendError::LaneZero);
         }
-        self.gate.outlet.close_lane(clock::now())
+        self.gate.outlet()?.close_lane(clock::now())
     }
 
     /// With no `patience`, this is the try form.
@@ -281,6 +290,12 @@ impl Lane {
 
 impl Gate {
     #[inline(always)]
+    fn outlet(&mut self) -> Result<&mut Outlet, Closed> {
+        self.outlet.guard().check()?;
+        Ok(&mut self.outlet)
+    }
+
+    #[inline(always)]
     fn check<'a>(&self, kind: Kind, outgoing: Outgoing<'a>) -> Result<Unit<'a>, SendError> {
         if kind == Kind::Event && outgoing.lifetime.is_some() {
             return Err(SendError::EventWithLifetime);
@@ -301,11 +316,13 @@ impl Gate {
 
     #[inline(always)]
     fn push(&mut self, unit: Unit, shared: &Shared) -> Result<(), SendError> {
+        self.outlet.guard().check()?;
         self.check_backlog(shared)?;
         self.outlet.push(unit.kind, unit.body, unit.stamp)
     }
 
     fn call(&mut self, unit: Unit, shared: &Arc<Shared>) -> Result<Call, SendError> {
+        self.outlet.guard().check()?;
         self.check_backlog(shared)?;
         self.outlet.call(shared, unit.body.bytes, unit.stamp)
     }

@@ -44,6 +44,7 @@ mod command;
 mod connect;
 mod driver;
 mod error;
+mod fork;
 mod freshness;
 mod gather;
 mod identity;
@@ -68,6 +69,7 @@ mod shared;
 pub mod sim;
 mod stats;
 pub mod stream;
+mod sync;
 pub mod teleop;
 mod ticket;
 mod wait_set;
@@ -78,6 +80,7 @@ pub use command::{Answer, Call, Cause, Command, CommandError, Reply, TryReplyErr
 pub use connect::{ChannelBuilder, Target};
 pub use driver::{Driver, shutdown};
 pub use error::{AcceptError, BindError, ConnectError, FlushError, NameError, OptionsError};
+pub use fork::ForkGuard;
 pub use freshwire_proto::{
     CloseReason, Closed, Key, LaneError, Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority,
     SendError,

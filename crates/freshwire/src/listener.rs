@@ -10,11 +10,12 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use freshwire_proto::Time;
-use parking_lot::Mutex;
 
+use crate::fork::ProcessBound;
 use crate::link::{Admit, Ends};
 #[cfg(feature = "sim")]
 use crate::sim;
+use crate::sync::Mutex;
 use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Waiters;
 use crate::{
@@ -43,11 +44,10 @@ const MAX_WAITING: usize = 1024;
 /// ```
 pub struct Listener {
     ticket: Ticket,
-    lobby: Arc<Lobby>,
+    lobby: ProcessBound<Arc<Lobby>>,
     driver: Driver,
     membership: Option<Membership>,
-    _local: Option<local::Acceptor>,
-    _network: Option<net::Acceptor>,
+    _acceptors: ProcessBound<(Option<local::Acceptor>, Option<net::Acceptor>)>,
 }
 
 /// The choices for a [`Listener`].
@@ -95,6 +95,7 @@ impl Listener {
 
     /// The next peer, if one waits.
     pub fn try_accept(&self) -> Result<Option<Channel>, AcceptError> {
+        self.check_process()?;
         if self.driver.is_threadless() {
             self.driver.poll();
         }
@@ -117,6 +118,7 @@ impl Listener {
     /// Waits for the next peer, on any executor. Dropping the future loses nobody.
     pub async fn accept_async(&self) -> Result<Channel, AcceptError> {
         poll_fn(|context| {
+            self.check_process()?;
             self.lobby.take(Some(context.waker())).transpose().map_or(Poll::Pending, Poll::Ready)
         })
         .await
@@ -135,7 +137,12 @@ impl Listener {
         self.lobby.take(Some(waker)).ok().flatten()
     }
 
+    fn check_process(&self) -> Result<(), AcceptError> {
+        if self.lobby.is_inherited() { Err(AcceptError::Forked) } else { Ok(()) }
+    }
+
     fn accept_until(&self, deadline: Time) -> Result<Option<Channel>, AcceptError> {
+        self.check_process()?;
         let mut outcome = Ok(None);
         self.driver.block_on(deadline, |waker| {
             outcome = self.lobby.take(Some(waker));
@@ -227,11 +234,10 @@ impl ListenerBuilder {
             local::Acceptor::bind(&service, ticket.as_ref(), any_user, &options, lobby.clone())?;
         Ok(Listener {
             ticket: ticket.unwrap_or_else(|| Ticket::local(&service.name)),
-            lobby,
+            lobby: ProcessBound::new(lobby),
             driver,
             membership: None,
-            _local: Some(local),
-            _network: network,
+            _acceptors: ProcessBound::new((Some(local), network)),
         })
     }
 
@@ -247,7 +253,8 @@ impl ListenerBuilder {
         let lobby = Arc::new(Lobby::new(options.clone(), self.max_peers));
         let door = sim::Door { service, options, lobby: Arc::<Lobby>::downgrade(&lobby) };
         let (driver, membership) = (driver.clone(), None);
-        Ok((Listener { ticket, lobby, driver, membership, _local: None, _network: None }, door))
+        let (lobby, _acceptors) = (ProcessBound::new(lobby), ProcessBound::new((None, None)));
+        Ok((Listener { ticket, lobby, driver, membership, _acceptors }, door))
     }
 
     fn needing_network(mut self, option: &'static str) -> Self {
@@ -350,6 +357,9 @@ fn turn_away(channel: Channel) {
 
 impl Drop for Listener {
     fn drop(&mut self) {
+        if self.lobby.is_inherited() {
+            return;
+        }
         self.lobby.stop("it was dropped".into());
         let waiting = mem::take(&mut self.lobby.queue.lock().channels);
         waiting.into_iter().for_each(turn_away);

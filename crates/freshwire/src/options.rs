@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Interest, Limits, Liveness, Pacing};
 
+use crate::fork::forked;
 use crate::stream::Memory;
 use crate::{Authorities, Driver, OptionsError};
 
@@ -192,6 +193,14 @@ impl Options {
         within("max_lanes", limits.lanes, 1, MAX_LANES)?;
         within("max_events", limits.events, 1, MAX_COUNT)?;
         within("max_event_bytes", limits.event_bytes, 1, MAX_BYTES)?;
+        let inherited =
+            |option| OptionsError::new(option, format!("is of no use: {}", forked().reason()));
+        if self.driver.as_ref().is_some_and(Driver::is_inherited) {
+            return Err(inherited("driver"));
+        }
+        if self.stream_memory.as_ref().is_some_and(Memory::is_inherited) {
+            return Err(inherited("stream_memory"));
+        }
         if let Some(dscp) = self.dscp {
             within("dscp", dscp, 0, MAX_DSCP)?;
         }

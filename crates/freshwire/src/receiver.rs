@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use freshwire_proto::{Closed, Time};
 
+use crate::fork::{Guarded, ProcessBound};
 use crate::link::{Inlet, Topic};
 use crate::reader::Reader;
 use crate::shared::{Shared, Wait};
@@ -20,7 +21,7 @@ use crate::{Message, Path, WaitSet, Waitable, clock};
 ///
 /// Every form of `recv` hands over what had arrived before it reports [`Closed`].
 pub struct Receiver {
-    reader: Reader,
+    reader: ProcessBound<Reader>,
     shared: Arc<Shared>,
     /// Wakes a task or a wait set when a held value expires.
     alarm: Alarm,
@@ -29,12 +30,14 @@ pub struct Receiver {
 
 impl Receiver {
     pub(crate) fn new(inlet: Inlet, shared: Arc<Shared>) -> Self {
-        Self { reader: Reader::new(inlet), shared, alarm: Alarm::default(), membership: None }
+        let reader = ProcessBound::new(Reader::new(inlet));
+        Self { reader, shared, alarm: Alarm::default(), membership: None }
     }
 
     /// Waits for the next message.
     #[inline(always)]
     pub fn recv(&mut self) -> Result<Message, Closed> {
+        self.reader.guard().check()?;
         self.reader.wait_for_record(|| Time::NEVER);
         match self.reader.take_plain(&self.shared) {
             Some(message) => Ok(message),
@@ -45,6 +48,7 @@ impl Receiver {
     /// The next message, if one is there.
     #[inline(always)]
     pub fn try_recv(&mut self) -> Result<Option<Message>, Closed> {
+        self.reader.guard().check()?;
         match self.reader.take_plain(&self.shared) {
             Some(message) => Ok(Some(message)),
             None => self.try_recv_any(),
@@ -53,6 +57,7 @@ impl Receiver {
 
     /// Waits up to `timeout` for the next message.
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Message>, Closed> {
+        self.reader.guard().check()?;
         let deadline = LazyCell::new(|| clock::now() + timeout);
         self.reader.wait_for_record(|| *deadline);
         if let Some(message) = self.reader.take_plain(&self.shared) {
@@ -120,7 +125,7 @@ impl Receiver {
 
     /// The path that the channel took.
     pub fn path(&self) -> Path {
-        self.shared.link.path()
+        self.shared.path()
     }
 
     /// Why the channel has ended, if it has. Messages that had arrived may still be there to read.

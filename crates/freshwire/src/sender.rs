@@ -8,7 +8,7 @@ use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, SendErro
 
 use crate::link::Topic;
 use crate::shared::Wait;
-use crate::stream::{Config, OpenError, Writer};
+use crate::stream::{Config, Ended, OpenError, Writer};
 use crate::{FlushError, Lane, Path, Stats, clock};
 
 /// The sending half of a [`Channel`](crate::Channel). It sends on lane 0, and opens other lanes.
@@ -24,6 +24,7 @@ impl Sender {
     /// Opens a [frame stream](crate::stream) to the peer, and reserves its memory. Frames can be
     /// published at once. If the peer refuses it, a later call of the writer says why.
     pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
+        self.shared.check_process().map_err(Ended::Channel)?;
         Writer::open(config, &self.shared.link.connection().unwrap_or_else(|| self.shared.clone()))
     }
 
@@ -31,12 +32,13 @@ impl Sender {
     /// lanes as it is now, or newer values. This is for servers that send a snapshot of their own,
     /// as a publisher does. It never waits or is refused as full, and only the first call counts.
     pub fn mark_synced(&mut self) -> Result<(), SendError> {
+        self.shared.check_process()?;
         if self.shared.is_marked.swap(true, Ordering::Relaxed) { Ok(()) } else { self.0.mark() }
     }
 
     /// The path that the channel took.
     pub fn path(&self) -> Path {
-        self.shared.link.path()
+        self.shared.path()
     }
 
     /// The limits that both ends agreed on.
@@ -58,27 +60,27 @@ impl Sender {
     /// read it whatever becomes of this side. Lossy units count as delivered once they are lost.
     pub fn flush(&self, timeout: Duration) -> Result<(), FlushError> {
         let wait = Wait::on(Topic::Room, clock::now() + timeout);
-        self.shared.link.begin_flush();
+        self.begin_flush()?;
         self.shared.block(wait, || self.flushed()).unwrap_or(Err(FlushError::TimedOut))
     }
 
     /// Whether the peer has everything sent so far.
     pub fn try_flush(&self) -> Result<bool, FlushError> {
-        self.shared.link.begin_flush();
+        self.begin_flush()?;
         Ok(self.shared.try_now(|| self.flushed()).transpose()?.is_some())
     }
 
     /// [`flush`](Self::flush) on any executor.
     pub async fn flush_async(&self, timeout: Duration) -> Result<(), FlushError> {
         let wait = Wait::on(Topic::Room, clock::now() + timeout);
-        self.shared.link.begin_flush();
+        self.begin_flush()?;
         self.shared.until(wait, || self.flushed()).await.unwrap_or(Err(FlushError::TimedOut))
     }
 
     /// Ends the channel in both directions, for all its handles, within `timeout`. `Ok` means that
     /// the peer has everything. What had arrived here can still be read.
     pub fn close(&self, timeout: Duration) -> Result<(), FlushError> {
-        let wait = self.begin_close(timeout);
+        let wait = self.begin_close(timeout)?;
         self.shared.block(wait, || self.shared.closed());
         self.close_outcome(wait.deadline)
     }
@@ -86,7 +88,7 @@ impl Sender {
     /// Begins to [`close`](Self::close), and returns whether that has ended well. Call it again to
     /// find out more; only the first call's `timeout` counts.
     pub fn try_close(&self, timeout: Duration) -> Result<bool, FlushError> {
-        let wait = self.begin_close(timeout);
+        let wait = self.begin_close(timeout)?;
         match self.shared.try_now(|| self.shared.closed()) {
             Some(_) => self.close_outcome(wait.deadline).map(|()| true),
             None => Ok(false),
@@ -95,7 +97,7 @@ impl Sender {
 
     /// [`close`](Self::close) on any executor. Once begun, it goes on if the future is dropped.
     pub async fn close_async(&self, timeout: Duration) -> Result<(), FlushError> {
-        let wait = self.begin_close(timeout);
+        let wait = self.begin_close(timeout)?;
         self.shared.until(wait, || self.shared.closed()).await;
         self.close_outcome(wait.deadline)
     }
@@ -103,16 +105,29 @@ impl Sender {
     /// Ends the channel now, dropping whatever has not been delivered. The peer is told `reason`
     /// if it can be reached.
     pub fn abort(&self, reason: &str) {
-        self.shared.link.abort(CloseReason::Aborted(reason.into()));
+        self.abort_with(CloseReason::Aborted(reason.into()));
+    }
+
+    fn abort_with(&self, reason: CloseReason) {
+        if self.shared.check_process().is_ok() {
+            self.shared.link.abort(reason);
+        }
+    }
+
+    fn begin_flush(&self) -> Result<(), FlushError> {
+        self.shared.check_process().map_err(FlushError::Closed)?;
+        self.shared.link.begin_flush();
+        Ok(())
     }
 
     fn flushed(&self) -> Option<Result<(), FlushError>> {
-        let flushed = self.shared.link.flushed().map_err(FlushError::Closed);
+        let flushed = self.shared.flushed().map_err(FlushError::Closed);
         flushed.map(|done| done.then_some(())).transpose()
     }
 
-    fn begin_close(&self, timeout: Duration) -> Wait {
-        Wait::on(Topic::Room, self.shared.begin_close(clock::now() + timeout))
+    fn begin_close(&self, timeout: Duration) -> Result<Wait, FlushError> {
+        self.shared.check_process().map_err(FlushError::Closed)?;
+        Ok(Wait::on(Topic::Room, self.shared.begin_close(clock::now() + timeout)))
     }
 
     fn close_outcome(&self, deadline: Time) -> Result<(), FlushError> {

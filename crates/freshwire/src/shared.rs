@@ -7,14 +7,15 @@ use std::task::Poll;
 use std::time::Duration;
 
 use freshwire_proto::{Closed, Interest, SendError, Time};
-use parking_lot::Mutex;
 
-use crate::clock;
 use crate::command::Exchange;
+use crate::fork::{Guarded, ProcessBound};
 use crate::link::{Link, Status, Topic};
 use crate::listener::Seat;
 use crate::stream::Streams;
+use crate::sync::Mutex;
 use crate::waiting::Alarm;
+use crate::{Path, clock};
 
 /// How long a dropped channel goes on delivering what it had accepted.
 pub(crate) const LINGER: Duration = Duration::from_secs(5);
@@ -23,13 +24,14 @@ const RECHECK: Duration = Duration::from_millis(2);
 
 /// Dropping the last handle drops this, which closes the channel in the background.
 pub(crate) struct Shared {
-    pub(crate) link: Arc<dyn Link>,
-    pub(crate) exchange: Arc<Exchange>,
-    pub(crate) streams: Arc<Streams>,
+    pub(crate) link: ProcessBound<Arc<dyn Link>>,
+    pub(crate) exchange: ProcessBound<Arc<Exchange>>,
+    pub(crate) streams: ProcessBound<Arc<Streams>>,
     /// What the peer wants, if this side is a publisher.
     pub(crate) interest: Interest,
     /// Whether the end of a snapshot has been marked.
     pub(crate) is_marked: AtomicBool,
+    first_path: Path,
     threadless: bool,
     close_by: OnceLock<Time>,
     seat: Mutex<Option<Seat>>,
@@ -61,15 +63,32 @@ impl Wait {
 impl Shared {
     pub(crate) fn new(link: Arc<dyn Link>, interest: Interest, seat: Option<Seat>) -> Arc<Self> {
         Arc::new(Self {
-            exchange: Exchange::new(link.clone()),
-            streams: Arc::clone(link.streams()),
+            exchange: ProcessBound::new(Exchange::new(link.clone())),
+            streams: ProcessBound::new(Arc::clone(link.streams())),
+            first_path: link.path(),
             threadless: link.driver().is_threadless(),
             close_by: OnceLock::new(),
-            link,
+            link: ProcessBound::new(link),
             interest,
             is_marked: AtomicBool::new(false),
             seat: Mutex::new(seat),
         })
+    }
+
+    /// Fails in the child of a fork, which must touch no other part of the channel.
+    #[inline(always)]
+    pub(crate) fn check_process(&self) -> Result<(), Closed> {
+        self.link.guard().check()
+    }
+
+    pub(crate) fn path(&self) -> Path {
+        if self.link.is_inherited() { self.first_path } else { self.link.path() }
+    }
+
+    /// [`Link::flushed`], also for a wait that a fork has interrupted.
+    pub(crate) fn flushed(&self) -> Result<bool, Closed> {
+        self.check_process()?;
+        self.link.flushed()
     }
 
     /// Frees its place at the listener before the last handle is dropped.
@@ -78,6 +97,9 @@ impl Shared {
     }
 
     pub(crate) fn closed(&self) -> Option<Closed> {
+        if let Err(forked) = self.check_process() {
+            return Some(forked);
+        }
         match self.link.status() {
             Status::Closed(closed) => Some(closed),
             Status::Reachable | Status::Unreachable => None,
@@ -132,7 +154,8 @@ impl Shared {
         }
     }
 
-    /// The async form. Dropping it between attempts changes nothing.
+    /// The async form. Dropping it between attempts changes nothing. A fork can come between them
+    /// too, so `attempt` must give something in a child.
     pub(crate) async fn until<T>(
         &self,
         wait: Wait,
@@ -156,6 +179,8 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.begin_close(clock::now() + LINGER);
+        if !self.link.is_inherited() {
+            self.begin_close(clock::now() + LINGER);
+        }
     }
 }

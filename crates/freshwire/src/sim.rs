@@ -26,11 +26,11 @@ use std::time::Duration;
 
 use freshwire_proto::{CloseReason, Engine, Time};
 pub use freshwire_sim::{Counters, LinkConfig, Preset, Trace};
-use parking_lot::Mutex;
 
 use crate::driver::{Timer, waker_fn};
 use crate::link::{Admit, Ends};
 use crate::net::{self, Carrier, Session};
+use crate::sync::Mutex;
 use crate::{
     BindError, Channel, ChannelBuilder, ConnectError, Driver, Listener, ListenerBuilder, Options,
     Service, clock,

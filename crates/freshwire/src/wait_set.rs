@@ -15,9 +15,10 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use freshwire_proto::Time;
-use parking_lot::Mutex;
 
 use crate::driver::Sleeper;
+use crate::fork::{Guarded, ProcessBound};
+use crate::sync::Mutex;
 use crate::waiting::Waiters;
 use crate::{Driver, clock};
 
@@ -73,8 +74,16 @@ mod sealed {
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Default)]
-pub struct WaitSet(Arc<Board>);
+///
+/// # Panics
+/// In the child of a fork, on waiting on or inserting into a set of the parent's.
+pub struct WaitSet(ProcessBound<Arc<Board>>);
+
+impl Default for WaitSet {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 #[derive(Default)]
 struct Board {
@@ -96,11 +105,12 @@ struct State {
 impl WaitSet {
     /// An empty set.
     pub fn new() -> Self {
-        Self::default()
+        Self(ProcessBound::new(Arc::default()))
     }
 
     /// Adds `member`, to be reported as `token`. It leaves any set that it was in.
     pub fn insert(&self, token: usize, member: &mut impl Waitable) {
+        self.0.guard().assert("wait set");
         member.join(Some((self, token)));
     }
 
@@ -116,6 +126,7 @@ impl WaitSet {
 
     /// The tokens of the members that are ready now.
     pub fn try_wait(&self) -> Vec<usize> {
+        self.0.guard().assert("wait set");
         self.drivers().iter().for_each(Driver::poll);
         self.0.state.lock().ready_tokens()
     }
@@ -134,6 +145,9 @@ impl WaitSet {
     /// it; then call [`try_wait`](Self::try_wait).
     #[cfg(unix)]
     pub fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
+        if let Err(forked) = self.0.guard().check() {
+            return Err(io::Error::other(forked.reason().clone()));
+        }
         let state = self.0.state.lock();
         let signal = match self.0.signal.get() {
             Some(signal) => signal,
@@ -167,6 +181,7 @@ impl WaitSet {
     }
 
     fn poll_ready(&self, waker: &Waker) -> Poll<Vec<usize>> {
+        self.0.guard().assert("wait set");
         let mut state = self.0.state.lock();
         if state.ready.is_empty() {
             state.waiters.add(waker);
@@ -188,7 +203,9 @@ impl State {
     fn count_driver(&mut self, driver: &Driver, change: isize) {
         match self.drivers.iter_mut().find(|(known, _)| known == driver) {
             Some((_, members)) => *members = members.saturating_add_signed(change),
-            None if driver.is_threadless() => self.drivers.push((driver.clone(), 1)),
+            None if driver.is_threadless() && !driver.is_inherited() => {
+                self.drivers.push((driver.clone(), 1))
+            }
             None => {}
         }
         // The last driver stays, as a channel that has just left may still be closing on it.
@@ -223,7 +240,7 @@ impl Board {
 
 /// A member's place in a set, which it leaves when this is dropped.
 pub(crate) struct Membership {
-    board: Arc<Board>,
+    board: ProcessBound<Arc<Board>>,
     id: u64,
     waker: Waker,
     driver: Driver,
@@ -239,7 +256,7 @@ impl Membership {
         drop(state);
         set.0.mark_ready(id);
         let waker = Arc::new(Marker { board: Arc::downgrade(&set.0), id }).into();
-        Self { board: set.0.clone(), id, waker, driver: driver.clone() }
+        Self { board: ProcessBound::new(Arc::clone(&set.0)), id, waker, driver: driver.clone() }
     }
 
     /// Lets the member `look` for something, after arming the waker given. It stays ready only if
@@ -252,6 +269,9 @@ impl Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
+        if self.board.is_inherited() {
+            return;
+        }
         let mut state = self.board.state.lock();
         self.board.mark_drained(&mut state, self.id);
         state.tokens.remove(&self.id);
@@ -300,7 +320,8 @@ impl Signal {
 
 impl fmt::Debug for WaitSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ready = self.0.state.lock().ready_tokens();
+        let ready = (!self.0.is_inherited()).then(|| self.0.state.lock().ready_tokens());
+        let ready = ready.unwrap_or_default();
         f.debug_struct("WaitSet").field("ready", &ready).finish_non_exhaustive()
     }
 }

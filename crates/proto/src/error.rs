@@ -59,6 +59,9 @@ pub enum CloseReason {
     /// The peer sent something that the protocol forbids.
     #[error("the peer broke the protocol ({0}); check that both sides run Freshwire unmodified")]
     Protocol(String),
+    /// This is the child of a fork, and the handle is the parent's. It goes on working there.
+    #[error("it belongs to the process that forked this one; open a new one here")]
+    Forked,
 }
 
 /// Why a message was refused. A refusal changes nothing.

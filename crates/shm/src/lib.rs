@@ -9,6 +9,7 @@
 mod bell;
 mod biased;
 mod clock;
+pub mod fork;
 pub mod frames;
 mod queue;
 mod realtime;

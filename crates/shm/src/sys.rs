@@ -5,7 +5,6 @@
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr;
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
@@ -14,6 +13,8 @@ use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::{MembarrierCommand, futex, membarrier};
 use rustix::time::{ClockId, Timespec, clock_gettime};
+
+use crate::fork::{self, PerProcess};
 
 /// Makes a sparse file in memory whose size nobody can change.
 pub(crate) fn create_memory(bytes: usize) -> io::Result<OwnedFd> {
@@ -50,7 +51,9 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub(crate) fn new(file: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
-        Self::with_access(file, bytes, ProtFlags::READ | ProtFlags::WRITE)
+        let mapping = Self::with_access(file, bytes, ProtFlags::READ | ProtFlags::WRITE)?;
+        fork::hide_mapping(mapping.start, bytes);
+        Ok(mapping)
     }
 
     pub(crate) fn read_only(file: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
@@ -95,6 +98,7 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        fork::forget_mapping(self.start);
         // SAFETY: the range is ours, and whatever points into it keeps this value alive.
         let _ = unsafe { mm::munmap(self.start.cast(), self.bytes) };
     }
@@ -129,7 +133,7 @@ pub(crate) fn futex_wake_all(word: &AtomicU32) {
 /// Whether this process can run heavy barriers, and is reached by those of others. A sandbox may
 /// forbid them. The first call takes some milliseconds if the process has several threads.
 pub fn has_heavy_barrier() -> bool {
-    static REGISTERED: LazyLock<bool> = LazyLock::new(|| {
+    static REGISTERED: PerProcess<bool> = PerProcess::new(|| {
         membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
             && membarrier(MembarrierCommand::GlobalExpedited).is_ok()
     });
@@ -155,7 +159,7 @@ pub(crate) fn kernel_nanos() -> i64 {
 /// the counter for its own clock, so we follow its choice.
 pub(crate) fn ticks_are_steady() -> bool {
     const SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    static STEADY: LazyLock<bool> = LazyLock::new(|| {
+    static STEADY: PerProcess<bool> = PerProcess::new(|| {
         cfg!(target_arch = "x86_64") && std::fs::read(SOURCE).is_ok_and(|name| name == b"tsc\n")
     });
     *STEADY

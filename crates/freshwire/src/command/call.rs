@@ -10,6 +10,7 @@ use freshwire_proto::{Closed, Payload, SendError, Time};
 use thiserror::Error;
 
 use super::note::{HEADER_BYTES, Verb};
+use crate::fork::ProcessBound;
 use crate::link::{Topic, Withdraw};
 use crate::shared::{Shared, Wait};
 use crate::wait_set::{Membership, Sealed};
@@ -50,7 +51,7 @@ pub struct Call {
 struct Progress {
     id: u64,
     deadline: Time,
-    withdraw: Option<Withdraw>,
+    withdraw: ProcessBound<Option<Withdraw>>,
     /// Kept, so that asking again gives the same.
     outcome: Option<Outcome>,
 }
@@ -64,7 +65,8 @@ impl Call {
     ) -> Result<Self, SendError> {
         let id = shared.exchange.open_call().ok_or_else(|| shared.no_room())?;
         let withdraw = send(id).inspect_err(|_| drop(shared.exchange.end_call(id)))?;
-        let progress = Progress { id, deadline, withdraw: Some(withdraw), outcome: None };
+        let withdraw = ProcessBound::new(Some(withdraw));
+        let progress = Progress { id, deadline, withdraw, outcome: None };
         Ok(Self { progress, alarm: Alarm::default(), membership: None, shared: shared.clone() })
     }
 
@@ -80,6 +82,10 @@ impl Call {
     /// The outcome, if it is known. Once it is, every call gives the same.
     pub fn try_wait(&mut self) -> Option<Result<Reply, CommandError>> {
         let Self { progress, alarm, membership, shared } = self;
+        if let Err(forked) = shared.check_process() {
+            let unknown = Err(CommandError::Unknown(Cause::Closed(forked)));
+            return Some(progress.outcome.get_or_insert(unknown).clone());
+        }
         shared.catch_up();
         match membership {
             Some(member) => member.look(|waker| progress.check_or_watch(shared, alarm, waker)),
@@ -180,7 +186,7 @@ impl Sealed for Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if self.progress.outcome.is_none() {
+        if self.progress.outcome.is_none() && self.shared.check_process().is_ok() {
             self.shared.exchange.sort();
             let _ = self.progress.give_up(&self.shared, Cause::Cancelled);
         }

@@ -8,16 +8,16 @@ use std::task::{Wake, Waker};
 
 use foldhash::HashMap;
 use freshwire_proto::{CloseReason, Payload};
-use parking_lot::{Mutex, ReentrantMutex};
 
 use super::note::{self, Verb};
 use crate::link::{Link, Status, Topic};
+use crate::sync::{Mutex, ReentrantLock};
 
 pub(crate) struct Exchange {
     link: Arc<dyn Link>,
     /// Held from taking a note until it is filed, so that nobody finds it in neither place.
     /// Re-entrant, because the link may wake `clerk` from within `take_note`.
-    sorting: ReentrantMutex<()>,
+    sorting: ReentrantLock,
     /// Never held across a call to the link or to a waker.
     desk: Mutex<Desk>,
     /// The one waker that the link holds for all async calls, so that a reply wakes only its own.
@@ -43,7 +43,7 @@ impl Exchange {
         Arc::new_cyclic(|exchange| Self {
             desk: Mutex::new(Desk { limit: link.limits().events, ..Desk::default() }),
             link,
-            sorting: ReentrantMutex::new(()),
+            sorting: ReentrantLock::default(),
             clerk: Arc::new(Clerk(exchange.clone())).into(),
         })
     }

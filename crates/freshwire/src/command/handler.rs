@@ -102,8 +102,8 @@ impl Command {
     pub fn is_cancelled(&self) -> bool {
         self.shared.catch_up();
         has_expired(self.record.stamp)
-            || self.shared.exchange.is_cancelled(self.id)
             || self.shared.closed().is_some()
+            || self.shared.exchange.is_cancelled(self.id)
     }
 
     /// Answers it. If earlier replies fill the queue, this waits for room until the command's
@@ -146,6 +146,7 @@ impl Command {
     }
 
     fn prepare(&mut self, answer: Answer<'_>) -> Result<Payload, SendError> {
+        self.shared.check_process()?;
         let limits = self.shared.link.limits();
         if let Err(error) = limits.check_size(Kind::Command, answer.data.len()) {
             let excuse = b"the answer exceeds the message limit";
@@ -164,6 +165,9 @@ impl Command {
 
     /// `None` while there is no room and the caller still waits.
     fn offer(&self, note: &Payload) -> Option<Result<(), SendError>> {
+        if let Err(forked) = self.shared.check_process() {
+            return Some(Err(forked.into()));
+        }
         // Looking for a cancellation also takes the peer's replies to us, so two handlers that
         // answer each other cannot both wait for room.
         let unwanted =
@@ -188,6 +192,9 @@ impl Command {
 
 impl Drop for Command {
     fn drop(&mut self) {
+        if self.shared.check_process().is_err() {
+            return;
+        }
         self.shared.exchange.end_command(self.id);
         if !self.answered {
             self.shared.exchange.tell(Verb::Dropped, self.id);

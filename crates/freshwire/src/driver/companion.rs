@@ -1,27 +1,27 @@
 //! The one thread that serves every channel that has no driver of its own.
 
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{io, process};
 
 use freshwire_proto::Time;
-use parking_lot::Mutex;
 
 use super::Driver;
 use crate::Options;
+use crate::fork::PerProcess;
+use crate::sync::Mutex;
 
 /// How long [`shutdown`] waits for channels that are still closing.
 const LINGER: Duration = Duration::from_millis(500);
 const LINGER_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 
-static COMPANION: Mutex<Option<Companion>> = Mutex::new(None);
+static COMPANION: PerProcess<Mutex<Option<Companion>>> = PerProcess::new(Mutex::default);
 
 struct Companion {
     driver: Driver,
     thread: JoinHandle<()>,
-    process: u32,
     /// Its real-time priority, or 0.
     priority: u8,
 }
@@ -37,18 +37,7 @@ impl Companion {
                 let _ = panic::catch_unwind(AssertUnwindSafe(|| served.turn(Time::NEVER)));
             }
         })?;
-        Ok(Self { driver, thread, process: process::id(), priority: 0 })
-    }
-
-    /// Takes the companion out of `slot`, unless it was left behind by a fork.
-    fn take(slot: &mut Option<Self>) -> Option<Self> {
-        let companion = slot.take()?;
-        if companion.process == process::id() {
-            return Some(companion);
-        }
-        // Its descriptors are shared with the parent, so dropping it would disturb the parent.
-        std::mem::forget(companion);
-        None
+        Ok(Self { driver, thread, priority: 0 })
     }
 
     /// All channels share the thread, so the highest priority that any has asked for holds.
@@ -68,7 +57,7 @@ impl Companion {
 
     fn with<T>(use_it: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
         let mut slot = COMPANION.lock();
-        let companion = Self::take(&mut slot).map_or_else(Self::start, Ok)?;
+        let companion = slot.take().map_or_else(Self::start, Ok)?;
         use_it(slot.insert(companion))
     }
 }
@@ -98,7 +87,7 @@ impl Driver {
 /// still open work on as if they had a [`Driver`] of their own, and a new channel starts a new
 /// thread.
 pub fn shutdown() {
-    let Some(Companion { driver, thread, .. }) = Companion::take(&mut COMPANION.lock()) else {
+    let Some(Companion { driver, thread, .. }) = COMPANION.lock().take() else {
         return;
     };
     let on_companion = thread.thread().id() == thread::current().id();

@@ -15,12 +15,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::task::{Wake, Waker};
 use std::time::Duration;
-use std::{fmt, io};
+use std::{fmt, io, thread};
 
 use freshwire_proto::Time;
-use parking_lot::{Condvar, Mutex};
 
 use crate::clock;
+use crate::fork::ProcessBound;
+use crate::sync::{Condvar, Mutex};
 pub use companion::shutdown;
 use reactor::Reactor;
 pub(crate) use reactor::Watch;
@@ -38,13 +39,14 @@ const TURNS_PER_POLL: usize = 128;
 /// finds nothing. Call one of these at least once a frame: to its peer, a channel that is not
 /// driven is silent.
 ///
-/// Clones share one loop, and any thread may drive it.
+/// Clones share one loop, and any thread may drive it. In the child of a fork it serves nothing,
+/// and no channel can be opened with it.
 #[derive(Clone)]
 pub struct Driver(Arc<Handle>);
 
 /// What a driver serves refers to its [`Core`], so dropping the last handle breaks those cycles.
 struct Handle {
-    core: Arc<Core>,
+    core: ProcessBound<Arc<Core>>,
     interrupter: Waker,
 }
 
@@ -89,17 +91,21 @@ impl Driver {
             timers: Arc::new(timers),
             reactor,
             wheel: Mutex::new(Some(Vec::new())),
-            turned: Condvar::new(),
+            turned: Condvar::default(),
             interrupts: AtomicU64::new(0),
             asleep: AtomicBool::new(false),
             has_thread: AtomicBool::new(false),
             lingering: AtomicUsize::new(0),
         });
-        Self(Arc::new(Handle { interrupter: Waker::from(Arc::clone(&core)), core }))
+        let interrupter = Waker::from(Arc::clone(&core));
+        Self(Arc::new(Handle { interrupter, core: ProcessBound::new(core) }))
     }
 
     /// Serves the channels for `duration`. Call it in place of sleeping.
     pub fn run_for(&self, duration: Duration) {
+        if self.is_inherited() {
+            return thread::sleep(duration);
+        }
         let deadline = clock::now() + duration;
         self.turn(deadline);
         while clock::now() < deadline {
@@ -109,13 +115,26 @@ impl Driver {
 
     /// Does the work that is due, and returns without waiting.
     pub fn poll(&self) {
-        let core = &*self.0.core;
+        if self.is_inherited() {
+            return;
+        }
+        let core = &**self.0.core;
         for _ in 0..TURNS_PER_POLL {
             self.turn(Time::ZERO);
             if !core.reactor.as_ref().is_some_and(|reactor| reactor.take_unfinished()) {
                 break;
             }
         }
+    }
+
+    /// Whether it, and so all that it serves, belongs to an ancestor of this process.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.0.core.is_inherited()
+    }
+
+    /// Ties `value` to the process that this driver belongs to.
+    pub(crate) fn bind<T>(&self, value: T) -> ProcessBound<T> {
+        ProcessBound::of(self.0.core.generation(), value)
     }
 
     /// Whether whoever waits must [`turn`](Self::turn) it.
@@ -155,7 +174,7 @@ impl Driver {
     /// It does not wait if there was an interrupt since this thread's last turn, so a loop of
     /// "arm a waker that interrupts, check, turn" misses nothing, however many threads run one.
     pub(crate) fn turn(&self, deadline: Time) {
-        let core = &*self.0.core;
+        let core = &**self.0.core;
         if let Some(mut shift) = core.take_wheel(deadline) {
             core.gather(deadline, &mut shift.wakers);
             shift.wakers.drain(..).for_each(Waker::wake);
@@ -213,6 +232,9 @@ impl Eq for Driver {}
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        if self.core.is_inherited() {
+            return;
+        }
         self.core.timers.clear();
         if let Some(reactor) = &self.core.reactor {
             reactor.clear();
@@ -237,7 +259,7 @@ impl Core {
         }
         let now = clock::now();
         if now < deadline && !self.was_interrupted() {
-            self.turned.wait_for(&mut wheel, deadline - now);
+            self.turned.wait_for(wheel, deadline - now);
         }
         None
     }

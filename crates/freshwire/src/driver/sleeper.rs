@@ -1,5 +1,6 @@
 //! Putting an application's thread to sleep until a waker, a deadline or a socket wakes it.
 
+use std::cell::RefCell;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU8, Ordering::AcqRel};
@@ -12,6 +13,7 @@ use freshwire_proto::Time;
 
 use super::sys::Bell;
 use crate::clock;
+use crate::fork::ProcessBound;
 
 /// How often a socket is looked at by a thread that could get no descriptor for a bell.
 const BLIND_INTERVAL: Duration = Duration::from_millis(1);
@@ -23,7 +25,7 @@ const POLLING: u8 = 3;
 
 /// One thread's means to sleep. A wake that comes early ends the next sleep at once.
 pub(crate) struct Sleeper {
-    signal: Arc<Signal>,
+    signal: ProcessBound<Arc<Signal>>,
     waker: Waker,
 }
 
@@ -37,15 +39,22 @@ struct Signal {
 impl Sleeper {
     pub(crate) fn current() -> Rc<Self> {
         thread_local! {
-            static CURRENT: Rc<Sleeper> = Sleeper::new();
+            static CURRENT: RefCell<Rc<Sleeper>> = RefCell::new(Sleeper::new());
         }
-        CURRENT.try_with(Rc::clone).unwrap_or_else(|_| Self::new())
+        let own = |current: &RefCell<Rc<Self>>| {
+            // An inherited bell would take the parent's rings.
+            if current.borrow().signal.is_inherited() {
+                current.replace(Self::new());
+            }
+            Rc::clone(&current.borrow())
+        };
+        CURRENT.try_with(own).unwrap_or_else(|_| Self::new())
     }
 
     fn new() -> Rc<Self> {
         let (state, thread) = (AtomicU8::new(AWAKE), thread::current());
         let signal = Arc::new(Signal { state, thread, bell: OnceLock::new() });
-        Rc::new(Self { waker: Waker::from(Arc::clone(&signal)), signal })
+        Rc::new(Self { waker: Waker::from(Arc::clone(&signal)), signal: ProcessBound::new(signal) })
     }
 
     pub(crate) fn waker(&self) -> &Waker {

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use freshwire_proto::Time;
-use parking_lot::Mutex;
+use freshwire_shm::fork::Generation;
 use slab::Slab;
 
 use super::sys::Alarm;
 use crate::clock;
+use crate::sync::Mutex;
 
 /// A driver's timers.
 pub(crate) struct Timers {
     /// `None` on virtual time.
     alarm: Option<Alarm>,
     queue: Mutex<Queue>,
+    /// The timers of an inherited driver do nothing.
+    generation: Generation,
 }
 
 struct Queue {
@@ -46,10 +49,13 @@ impl Timers {
             armed: Time::NEVER,
             awake: true,
         };
-        Self { alarm, queue: Mutex::new(queue) }
+        Self { alarm, queue: Mutex::new(queue), generation: Generation::current() }
     }
 
     pub(crate) fn insert(self: &Arc<Self>, waker: Waker) -> Timer {
+        if self.generation.is_inherited() {
+            return Timer { timers: Arc::clone(self), key: usize::MAX };
+        }
         let key = self.queue.lock().entries.insert(Entry { waker, due: Time::NEVER });
         Timer { timers: Arc::clone(self), key }
     }
@@ -127,6 +133,9 @@ impl Queue {
 impl Timer {
     /// Replaces the time at which it fires; [`Time::NEVER`] unsets it.
     pub(crate) fn set(&self, due: Time) {
+        if self.timers.generation.is_inherited() {
+            return;
+        }
         let mut queue = self.timers.queue.lock();
         queue.reschedule(self.key, due);
         if !queue.awake {
@@ -137,6 +146,9 @@ impl Timer {
 
 impl Drop for Timer {
     fn drop(&mut self) {
+        if self.timers.generation.is_inherited() {
+            return;
+        }
         let mut queue = self.timers.queue.lock();
         queue.reschedule(self.key, Time::NEVER);
         let entry = queue.entries.remove(self.key);

@@ -9,7 +9,6 @@ use std::time::Duration;
 use foldhash::HashMap;
 use freshwire_proto::Time;
 use freshwire_shm::Segment;
-use parking_lot::Mutex;
 
 use super::folder::{Claim, Folder};
 use super::format::capacities;
@@ -20,6 +19,7 @@ use super::link;
 use super::sys::{Socket, own_user};
 use crate::driver::{Timer, Watch, waker_fn};
 use crate::link::{Admit, Ends};
+use crate::sync::Mutex;
 use crate::{BindError, Driver, Options, Service, ServiceInfo, Ticket, clock};
 
 /// How long to wait for the folder's lock when binding.

@@ -15,6 +15,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::digest::{SHA256, digest};
 
 use super::sys::{Socket, own_user};
+use crate::fork::{ForkPause, Unshared};
 use crate::{ServiceInfo, clock};
 
 const FOLDER_VARIABLE: &str = "FRESHWIRE_DIR";
@@ -122,7 +123,8 @@ impl Folder {
 
     /// The lock is held for microseconds, unless its holder is stopped.
     fn lock(&self, patience: Duration) -> io::Result<FolderLock> {
-        let (folder, deadline) = (File::open(&self.path)?, clock::now() + patience);
+        let folder = ForkPause::begin().unshare(File::open(&self.path)?);
+        let deadline = clock::now() + patience;
         loop {
             match folder.try_lock() {
                 Ok(()) => return Ok(FolderLock(folder)),
@@ -175,7 +177,7 @@ pub(crate) fn services() -> io::Result<Vec<ServiceInfo>> {
     folder.services().map_err(|cause| io::Error::new(cause.kind(), explain(cause)))
 }
 
-struct FolderLock(File);
+struct FolderLock(Unshared<File>);
 
 impl Drop for FolderLock {
     fn drop(&mut self) {

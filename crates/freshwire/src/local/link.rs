@@ -10,7 +10,6 @@ use freshwire_proto::{
     CloseReason, Closed, Interest, Limits, Liveness, Payload, Priority, SendError, Time,
 };
 use freshwire_shm::{Biased, BiasedHandle, Board, Consumer, Corrupt, Farewell, Ringer, Segment};
-use parking_lot::Mutex;
 
 use super::budget::Budget;
 use super::format::{NOTE_EXTRA_BYTES, NOTES, PRIORITIES};
@@ -27,6 +26,7 @@ use super::{Inlet, Outlet};
 use crate::driver::{Timer, Watch, waker_fn};
 use crate::link::{self, Ends, Link, Status, Topic};
 use crate::stream::{Attachment, OpenError, Source, Streams};
+use crate::sync::Mutex;
 use crate::{Driver, Options, Path, clock};
 
 /// Socket messages served in one go, so that a chatty peer cannot hold up the driver.

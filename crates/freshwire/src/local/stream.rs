@@ -14,14 +14,15 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use freshwire_proto::Time;
-use parking_lot::Mutex;
 
 use super::handshake::{DOORBELL, MAX_MESSAGE_BYTES, STREAM, STREAM_REFUSAL};
 use super::link::MESSAGES_PER_TURN;
 use super::sys::{self, Socket};
 use crate::Driver;
 use crate::driver::{Watch, waker_fn};
+use crate::fork::{ForkPause, Unshared};
 use crate::stream::{Ended, Info, Inlet, Invitation, Keys, Signal, Streams};
+use crate::sync::Mutex;
 
 /// How a channel's two processes stand to each other.
 #[derive(Clone, Copy)]
@@ -39,7 +40,10 @@ pub(super) fn offer(
     invitation: Invitation<'_>,
 ) -> io::Result<Waker> {
     let (own_socket, socket) = Socket::pair()?;
+    let pause = ForkPause::begin();
     let (lessor, lease) = io::pipe()?;
+    let lease = pause.unshare(lease);
+    drop(pause);
     let lessor = Lessor { pipe: Arc::new(lessor), gone: invitation.gone };
     let line = Line::open(Arc::new(own_socket), Some(lessor), driver, invitation.signal)?;
     let mut message = vec![STREAM, invitation.areas.len() as u8];
@@ -53,7 +57,7 @@ pub(super) fn offer(
 /// Joins the stream of an offer, less its first byte, or tells its producer why not.
 pub(super) fn accept(
     message: &[u8],
-    files: Vec<OwnedFd>,
+    files: Vec<Unshared<OwnedFd>>,
     footing: Footing,
     driver: &Driver,
     streams: &Streams,
@@ -68,7 +72,7 @@ pub(super) fn accept(
 
 fn join(
     message: &[u8],
-    mut files: impl Iterator<Item = OwnedFd>,
+    mut files: impl Iterator<Item = Unshared<OwnedFd>>,
     socket: &Arc<Socket>,
     Footing { heavy_barriers, clock_lead }: Footing,
     driver: &Driver,
@@ -77,8 +81,8 @@ fn join(
     let (&area_count, info) = message.split_first().ok_or("its offer is empty")?;
     let own_time = |time: Time| Time::from_nanos(time.as_nanos().saturating_add(clock_lead));
     let info = Info::decode(info, own_time)?;
-    let control = files.next().ok_or(INCOMPLETE)?;
-    let areas: Vec<_> = files.by_ref().take(area_count.into()).collect();
+    let control = files.next().ok_or(INCOMPLETE)?.into_inner();
+    let areas: Vec<_> = files.by_ref().take(area_count.into()).map(Unshared::into_inner).collect();
     let leases: Vec<_> = files.collect();
     if areas.is_empty() || leases.is_empty() {
         return Err(INCOMPLETE.into());

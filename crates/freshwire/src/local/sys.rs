@@ -14,6 +14,8 @@ use rustix::net::{
     SocketFlags, SocketType,
 };
 
+use crate::fork::{ForkPause, Unshared};
+
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// The kernel cuts this to its own limit.
 const BACKLOG: i32 = 4096;
@@ -25,20 +27,23 @@ pub(super) fn own_user() -> u32 {
 }
 
 /// A socket that never blocks.
-pub(super) struct Socket(OwnedFd);
+pub(super) struct Socket(Unshared<OwnedFd>);
 
 /// One message's length, and the descriptor that came with it.
 pub(super) type Received = (usize, Option<OwnedFd>);
 
 impl Socket {
     fn new() -> io::Result<Self> {
-        Ok(Self(net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?))
+        let pause = ForkPause::begin();
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+        Ok(Self(pause.unshare(socket)))
     }
 
     pub(super) fn pair() -> io::Result<(Self, Self)> {
+        let pause = ForkPause::begin();
         let (one, other) =
             net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
-        Ok((Self(one), Self(other)))
+        Ok((Self(pause.unshare(one)), Self(pause.unshare(other))))
     }
 
     pub(super) fn listen(path: &Path) -> io::Result<Self> {
@@ -56,9 +61,10 @@ impl Socket {
     }
 
     pub(super) fn accept(&self) -> io::Result<Option<Self>> {
+        let pause = ForkPause::begin();
         match retry_on_intr(|| net::accept_with(self, FLAGS)) {
             Err(Errno::AGAIN) => Ok(None),
-            accepted => Ok(Some(Self(accepted?))),
+            accepted => Ok(Some(Self(pause.unshare(accepted?)))),
         }
     }
 
@@ -87,19 +93,21 @@ impl Socket {
     /// Takes one message, cut to fit `buffer`. A hang-up is an error.
     pub(super) fn receive(&self, buffer: &mut [u8]) -> io::Result<Option<Received>> {
         let received = self.receive_files(buffer)?;
-        Ok(received.map(|(bytes, files)| (bytes, files.into_iter().next())))
+        Ok(received
+            .map(|(bytes, files)| (bytes, files.into_iter().next().map(Unshared::into_inner))))
     }
 
     /// As [`receive`](Self::receive), with every descriptor, or only the first if any was lost.
     pub(super) fn receive_files(
         &self,
         buffer: &mut [u8],
-    ) -> io::Result<Option<(usize, Vec<OwnedFd>)>> {
+    ) -> io::Result<Option<(usize, Vec<Unshared<OwnedFd>>)>> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FILES))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let mut parts = [IoSliceMut::new(buffer)];
         // A socket that came from the peer may be one that blocks.
         let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
+        let pause = ForkPause::begin();
         let RecvMsg { bytes, flags, .. } = loop {
             match net::recvmsg(self, &mut parts, &mut control, flags) {
                 // A peer that left messages unread causes one reset, ahead of its last words.
@@ -110,7 +118,9 @@ impl Socket {
         };
         let kept = if flags.contains(ReturnFlags::CTRUNC) { 1 } else { MAX_FILES };
         let files = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(files) => Some(files.take(kept).collect()),
+            RecvAncillaryMessage::ScmRights(files) => {
+                Some(files.take(kept).map(|file| pause.unshare(file)).collect())
+            }
             _ => None,
         });
         let files = files.unwrap_or_default();
@@ -133,8 +143,8 @@ pub(super) fn is_hung_up(file: BorrowedFd<'_>) -> bool {
     retry_on_intr(|| poll(&mut polled, Some(&Timespec::default()))).is_ok_and(|ready| ready > 0)
 }
 
-impl From<OwnedFd> for Socket {
-    fn from(file: OwnedFd) -> Self {
+impl From<Unshared<OwnedFd>> for Socket {
+    fn from(file: Unshared<OwnedFd>) -> Self {
         Self(file)
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use freshwire_proto::{Limits, Time};
 use freshwire_shm::{BELLS, Bell, Segment, Waiter};
-use parking_lot::Mutex;
 
 use crate::link::Topic;
+use crate::sync::Mutex;
 use crate::{Driver, clock};
 
 /// Polls for a record between two looks at the clock.

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 use std::{fmt, io};
 
-use freshwire_proto::Time;
+use freshwire_proto::{CloseReason, Time};
 
 use super::wire::Request;
 use crate::driver::Sleeper;
@@ -58,6 +58,9 @@ impl Server {
     /// # Errors
     /// If the host's services cannot be listed.
     pub fn run(self) -> io::Result<()> {
+        if self.socket.is_inherited() {
+            return Err(io::Error::other(CloseReason::Forked));
+        }
         let sleeper = Sleeper::current();
         let mut has_served = false;
         loop {

@@ -11,7 +11,6 @@ use std::thread;
 use std::time::Duration;
 
 use freshwire_proto::{CloseReason, Engine, Hello, Time};
-use parking_lot::Mutex;
 use quinn_proto::{ClientConfig, ConnectionError};
 
 use super::closing::{self, Code};
@@ -24,6 +23,7 @@ use super::socket::Socket;
 use super::{addresses, settings, tls};
 use crate::identity::random;
 use crate::link::{Ends, Topic};
+use crate::sync::Mutex;
 use crate::ticket::Address;
 use crate::{ConnectError, Driver, Options, Ticket, names};
 

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use quinn_proto::{ClientConfig, ConnectionHandle};
 
 use super::routes::{Greeter, Routes};
 use super::session::Later;
 use super::socket::Socket;
 use crate::driver::{Watch, waker_fn};
+use crate::sync::Mutex;
 use crate::{Driver, clock};
 
 /// After this many batches, timers and other sockets get their turn.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use freshwire_proto::{Engine, Time};
 
 use super::session::Session;
+use crate::fork::ProcessBound;
 
 /// The number of no gathering.
 pub(super) const NONE: u64 = 0;
@@ -15,7 +16,7 @@ static LAST_NUMBER: AtomicU64 = AtomicU64::new(NONE);
 
 thread_local! {
     static CURRENT: Cell<u64> = const { Cell::new(NONE) };
-    static HELD: RefCell<Vec<Arc<Session>>> = const { RefCell::new(Vec::new()) };
+    static HELD: RefCell<Vec<ProcessBound<Arc<Session>>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// While it exists, this thread's sends only queue. Dropping it transmits them.
@@ -36,7 +37,8 @@ impl Drop for Gathering {
         CURRENT.set(NONE);
         // Not borrowed while it transmits, since a waker may gather in its turn.
         let mut held = HELD.take();
-        held.drain(..).for_each(|session| session.update(|state, _| state.engine.hurry()));
+        let own = held.drain(..).filter(|session| !session.is_inherited());
+        own.for_each(|session| session.update(|state, _| state.engine.hurry()));
         HELD.set(held);
     }
 }
@@ -55,7 +57,7 @@ pub(super) fn send<T>(
     }
     let mut state = session.lock();
     if std::mem::replace(&mut state.gathering, current) != current {
-        HELD.with_borrow_mut(|held| held.push(Arc::clone(session)));
+        HELD.with_borrow_mut(|held| held.push(ProcessBound::new(Arc::clone(session))));
     }
     queue(&mut state.engine)
 }

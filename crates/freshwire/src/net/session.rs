@@ -6,12 +6,12 @@ use std::task::Waker;
 use std::time::Duration;
 
 use freshwire_proto::{Engine, Time};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::gathering;
 use crate::clock;
 use crate::driver::{Linger, Timer};
 use crate::link::{Admit, Ends, Status, Topic};
+use crate::sync::{Mutex, MutexGuard};
 use crate::waiting::take_deferred_wakes;
 
 /// A session whose deadline moves this much later has fallen idle, and is spared its timer.

@@ -1,7 +1,7 @@
 //! How QUIC is set up to carry the engine's packets and otherwise stay out of the way.
 
 use std::any::Any;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use freshwire_proto::{Config, Hello, Time};
@@ -12,6 +12,7 @@ use quinn_proto::{
 };
 use ring::hmac;
 
+use crate::fork::PerProcess;
 use crate::identity::random;
 use crate::{Options, clock};
 
@@ -40,7 +41,7 @@ const DATAGRAM_BUFFER_BYTES: usize = 128 << 10;
 const MIN_RESET_INTERVAL: Duration = Duration::from_micros(100);
 
 pub(super) fn transport() -> Arc<TransportConfig> {
-    static TRANSPORT: LazyLock<Arc<TransportConfig>> = LazyLock::new(|| {
+    static TRANSPORT: PerProcess<Arc<TransportConfig>> = PerProcess::new(|| {
         let mut acks = AckFrequencyConfig::default();
         acks.ack_eliciting_threshold(PACKETS_PER_ACK.into())
             .reordering_threshold(0_u8.into())
@@ -181,7 +182,7 @@ impl TimeSource for SteadyClock {
 }
 
 /// One moment on both our clock and quinn's.
-static ORIGIN: LazyLock<(Time, Instant)> = LazyLock::new(|| (clock::now(), Instant::now()));
+static ORIGIN: PerProcess<(Time, Instant)> = PerProcess::new(|| (clock::now(), Instant::now()));
 
 pub(super) fn to_instant(time: Time) -> Instant {
     ORIGIN.1 + (time - ORIGIN.0)

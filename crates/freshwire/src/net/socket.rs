@@ -11,6 +11,7 @@ use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
 use socket2::{Domain, Type};
 
 use super::sys;
+use crate::fork::{ForkPause, Unshared};
 
 /// Room for what arrives while a reader is descheduled. The system may grant less.
 const RECEIVE_BUFFER_BYTES: usize = 4 << 20;
@@ -24,7 +25,7 @@ thread_local! {
 }
 
 pub(crate) struct Socket {
-    udp: UdpSocket,
+    udp: Unshared<UdpSocket>,
     offload: UdpSocketState,
     address: SocketAddr,
     marked: bool,
@@ -41,8 +42,10 @@ pub(crate) struct Origin {
 impl Socket {
     /// `[::]` takes IPv4 too, and IPv4 alone on a host without IPv6.
     pub(crate) fn bind(address: SocketAddr, dscp: Option<u8>) -> io::Result<Self> {
+        let pause = ForkPause::begin();
         let socket = match socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None) {
             Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
+                drop(pause);
                 return Self::bind((Ipv4Addr::UNSPECIFIED, address.port()).into(), dscp);
             }
             other => other?,
@@ -55,7 +58,7 @@ impl Socket {
         if let Some(dscp) = dscp {
             sys::mark(&socket, address.is_ipv6(), dscp)?;
         }
-        let udp = UdpSocket::from(socket);
+        let udp = pause.unshare(UdpSocket::from(socket));
         let offload = UdpSocketState::new((&udp).into())?;
         Ok(Self { address: udp.local_addr()?, udp, offload, marked: dscp.is_some() })
     }
@@ -69,6 +72,10 @@ impl Socket {
             (false, false) => Ipv6Addr::UNSPECIFIED.into(),
         };
         Self::bind((ip, 0).into(), dscp)
+    }
+
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.udp.is_inherited()
     }
 
     pub(crate) fn address(&self) -> SocketAddr {

@@ -7,7 +7,6 @@ use std::thread;
 use std::time::Duration;
 
 use freshwire_proto::{CloseReason, Config, Engine, Time};
-use parking_lot::Mutex;
 use quinn_proto::ConnectionError;
 
 use super::endpoint::Endpoint;
@@ -16,6 +15,7 @@ use super::routes::{Greeter, MAX_HANDSHAKES};
 use super::session::{Later, Session};
 use super::{Acceptor, ListenConfig, Socket, closing, settings, tls};
 use crate::link::{Admit, Ends};
+use crate::sync::Mutex;
 use crate::{Channel, Driver, Listener, Message, Options, Path, Service, Ticket, clock};
 
 const PATIENCE: Duration = Duration::from_secs(30);

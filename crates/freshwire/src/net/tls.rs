@@ -1,10 +1,10 @@
 //! TLS 1.3: proving who the listener is, by a pinned key or by a certificate authority.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use ring::digest;
+use ring::{digest, hkdf};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
@@ -17,6 +17,8 @@ use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 use thiserror::Error;
 
 use super::settings;
+use crate::fork::PerProcess;
+use crate::identity::random;
 use crate::ticket::Pin;
 
 const ALPN: &[u8] = b"freshwire";
@@ -24,7 +26,7 @@ const ALPN: &[u8] = b"freshwire";
 const ED25519_PKCS8_PREFIX: &[u8] =
     b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
+static PROVIDER: PerProcess<Arc<CryptoProvider>> = PerProcess::new(|| {
     let cipher_suites = vec![
         cipher_suite::TLS13_AES_128_GCM_SHA256,
         cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
@@ -97,7 +99,9 @@ impl Certificate {
         tls.alpn_protocols = vec![ALPN.to_vec()];
         tls.send_tls13_tickets = 0;
         let tls = QuicServerConfig::try_from(tls).expect("the provider has QUIC's first cipher");
-        let mut config = quinn_proto::ServerConfig::with_crypto(Arc::new(tls));
+        // quinn's own key would come from a generator that a fork copies.
+        let token_key = hkdf::Salt::new(hkdf::HKDF_SHA256, &[]).extract(&random::<64>());
+        let mut config = quinn_proto::ServerConfig::new(Arc::new(tls), Arc::new(token_key));
         config.transport_config(settings::transport()).time_source(Arc::new(settings::SteadyClock));
         config
     }
@@ -148,6 +152,8 @@ pub(super) fn client_config(
     tls.resumption = rustls::client::Resumption::disabled();
     let tls = QuicClientConfig::try_from(tls).expect("the provider has QUIC's first cipher");
     let mut config = quinn_proto::ClientConfig::new(Arc::new(tls));
+    // By default, two children of one process would present the same id.
+    config.initial_dst_cid_provider(Arc::new(|| quinn_proto::ConnectionId::new(&random::<20>())));
     config.transport_config(settings::transport());
     Some(config)
 }

@@ -21,25 +21,27 @@ pub(super) struct Awaited {
 impl Publisher {
     /// Waits up to `timeout` until every subscriber has everything published so far, or has left.
     pub fn flush(&self, timeout: Duration) -> Result<(), FlushError> {
-        self.begin_flush(timeout).wait().then_some(()).ok_or(FlushError::TimedOut)
+        self.begin_flush(timeout)?.wait().then_some(()).ok_or(FlushError::TimedOut)
     }
 
     /// Whether every subscriber has everything published so far.
     pub fn try_flush(&self) -> bool {
-        let flush = self.begin_flush(Duration::ZERO);
+        let Ok(flush) = self.begin_flush(Duration::ZERO) else { return false };
         self.catch_up();
         flush.is_over()
     }
 
     /// [`flush`](Self::flush) on any executor.
     pub async fn flush_async(&self, timeout: Duration) -> Result<(), FlushError> {
-        self.begin_flush(timeout).wait_async().await.then_some(()).ok_or(FlushError::TimedOut)
+        let is_done = self.begin_flush(timeout)?.wait_async().await;
+        self.check_process().map_err(FlushError::Closed)?;
+        is_done.then_some(()).ok_or(FlushError::TimedOut)
     }
 
     /// Stops publishing and admitting, and closes every subscriber's channel within `timeout`.
     /// `Ok` means that each has everything, or had left. What they sent can still be received.
     pub fn close(&self, timeout: Duration) -> Result<(), FlushError> {
-        let close = self.begin_close(timeout);
+        let close = self.begin_close(timeout)?;
         close.wait();
         close.delivered()
     }
@@ -47,43 +49,49 @@ impl Publisher {
     /// Begins to [`close`](Self::close), and returns whether that has ended well. Call it again to
     /// find out more; only the first call's `timeout` counts.
     pub fn try_close(&self, timeout: Duration) -> Result<bool, FlushError> {
-        let close = self.begin_close(timeout);
+        let close = self.begin_close(timeout)?;
         self.catch_up();
         if close.is_over() { close.delivered().map(|()| true) } else { Ok(false) }
     }
 
     /// [`close`](Self::close) on any executor. Once begun, it goes on if the future is dropped.
     pub async fn close_async(&self, timeout: Duration) -> Result<(), FlushError> {
-        let close = self.begin_close(timeout);
+        let close = self.begin_close(timeout)?;
         close.wait_async().await;
+        self.check_process().map_err(FlushError::Closed)?;
         close.delivered()
     }
 
     /// Ends every subscriber's channel now, dropping whatever has not been delivered. Each is told
     /// `reason` if it can be reached.
     pub fn abort(&self, reason: &str) {
+        if self.check_process().is_err() {
+            return;
+        }
         let reason = CloseReason::Aborted(reason.into());
         self.stop(&reason);
         self.channels().iter().for_each(|channel| channel.link.abort(reason.clone()));
     }
 
-    fn begin_flush(&self, timeout: Duration) -> Awaited {
+    fn begin_flush(&self, timeout: Duration) -> Result<Awaited, FlushError> {
+        self.check_process().map_err(FlushError::Closed)?;
         let deadline = clock::now() + timeout;
         self.fan_out.relay_all();
         let channels = self.channels();
         channels.iter().for_each(|channel| channel.link.begin_flush());
-        Awaited { channels, deadline, is_done: |channel| channel.link.flushed() != Ok(false) }
+        Ok(Awaited { channels, deadline, is_done: |channel| channel.flushed() != Ok(false) })
     }
 
-    fn begin_close(&self, timeout: Duration) -> &Awaited {
-        self.closing.get_or_init(|| {
+    fn begin_close(&self, timeout: Duration) -> Result<&Awaited, FlushError> {
+        self.check_process().map_err(FlushError::Closed)?;
+        Ok(self.closing.get_or_init(|| {
             let deadline = clock::now() + timeout;
             self.stop(&CloseReason::Locally);
             self.fan_out.relay_all();
             let channels = self.channels();
             channels.iter().for_each(|channel| _ = channel.begin_close(deadline));
             Awaited { channels, deadline, is_done: |channel| channel.closed().is_some() }
-        })
+        }))
     }
 
     fn stop(&self, reason: &CloseReason) {
@@ -99,8 +107,9 @@ impl Publisher {
 
 impl Drop for Publisher {
     fn drop(&mut self) {
-        self.begin_close(LINGER);
-        self.fan_out.clear();
+        if self.begin_close(LINGER).is_ok() {
+            self.fan_out.clear();
+        }
     }
 }
 

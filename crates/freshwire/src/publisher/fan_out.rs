@@ -9,7 +9,6 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use freshwire_proto::{Closed, LaneError, Limits, Priority, SendError};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::SubscriberId;
 use super::change::{Action, Change};
@@ -17,6 +16,7 @@ use super::journal::{Batch, Journal};
 use super::subscriber::Subscriber;
 use super::table::{Opening, Table};
 use crate::driver::{Timer, waker_fn};
+use crate::sync::{Mutex, MutexGuard};
 use crate::{Driver, Path, Stats, clock};
 
 /// How long the journal waits for the rest of a tick.

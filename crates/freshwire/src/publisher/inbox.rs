@@ -10,11 +10,11 @@ use std::task::Waker;
 
 use foldhash::HashMap;
 use freshwire_proto::Closed;
-use parking_lot::Mutex;
 
 use super::{Activity, SubscriberId};
 use crate::Receiver;
 use crate::driver::waker_fn;
+use crate::sync::Mutex;
 use crate::waiting::Waiters;
 
 /// Beyond this many that have come and gone unnoticed, the oldest are forgotten. A publisher that

@@ -8,6 +8,7 @@ use freshwire_proto::{Key, Kind, LaneError, Limits, Priority, SendError};
 use super::change::{Action, Change, Stamped};
 use super::fan_out::FanOut;
 use super::table::Opening;
+use crate::fork::{Guarded, ProcessBound};
 use crate::{Outgoing, clock};
 
 /// A handle for publishing on one lane. It has the promises of a channel's [`Lane`](crate::Lane)
@@ -15,22 +16,22 @@ use crate::{Outgoing, clock};
 ///
 /// A [`Publisher`](crate::Publisher) has these methods too, for lane 0. A handle can be cloned and
 /// shared between threads. Dropping it leaves the lane open.
-#[derive(Clone)]
 pub struct PublisherLane {
-    pub(super) fan_out: Arc<FanOut>,
+    pub(super) fan_out: ProcessBound<Arc<FanOut>>,
     number: u32,
     priority: Priority,
     opening: Opening,
 }
 
 impl PublisherLane {
-    pub(super) fn first(fan_out: Arc<FanOut>) -> Self {
+    pub(super) fn first(fan_out: ProcessBound<Arc<FanOut>>) -> Self {
         Self { fan_out, number: 0, priority: Priority::Normal, opening: Opening::default() }
     }
 
     pub(super) fn open(&self, number: u32, priority: Priority) -> Result<Self, LaneError> {
+        self.fan_out.guard().check()?;
         let opening = self.fan_out.open_lane(number, priority)?;
-        Ok(Self { fan_out: Arc::clone(&self.fan_out), number, priority, opening })
+        Ok(Self { number, priority, opening, ..self.clone() })
     }
 
     /// Its number.
@@ -90,7 +91,15 @@ impl PublisherLane {
     }
 
     pub(super) fn publish(&self, action: Action) -> Result<(), SendError> {
+        self.fan_out.guard().check()?;
         self.fan_out.publish(self.opening, self.priority, Change { lane: self.number, action })
+    }
+}
+
+impl Clone for PublisherLane {
+    fn clone(&self) -> Self {
+        let fan_out = ProcessBound::of(self.fan_out.generation(), Arc::clone(&self.fan_out));
+        Self { fan_out, ..*self }
     }
 }
 

@@ -25,6 +25,7 @@ use self::fan_out::FanOut;
 use self::inbox::Inbox;
 pub use self::lane::PublisherLane;
 use self::reception::Reception;
+use crate::fork::{Guarded, ProcessBound};
 use crate::stream::{Config, Ended, OpenError, Writer};
 use crate::wait_set::{Membership, Sealed};
 use crate::{
@@ -58,8 +59,8 @@ use crate::{
 /// ```
 pub struct Publisher {
     lane_zero: PublisherLane,
-    reception: Arc<Reception>,
-    inbox: Arc<Inbox>,
+    reception: ProcessBound<Arc<Reception>>,
+    inbox: ProcessBound<Arc<Inbox>>,
     ticket: Ticket,
     options: Options,
     driver: Driver,
@@ -102,10 +103,11 @@ impl Publisher {
         let (ticket, options) = (listener.ticket().clone(), listener.options().clone());
         let driver = listener.driver().clone();
         let (fan_out, inbox) = (FanOut::new(options.limits, &driver), Arc::<Inbox>::default());
+        let reception = Reception::new(listener, Arc::clone(&fan_out), Arc::clone(&inbox));
         Self {
-            reception: Reception::new(listener, Arc::clone(&fan_out), Arc::clone(&inbox)),
-            lane_zero: PublisherLane::first(fan_out),
-            inbox,
+            reception: driver.bind(reception),
+            lane_zero: PublisherLane::first(driver.bind(fan_out)),
+            inbox: driver.bind(inbox),
             ticket,
             options,
             driver,
@@ -116,7 +118,9 @@ impl Publisher {
 
     /// Begins to admit subscribers, after [`prepare`](Self::prepare).
     pub fn start(&self) {
-        self.reception.open();
+        if self.check_process().is_ok() {
+            self.reception.open();
+        }
     }
 
     /// What a subscriber needs to connect. It is a secret: whoever has it gets in.
@@ -139,7 +143,7 @@ impl Publisher {
     ///
     /// A [lossless](Config::lossless) stream waits for its slowest reader; no other waits for any.
     pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
-        self.fan_out.check_open().map_err(Ended::Channel)?;
+        self.check_process().and_then(|()| self.fan_out.check_open()).map_err(Ended::Channel)?;
         let writer = Writer::for_many(config, &self.options, &self.driver)?;
         self.reception.add_stream(writer.source());
         Ok(writer)
@@ -147,6 +151,9 @@ impl Publisher {
 
     /// Those that it has now, oldest first.
     pub fn subscribers(&self) -> Vec<SubscriberId> {
+        if self.check_process().is_err() {
+            return Vec::new();
+        }
         self.catch_up();
         let roster = self.reception.roster().into_iter();
         roster.filter(|(_, channel)| channel.closed().is_none()).map(|(id, _)| id).collect()
@@ -154,11 +161,13 @@ impl Publisher {
 
     /// The path that a subscriber took, unless it has left.
     pub fn path(&self, subscriber: SubscriberId) -> Option<Path> {
+        self.check_process().ok()?;
         self.reception.channel(subscriber).map(|channel| channel.link.path())
     }
 
     /// The state of a subscriber's link and lanes, unless it has left.
     pub fn stats(&self, subscriber: SubscriberId) -> Option<Stats> {
+        self.check_process().ok()?;
         self.fan_out.stats(subscriber)
     }
 
@@ -181,7 +190,9 @@ impl Publisher {
 
     /// Ends one subscriber's channel now, and tells it `reason` if it can be reached.
     pub fn abort_subscriber(&self, subscriber: SubscriberId, reason: &str) {
-        if let Some(channel) = self.reception.channel(subscriber) {
+        if self.check_process().is_ok()
+            && let Some(channel) = self.reception.channel(subscriber)
+        {
             channel.link.abort(CloseReason::Aborted(reason.into()));
         }
     }
@@ -198,6 +209,7 @@ impl Publisher {
 
     /// [`recv`](Self::recv) without waiting.
     pub fn try_recv(&self) -> Result<Option<Activity>, Closed> {
+        self.check_process()?;
         match self.inbox.take(None) {
             Ok(None) => self.catch_up(),
             outcome => return outcome,
@@ -229,12 +241,17 @@ impl Publisher {
     }
 
     fn recv_until(&self, deadline: Time) -> Result<Option<Activity>, Closed> {
+        self.check_process()?;
         let mut outcome = Ok(None);
         self.driver.block_on(deadline, |waker| {
             outcome = self.inbox.take(Some(waker));
             !matches!(outcome, Ok(None))
         });
         outcome
+    }
+
+    fn check_process(&self) -> Result<(), Closed> {
+        self.inbox.guard().check()
     }
 
     /// Lets a driver that has no thread do its work.

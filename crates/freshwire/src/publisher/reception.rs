@@ -5,7 +5,6 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use freshwire_proto::{CloseReason, Time};
-use parking_lot::Mutex;
 
 use super::SubscriberId;
 use super::fan_out::FanOut;
@@ -15,6 +14,7 @@ use crate::driver::{Timer, waker_fn};
 use crate::link::Topic;
 use crate::shared::Shared;
 use crate::stream::{OpenError, Source, WeakSource};
+use crate::sync::Mutex;
 use crate::{Channel, Listener};
 
 pub(super) struct Reception {
@@ -142,7 +142,7 @@ fn offer(source: &Source, channel: &Shared) {
     if !channel.interest.has_stream(name) {
         return;
     }
-    match source.offer(&*channel.link) {
+    match source.offer(&**channel.link) {
         Ok(_) | Err(OpenError::Ended(_)) => {}
         Err(error) => {
             let reason = format!("the publisher cannot give it the stream {name:?}: {error}");

@@ -1,7 +1,8 @@
 //! How long to wait before the next attempt to connect.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
+
+use crate::identity::random;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -26,7 +27,7 @@ impl BackOff {
     pub(super) fn after_failure(&mut self) -> Duration {
         let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.failures));
         self.failures = self.failures.saturating_add(1);
-        let chance = RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
+        let chance = u64::from_ne_bytes(random()) as f64 / u64::MAX as f64;
         pause.min(LONGEST_PAUSE).mul_f64(1.0 - chance / 2.0)
     }
 }

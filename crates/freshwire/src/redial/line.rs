@@ -6,7 +6,6 @@ use std::task::Waker;
 use std::thread;
 
 use freshwire_proto::{CloseReason, Closed, Interest, Limits, Payload, SendError, Time};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::back_off::BackOff;
 use super::lanes::{Lanes, Opening};
@@ -16,6 +15,7 @@ use crate::link::{self, Ends, Link, Status, Topic};
 use crate::reader::Reader;
 use crate::shared::Shared;
 use crate::stream::{Attachment, OpenError, Source, Streams};
+use crate::sync::{Mutex, MutexGuard};
 use crate::{Channel, ChannelBuilder, ConnectError, Driver, Options, Path, clock};
 
 /// Each unread connection keeps its memory, so a reader may fall only so far behind.

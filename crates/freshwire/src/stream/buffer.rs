@@ -16,7 +16,8 @@ pub(super) const NEVER: i64 = Time::NEVER.as_nanos();
 /// A buffer to fill and [publish](super::Writer::publish). It is a slice of bytes that starts on a
 /// page boundary, at first of the stream's full frame size. It may still hold an earlier frame.
 ///
-/// Dropping it gives it back. It stays usable after its stream and its channel have gone.
+/// Dropping it gives it back. It stays usable after its stream and its channel have gone. In the
+/// child of a fork it holds zeros in memory of the child's own, and cannot be published.
 pub struct Buffer {
     pub(super) loan: Loan,
 }

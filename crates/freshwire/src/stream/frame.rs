@@ -1,13 +1,13 @@
 //! A frame that a reader holds, and the memory that it keeps mapped.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU16, AtomicU64, AtomicUsize};
 use std::task::Waker;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use bytes::Bytes;
 use freshwire_proto::{Stamp, Time};
@@ -15,8 +15,9 @@ use freshwire_shm::Corrupt;
 use freshwire_shm::frames::{Area, Descriptor, Gap, Holds, MAX_METADATA_BYTES, MAX_PIECES, Span};
 
 use super::OpenError;
-use crate::clock;
+use crate::fork::Unshared;
 use crate::message::remaining;
+use crate::{ForkGuard, clock};
 
 /// What comes next in a stream.
 #[derive(Debug)]
@@ -36,10 +37,11 @@ pub(super) struct View {
     pub(super) areas: Vec<Area>,
     /// While these are open, no producer up the chain reuses what its reader held, even if that
     /// reader has died.
-    pub(super) leases: Vec<OwnedFd>,
+    pub(super) leases: Vec<Unshared<OwnedFd>>,
     pub(super) frame_bytes: usize,
     /// Wakes the producer's watchers.
     pub(super) doorbell: Waker,
+    pub(super) guard: ForkGuard,
 }
 
 /// The reader's own copy of a held frame's descriptor, on its own clock. It is here, and not in
@@ -109,6 +111,9 @@ impl View {
 /// after its stream, its channel and its producer have gone.
 ///
 /// A clone is another handle on the same frame, and does not count as one more that is held.
+///
+/// # Panics
+/// In the child of a fork, on asking for the bytes or metadata of a frame of the parent's.
 pub struct Frame {
     view: Arc<View>,
     hold: usize,
@@ -169,6 +174,7 @@ impl Frame {
     /// Its bytes: in place if it has one piece, and otherwise joined in a copy.
     #[inline(always)]
     pub fn data(&self) -> Cow<'_, [u8]> {
+        self.view.guard.assert("frame");
         match self.held().pieces.load(Relaxed) {
             0 | 1 => Cow::Borrowed(self.piece(0).unwrap_or_default()),
             _ => Cow::Owned(self.joined()),
@@ -182,12 +188,14 @@ impl Frame {
     /// Its pieces, each in place. A frame that came over a network has one.
     #[inline]
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        self.view.guard.assert("frame");
         (0..).map_while(|piece| self.piece(piece))
     }
 
     /// What the producer [set](super::Buffer::set_metadata) with it.
     #[inline]
     pub fn metadata(&self) -> &[u8] {
+        self.view.guard.assert("frame");
         let Held { annex, metadata_bytes: bytes, .. } = self.held();
         self.view.areas[0].get(annex.load(Relaxed), bytes.load(Relaxed).into()).unwrap_or_default()
     }
@@ -270,6 +278,9 @@ impl Clone for Frame {
 impl Drop for Frame {
     #[inline]
     fn drop(&mut self) {
+        if self.view.guard.is_inherited() {
+            return mem::forget(Arc::clone(&self.view));
+        }
         // A frame with no clone has nobody to race, and so needs no atomic step.
         let clones = &self.held().clones;
         if clones.load(Acquire) == 0 || clones.fetch_sub(1, AcqRel) == 0 {

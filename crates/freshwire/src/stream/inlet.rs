@@ -10,6 +10,8 @@ use freshwire_shm::frames::{Area, Claim, Claimer, Control, Farewell, Gap, GapCau
 
 use super::frame::{Held, View};
 use super::{Ended, Frame, Info, Item, ReaderStats, RecvError, Signal};
+use crate::ForkGuard;
+use crate::fork::Unshared;
 use crate::message::has_expired;
 
 /// What a reader needs to join a stream.
@@ -22,7 +24,7 @@ pub(crate) struct Keys {
     pub(crate) control: OwnedFd,
     /// At least the producer's own.
     pub(crate) areas: Vec<OwnedFd>,
-    pub(crate) leases: Vec<OwnedFd>,
+    pub(crate) leases: Vec<Unshared<OwnedFd>>,
 }
 
 pub(crate) struct Inlet {
@@ -105,6 +107,7 @@ impl Inlet {
         let signal = Signal::new(control.reader_bell());
         let claimer = Claimer::new(control);
         let view = View {
+            guard: ForkGuard::new(),
             holds: claimer.holds(),
             held: (0..keys.holds).map(|_| Held::default()).collect(),
             areas,

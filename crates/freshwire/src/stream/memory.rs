@@ -1,14 +1,16 @@
 //! The account from which streams reserve their memory.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 
 use freshwire_shm::Biased;
 use freshwire_shm::frames::available_memory;
-use parking_lot::Mutex;
 
 use super::OpenError;
 use super::producer::{self, Producer};
+use crate::ForkGuard;
+use crate::fork::PerProcess;
+use crate::sync::Mutex;
 
 /// A limit on the memory of a group of streams: those that this side opens, and those that reach
 /// it over a network. Clones share the account. See [`Options::stream_memory`].
@@ -22,6 +24,7 @@ pub struct Memory(Arc<Account>);
 
 struct Account {
     limit: usize,
+    guard: ForkGuard,
     used: Mutex<usize>,
     /// The streams that may have optional memory.
     lenders: Mutex<Vec<Weak<Biased<Producer>>>>,
@@ -30,12 +33,13 @@ struct Account {
 impl Memory {
     /// An account of `limit` bytes.
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Account { limit, used: Mutex::new(0), lenders: Mutex::default() }))
+        let guard = ForkGuard::new();
+        Self(Arc::new(Account { limit, guard, used: Mutex::new(0), lenders: Mutex::default() }))
     }
 
     /// The account of channels that name none: half of what was free when it was first needed.
     pub fn of_process() -> Self {
-        static SHARED: LazyLock<Memory> = LazyLock::new(|| Memory::new(free_on_host() / 2));
+        static SHARED: PerProcess<Memory> = PerProcess::new(|| Memory::new(free_on_host() / 2));
         SHARED.clone()
     }
 
@@ -46,12 +50,22 @@ impl Memory {
 
     /// The bytes that its streams have now, optional ones included.
     pub fn used(&self) -> usize {
+        if self.is_inherited() {
+            return 0;
+        }
         *self.0.used.lock()
     }
 
     /// Makes all its streams give back their optional memory, and returns how many bytes that was.
     pub fn reclaim(&self) -> usize {
+        if self.is_inherited() {
+            return 0;
+        }
         self.lenders().map(|lender| producer::visit(&lender, Producer::give_back)).sum()
+    }
+
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.0.guard.is_inherited()
     }
 
     fn lenders(&self) -> impl Iterator<Item = Arc<Biased<Producer>>> {

@@ -36,6 +36,7 @@ impl Outlet {
     ) -> Result<Self, OpenError> {
         let upstream = config.upstream.as_ref().map(|view| view.upgrade().ok_or(Ended::Finished));
         let upstream = upstream.transpose()?;
+        upstream.iter().try_for_each(|view| view.guard.check()).map_err(Ended::Channel)?;
         let info = config.settle(upstream.as_deref())?;
         if let Some(upstream) = &upstream {
             fit_to_upstream(&info, &mut audience, upstream)?;
@@ -178,7 +179,7 @@ impl Outlet {
             #[inline(always)]
             |producer| {
                 if !producer.takes(&buffer, frame.time) {
-                    return Err(refuse(producer.objection(frame.time), buffer));
+                    return Err(refuse(producer.objection(&buffer, frame.time), buffer));
                 }
                 producer.publish(buffer.loan, frame, source.cloned());
                 Ok(())
@@ -256,7 +257,7 @@ impl Drop for Outlet {
 }
 
 #[cold]
-fn refuse(reason: WriteError, buffer: Buffer) -> PublishError {
+pub(super) fn refuse(reason: WriteError, buffer: Buffer) -> PublishError {
     PublishError(Box::new((reason, buffer)))
 }
 

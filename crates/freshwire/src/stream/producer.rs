@@ -16,6 +16,7 @@ use super::memory::Grant;
 use super::port::{Port, Progress, Stock};
 use super::{Buffer, Courier, Ended, Frame, Info, OpenError, Signal, WriteError, WriterStats};
 use crate::clock;
+use crate::fork::forked;
 
 /// Who reads a stream.
 #[derive(Clone, Copy, Debug)]
@@ -205,7 +206,10 @@ impl Producer {
 
     /// Why it does not [take](Self::takes) a frame.
     #[cold]
-    pub(super) fn objection(&self, time: u64) -> WriteError {
+    pub(super) fn objection(&self, buffer: &Buffer, time: u64) -> WriteError {
+        if buffer.loan.is_inherited() {
+            return Ended::Channel(forked()).into();
+        }
         self.check_next(time).err().unwrap_or(WriteError::ForeignBuffer)
     }
 

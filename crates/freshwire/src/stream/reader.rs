@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use freshwire_proto::Time;
 
-use super::{Frame, Gap, Info, Inlet, Item, Patience, ReaderStats, RecvError};
+use super::{Ended, Frame, Gap, Info, Inlet, Item, Patience, ReaderStats, RecvError};
+use crate::fork::{Guarded, ProcessBound};
 use crate::wait_set::{Membership, Sealed};
 use crate::{WaitSet, Waitable, clock};
 
@@ -21,14 +22,14 @@ pub struct Reader(Box<Inner>);
 
 /// Boxed, so that a `Message` stays small.
 struct Inner {
-    inlet: Inlet,
+    inlet: ProcessBound<Inlet>,
     patience: Patience,
     membership: Option<Membership>,
 }
 
 impl Reader {
     pub(crate) fn new(inlet: Inlet, patience: Patience) -> Self {
-        Self(Box::new(Inner { inlet, patience, membership: None }))
+        Self(Box::new(Inner { inlet: ProcessBound::new(inlet), patience, membership: None }))
     }
 
     pub(super) fn inlet(&self) -> &Inlet {
@@ -48,6 +49,7 @@ impl Reader {
     /// Waits for the next frame or gap.
     #[inline(always)]
     pub fn recv(&mut self) -> Result<Item, RecvError> {
+        self.0.check_process()?;
         match self.0.wait_for_frame() {
             Some(frame) => Ok(Item::Frame(frame)),
             None => self.0.block(Inlet::next),
@@ -107,23 +109,35 @@ impl Reader {
     /// Makes a gap of every frame before virtual time `time`. The producer
     /// [sees that](super::Writer::wanted_from), and need not make them. A skip cannot be undone.
     pub fn skip_to(&mut self, time: u64) {
-        self.0.inlet.skip_to(time);
+        if !self.0.inlet.is_inherited() {
+            self.0.inlet.skip_to(time);
+        }
     }
 
     /// Asks the producer for an independent frame, as after a decoder's error. A gap asks by itself.
     pub fn ask_for_independent(&self) {
-        if let Some(latest) = self.0.inlet.latest() {
+        if !self.0.inlet.is_inherited()
+            && let Some(latest) = self.0.inlet.latest()
+        {
             self.0.inlet.ask_for_independent(latest);
         }
     }
 
     /// What has been read and missed.
     pub fn stats(&self) -> ReaderStats {
+        if self.0.inlet.is_inherited() {
+            return ReaderStats::default();
+        }
         self.0.inlet.stats()
     }
 }
 
 impl Inner {
+    #[inline(always)]
+    fn check_process(&self) -> Result<(), Ended> {
+        self.inlet.guard().check().map_err(Ended::Channel)
+    }
+
     /// The short cut for the commonest item. After `None`, ask [`block`](Self::block).
     #[inline(always)]
     fn wait_for_frame(&mut self) -> Option<Frame> {
@@ -135,6 +149,7 @@ impl Inner {
 
     #[inline(never)]
     fn block<T>(&mut self, take: impl Fn(&mut Inlet) -> Taken<T>) -> Result<T, RecvError> {
+        self.check_process()?;
         loop {
             if let Some(found) = take(&mut self.inlet)? {
                 return Ok(found);
@@ -144,6 +159,7 @@ impl Inner {
     }
 
     fn wait<T>(&mut self, deadline: Time, take: impl Fn(&mut Inlet) -> Taken<T>) -> Taken<T> {
+        self.check_process()?;
         loop {
             if let Some(found) = take(&mut self.inlet)? {
                 return Ok(Some(found));
@@ -162,6 +178,7 @@ impl Inner {
 
     #[inline(always)]
     fn try_now<T>(&mut self, take: impl Fn(&mut Inlet) -> Taken<T>) -> Taken<T> {
+        self.check_process()?;
         match take(&mut self.inlet) {
             Ok(None) if self.patience.catch_up() || self.membership.is_some() => {
                 self.look_again(take)

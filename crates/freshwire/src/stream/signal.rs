@@ -9,10 +9,10 @@ use std::{hint, mem};
 
 use freshwire_proto::Time;
 use freshwire_shm::{Bell, Waiter};
-use parking_lot::Mutex;
 
 use super::Ended;
 use crate::shared::Shared;
+use crate::sync::Mutex;
 use crate::waiting::Waiters;
 use crate::{Driver, clock};
 

@@ -14,6 +14,7 @@ use super::port::Port;
 use super::producer::{Producer, visit};
 use super::{Audience, Ended, Info, Inlet, Keys, Memory, OpenError, Signal};
 use crate::driver::waker_fn;
+use crate::fork::ForkPause;
 use crate::link::{Link, Status};
 
 /// How many times a frame can be forwarded.
@@ -140,16 +141,19 @@ impl Source {
     }
 
     fn join_inside(&self, invitation: Invitation<'_>) -> io::Result<Inlet> {
-        let own = |files: &[BorrowedFd<'_>]| -> io::Result<_> {
+        let own = |files: &[BorrowedFd<'_>]| -> io::Result<Vec<_>> {
             files.iter().map(BorrowedFd::try_clone_to_owned).collect()
         };
+        let pause = ForkPause::begin();
+        let leases = own(&invitation.leases)?.into_iter().map(|it| pause.unshare(it)).collect();
+        drop(pause);
         let keys = Keys {
             holds: invitation.holds,
             heavy_barriers: has_heavy_barrier(),
             clock_lead: 0,
             control: invitation.control.try_clone_to_owned()?,
             areas: own(&invitation.areas)?,
-            leases: own(&invitation.leases)?,
+            leases,
         };
         let doorbell = doorbell_inside(invitation.signal, Some(invitation.gone));
         Inlet::join(self.info().clone(), keys, |_| Ok(doorbell))

@@ -7,10 +7,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use freshwire_proto::Closed;
-use parking_lot::Mutex;
 
 use super::{Ended, Inlet, Memory, Signal};
 use crate::Options;
+use crate::sync::Mutex;
 
 const DEFAULT_LIMIT: usize = 64;
 

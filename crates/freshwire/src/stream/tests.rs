@@ -77,7 +77,7 @@ fn a_bad_descriptor_ends_its_stream_and_no_other() {
     let (mut other, mut other_reader) = (a.open_stream(&config()).unwrap(), next_stream());
     for (time, (forge, complaint)) in (0..).zip(forgeries) {
         let mut outlet = for_many(&config());
-        outlet.source().offer(&*a.shared.link).unwrap();
+        outlet.source().offer(&**a.shared.link).unwrap();
         let mut reader = next_stream();
         put(&mut outlet, [0]);
         let mut buffer = outlet.buffer().unwrap().unwrap();

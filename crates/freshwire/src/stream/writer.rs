@@ -9,10 +9,12 @@ use std::time::Duration;
 
 use freshwire_proto::Time;
 
+use super::outlet::refuse;
 use super::{
     Audience, Buffer, Config, Ended, FlushError, Frame, Gap, Info, Memory, OpenError, Outlet,
     Patience, Piece, PublishError, Signal, Source, WriteError, WriterStats,
 };
+use crate::fork::{Guarded, ProcessBound};
 use crate::shared::Shared;
 use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
@@ -33,21 +35,21 @@ const UNFLUSHED: Obstacle = |outlet| outlet.unflushed().ok().flatten();
 /// Publishing never waits, and borrowing waits only on a lossless stream. A writer keeps its
 /// channel open. Dropping it ends the stream after the frames that were published.
 pub struct Writer {
-    outlet: Outlet,
+    outlet: ProcessBound<Outlet>,
     patience: Patience,
     membership: Option<Membership>,
 }
 
 impl Writer {
     pub(crate) fn new(outlet: Outlet, patience: Patience) -> Self {
-        Self { outlet, patience, membership: None }
+        Self { outlet: ProcessBound::new(outlet), patience, membership: None }
     }
 
     pub(crate) fn open(config: &Config, channel: &Arc<Shared>) -> Result<Self, OpenError> {
         config.info.check()?;
         let audience = Audience::One { holds: channel.link.stream_holds(&config.info) };
         let outlet = Outlet::new(config, audience, channel.streams.memory())?;
-        outlet.source().offer(&*channel.link)?;
+        outlet.source().offer(&**channel.link)?;
         Ok(Self::new(outlet, Patience::of_channel(channel)))
     }
 
@@ -76,6 +78,7 @@ impl Writer {
     /// Borrows a buffer. On a lossless stream this waits until the reader has made room.
     #[inline(always)]
     pub fn buffer(&mut self) -> Result<Buffer, WriteError> {
+        self.check_process()?;
         match self.outlet.lend() {
             Some(buffer) => Ok(buffer),
             None => self.wait_for_buffer(),
@@ -94,6 +97,7 @@ impl Writer {
     /// Borrows a buffer, unless that would have to wait.
     #[inline]
     pub fn try_buffer(&mut self) -> Result<Option<Buffer>, WriteError> {
+        self.check_process()?;
         match self.outlet.buffer() {
             Ok(None) => self.look_again(),
             outcome => outcome,
@@ -102,6 +106,7 @@ impl Writer {
 
     /// Borrows a buffer, waiting up to `timeout`.
     pub fn buffer_timeout(&mut self, timeout: Duration) -> Result<Option<Buffer>, WriteError> {
+        self.check_process()?;
         if let Some(buffer) = self.outlet.buffer()? {
             return Ok(Some(buffer));
         }
@@ -125,6 +130,9 @@ impl Writer {
     /// the last. If the stream's depth is used up, the oldest frame that waits becomes a gap.
     #[inline]
     pub fn publish(&mut self, buffer: Buffer, time: u64) -> Result<(), PublishError> {
+        if let Err(forked) = self.check_process() {
+            return Err(refuse(forked.into(), buffer));
+        }
         self.outlet.publish(buffer, time)
     }
 
@@ -135,6 +143,9 @@ impl Writer {
         time: u64,
         pieces: &[Range<usize>],
     ) -> Result<(), PublishError> {
+        if let Err(forked) = self.check_process() {
+            return Err(refuse(forked.into(), buffer));
+        }
         self.outlet.publish_pieces(buffer, time, pieces.iter().cloned().map(Piece::Own), None)
     }
 
@@ -162,68 +173,92 @@ impl Writer {
         frame: &Frame,
         pieces: &[Piece],
     ) -> Result<(), PublishError> {
+        if let Err(forked) = self.check_process() {
+            return Err(refuse(forked.into(), buffer));
+        }
         self.outlet.publish_pieces(buffer, frame.time(), pieces.iter().cloned(), Some(frame))
     }
 
     /// Tells the reader of frames that never got to this stream, as a stage passes on a gap.
     pub fn report_gap(&mut self, gap: Gap) -> Result<(), WriteError> {
+        self.check_process()?;
         self.outlet.report_gap(gap)
     }
 
     /// Takes back every frame that has not been read, here and further down a chain, as a gap.
     /// Returns how many were waiting here; their buffers are free at once.
     pub fn retract(&mut self) -> usize {
+        if self.outlet.is_inherited() {
+            return 0;
+        }
         self.outlet.retract()
     }
 
     /// The virtual time that the reader has [skipped to](super::Reader::skip_to), or 0. Frames
     /// before it are not worth making.
     pub fn wanted_from(&self) -> u64 {
+        if self.outlet.is_inherited() {
+            return 0;
+        }
         self.outlet.wanted_from()
     }
 
     /// Whether the next frame should be independent, as the reader can use no other.
     pub fn needs_independent(&self) -> bool {
-        self.outlet.needs_independent()
+        !self.outlet.is_inherited() && self.outlet.needs_independent()
     }
 
     /// How many bytes the next frame should have at most, if one comes every `interval`: what the
     /// network can carry in time, and the full frame size on the local path.
     pub fn budget(&self, interval: Duration) -> usize {
+        if self.outlet.is_inherited() {
+            return 0;
+        }
         self.outlet.budget(interval)
     }
 
     /// Returns the stream's optional memory to the system, and says how many bytes that was. Frames
     /// beyond its plain depth are retracted, except on a lossless stream, which keeps their memory.
     pub fn give_back_optional(&mut self) -> usize {
+        if self.outlet.is_inherited() {
+            return 0;
+        }
         self.outlet.give_back()
     }
 
     /// Asks again for optional memory, and returns the optional depth that the stream now has.
     pub fn take_optional(&mut self) -> usize {
+        if self.outlet.is_inherited() {
+            return 0;
+        }
         self.outlet.take_optional()
     }
 
     /// Why the stream has ended, if it has.
     pub fn ended(&self) -> Option<Ended> {
         self.patience.catch_up();
-        self.outlet.ended()
+        self.check_process().err().or_else(|| self.outlet.ended())
     }
 
     /// What has been published, and the state of the pool. Expired frames are taken back first.
     pub fn stats(&mut self) -> WriterStats {
+        if self.outlet.is_inherited() {
+            return WriterStats::default();
+        }
         self.outlet.stats()
     }
 
     /// Waits up to `timeout` until the reader's side has every frame so far, or a gap for it. It
     /// can then read them whatever becomes of this side.
     pub fn flush(&mut self, timeout: Duration) -> Result<(), FlushError> {
+        self.check_process().map_err(FlushError::Ended)?;
         self.block(clock::now() + timeout, UNFLUSHED);
         self.try_flush()?.then_some(()).ok_or(FlushError::TimedOut)
     }
 
     /// Whether the reader's side has every frame so far, or a gap for it.
     pub fn try_flush(&mut self) -> Result<bool, FlushError> {
+        self.check_process().map_err(FlushError::Ended)?;
         self.patience.catch_up();
         Ok(self.outlet.unflushed().map_err(FlushError::Ended)?.is_none())
     }
@@ -233,7 +268,10 @@ impl Writer {
         let (deadline, mut alarm) = (clock::now() + timeout, Alarm::default());
         poll_fn(|context| {
             self.patience.catch_up();
-            if is_clear(&mut self.outlet, UNFLUSHED, context.waker()) || clock::now() >= deadline {
+            if self.outlet.is_inherited()
+                || is_clear(&mut self.outlet, UNFLUSHED, context.waker())
+                || clock::now() >= deadline
+            {
                 return Poll::Ready(());
             }
             alarm.set(&self.patience.driver, deadline, context.waker());
@@ -245,7 +283,9 @@ impl Writer {
 
     /// Ends the stream after the frames so far, without waiting. It can still be flushed.
     pub fn finish(&mut self) {
-        self.outlet.finish();
+        if !self.outlet.is_inherited() {
+            self.outlet.finish();
+        }
     }
 
     /// Ends the stream, [flushes](Self::flush) it, and returns its memory.
@@ -258,6 +298,11 @@ impl Writer {
     pub async fn close_async(mut self, timeout: Duration) -> Result<(), FlushError> {
         self.finish();
         self.flush_async(timeout).await
+    }
+
+    #[inline(always)]
+    fn check_process(&self) -> Result<(), Ended> {
+        self.outlet.guard().check().map_err(Ended::Channel)
     }
 
     /// Waits for one reader after another, until none is in the way or `deadline` passes.

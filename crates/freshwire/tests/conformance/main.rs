@@ -53,6 +53,7 @@ mod connecting;
 mod ending;
 mod events;
 mod footprint;
+mod forks;
 mod lanes;
 mod lifetimes;
 mod processes;

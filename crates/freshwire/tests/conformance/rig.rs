@@ -52,6 +52,10 @@ impl Rig {
         Self { setup, driver, simulation: simulation.map(RefCell::new), start: Instant::now() }
     }
 
+    pub(crate) fn setup(&self) -> Setup {
+        self.setup
+    }
+
     pub(crate) fn path(&self) -> Path {
         match self.setup {
             Setup::Local | Setup::LocalThreadless => Path::Local,

@@ -10,6 +10,7 @@ use std::{io, slice};
 
 use super::annex::{self, MAX_METADATA_BYTES, MAX_PIECES, SPAN_BYTES, Span};
 use super::{Descriptor, sys};
+use crate::fork::Generation;
 use crate::sys::Mapping;
 
 /// The memory that one buffer of `buffer_bytes` takes: whole pages, with room for its annex.
@@ -25,6 +26,7 @@ struct Store {
     /// Buffers whose loans were dropped.
     dropped: Mutex<Vec<u32>>,
     any_dropped: AtomicBool,
+    generation: Generation,
 }
 
 impl Store {
@@ -77,7 +79,9 @@ impl<T> Pool<T> {
         sys::seal(file.as_fd(), read_only.is_none())?;
         let (file, read_only) = (Arc::new(file), read_only.map(Arc::new));
         let (dropped, any_dropped) = Default::default();
-        let store = Arc::new(Store { mapping, buffer_bytes, stride, dropped, any_dropped });
+        let generation = Generation::current();
+        let store =
+            Arc::new(Store { mapping, buffer_bytes, stride, dropped, any_dropped, generation });
         let (slots, free, hollow) = Default::default();
         Ok(Self { store, file, read_only, capacity, slots, free, hollow, lent: 0 })
     }
@@ -252,6 +256,9 @@ impl Slip {
     #[cold]
     #[allow(clippy::boxed_local, reason = "the box is freed here, out of line")]
     fn give_back(self: Box<Self>) {
+        if self.store.generation.is_inherited() {
+            return;
+        }
         let mut dropped = self.store.dropped();
         dropped.push(self.buffer);
         // Release: pairs with `Pool::gather_dropped`.
@@ -265,6 +272,11 @@ impl Loan {
     #[inline(always)]
     fn slip(&self) -> &Slip {
         self.0.as_ref().expect(Self::UNTIL_ACCEPTED)
+    }
+
+    /// Whether it was lent to an ancestor of this process.
+    pub fn is_inherited(&self) -> bool {
+        self.slip().store.generation.is_inherited()
     }
 
     /// What is known so far of the frame that it will be.

@@ -7,7 +7,6 @@ use std::task::Waker;
 use freshwire_proto::{
     self as proto, Ending, FrameHead, FrameSink, Refusal, StreamId, Terms, Wishes,
 };
-use parking_lot::Mutex;
 
 use super::{MAX_WINDOW, gap_for_pool, keep_telling};
 use crate::Options;
@@ -17,6 +16,7 @@ use crate::net::session::Session;
 use crate::stream::{
     Attachment, Audience, Buffer, Config, Ended, Info, OpenError, Outlet, Signal, Streams,
 };
+use crate::sync::Mutex;
 use crate::waiting::defer_wakes;
 
 const DEFAULT_MAX_STREAM_BYTES: u64 = 2 << 30;

@@ -4,13 +4,13 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use freshwire_proto::{Ending, FrameHead, FrameSource, Next, Refusal, StreamId, Terms};
-use parking_lot::Mutex;
 
 use super::{MAX_WINDOW, gap_for_engine, keep_telling};
 use crate::net::session::Session;
 use crate::stream::{
     Attachment, Courier, Ended, Frame, Info, Inlet, Item, OpenError, RecvError, Signal, Source,
 };
+use crate::sync::Mutex;
 use crate::waiting::defer_wakes;
 
 /// A stream's depth says how many frames may wait, not how many a round trip takes. So one that

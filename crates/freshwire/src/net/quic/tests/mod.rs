@@ -4,12 +4,12 @@ use std::net::Ipv4Addr;
 
 use freshwire_proto::{Config, Key, Kind, LaneId, Pacing, Stamp};
 use freshwire_sim::{Link, LinkConfig};
-use parking_lot::Mutex;
 use quinn_proto::{DatagramEvent, Endpoint};
 
 use super::*;
 use crate::clock;
 use crate::net::{Certificate, settings, tls};
+use crate::sync::Mutex;
 
 mod sizes;
 
