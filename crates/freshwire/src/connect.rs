@@ -248,7 +248,8 @@ fn check_interest(
     options: &Options,
 ) -> Result<(), OptionsError> {
     let names = service.name.len() + service.kind.as_ref().map_or(0, String::len);
-    let room = HELLO_TEXT_BYTES.saturating_sub(names + ticket.map_or(0, |it| it.token().len()));
+    let room =
+        HELLO_TEXT_BYTES.saturating_sub(names + ticket.map_or(0, |it| it.token_bytes().len()));
     let bytes = options.interest.to_bytes().len();
     if bytes > room {
         let problem = format!(

@@ -103,6 +103,13 @@ pub use stats::{LaneStats, Stats};
 pub use ticket::{Ticket, TicketError};
 pub use wait_set::{WaitSet, Waitable};
 
+/// The time on the monotonic clock that the library reads, from an arbitrary start. On a thread
+/// that runs a simulation it is virtual, so code that keeps time by it can be tested there.
+#[inline]
+pub fn now() -> std::time::Duration {
+    clock::now() - freshwire_proto::Time::ZERO
+}
+
 /// Compiles the manual's code as tests.
 #[cfg(all(doctest, feature = "sim"))]
 mod manual {

@@ -213,6 +213,13 @@ impl ListenerBuilder {
         self.needing_network("check_token")
     }
 
+    /// As [`check_token`](Self::check_token), but the ticket keeps its own token, which gets in
+    /// too. Of this, `check_token` and `public`, the last one called holds.
+    pub fn also_admit(mut self, check: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        self.network.access = net::Access::TicketOr(Arc::new(check));
+        self.needing_network("also_admit")
+    }
+
     /// Lets in anyone who can reach the port, with no token.
     pub fn public(mut self) -> Self {
         self.network.access = net::Access::Public;

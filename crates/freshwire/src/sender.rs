@@ -1,13 +1,14 @@
 //! The sending half of a channel: its lanes, its statistics and its ending.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, SendError, Time};
 
 use crate::link::Topic;
-use crate::shared::Wait;
+use crate::shared::{Shared, Wait};
 use crate::stream::{Config, Ended, OpenError, Writer};
 use crate::{FlushError, Lane, Path, Stats, clock};
 
@@ -24,8 +25,7 @@ impl Sender {
     /// Opens a [frame stream](crate::stream) to the peer, and reserves its memory. Frames can be
     /// published at once. If the peer refuses it, a later call of the writer says why.
     pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
-        self.shared.check_process().map_err(Ended::Channel)?;
-        Writer::open(config, &self.shared.link.connection().unwrap_or_else(|| self.shared.clone()))
+        Writer::open(config, &self.connection()?)
     }
 
     /// Gives the peer [`Synced`](crate::Message::Synced) once it has taken the state of all open
@@ -106,6 +106,18 @@ impl Sender {
     /// if it can be reached.
     pub fn abort(&self, reason: &str) {
         self.abort_with(CloseReason::Aborted(reason.into()));
+    }
+
+    /// Ends the channel now as [`Lagged`](CloseReason::Lagged), as a publisher does with a
+    /// subscriber that has no room for an event. The peer is told if it can be reached.
+    pub fn abort_lagged(&self) {
+        self.abort_with(CloseReason::Lagged);
+    }
+
+    /// What a stream belongs to: on a redialling channel, only the newest connection.
+    pub(crate) fn connection(&self) -> Result<Arc<Shared>, Ended> {
+        self.shared.check_process().map_err(Ended::Channel)?;
+        Ok(self.shared.link.connection().unwrap_or_else(|| self.shared.clone()))
     }
 
     fn abort_with(&self, reason: CloseReason) {

@@ -151,8 +151,13 @@ impl Ticket {
         self.pin.as_ref()
     }
 
+    /// The secret that gets its holder in, if it has one. Keep it out of logs.
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
     /// Empty if it has none.
-    pub(crate) fn token(&self) -> &[u8] {
+    pub(crate) fn token_bytes(&self) -> &[u8] {
         self.token.as_deref().unwrap_or_default().as_bytes()
     }
 

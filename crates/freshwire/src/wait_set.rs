@@ -16,7 +16,7 @@ use std::{fmt, mem};
 
 use freshwire_proto::Time;
 
-use crate::driver::Sleeper;
+use crate::driver::{Sleeper, waker_fn};
 use crate::fork::{Guarded, ProcessBound};
 use crate::sync::Mutex;
 use crate::waiting::Waiters;
@@ -88,7 +88,7 @@ impl Default for WaitSet {
 #[derive(Default)]
 struct Board {
     state: Mutex<State>,
-    /// Holds one byte while any member is ready.
+    /// Holds one byte while there is anything to report.
     signal: OnceLock<Signal>,
 }
 
@@ -97,6 +97,8 @@ struct State {
     next_id: u64,
     tokens: BTreeMap<u64, usize>,
     ready: BTreeSet<u64>,
+    /// The tokens of the wakers that were woken since the last report.
+    woken: BTreeSet<usize>,
     /// The members' threadless drivers, each with the number of members that it serves.
     drivers: Vec<(Driver, usize)>,
     waiters: Waiters,
@@ -119,6 +121,19 @@ impl WaitSet {
         member.join(None);
     }
 
+    /// A waker that makes the set report `token` once, however often it was woken since the last
+    /// report. It lets the set wait on futures and on other threads, and does not keep the set.
+    pub fn waker(&self, token: usize) -> Waker {
+        let board = ProcessBound::of(self.0.generation(), Arc::downgrade(&self.0));
+        waker_fn(move || {
+            if !board.is_inherited()
+                && let Some(board) = board.upgrade()
+            {
+                board.announce(|state| state.woken.insert(token));
+            }
+        })
+    }
+
     /// Waits until some members are ready, and returns their tokens.
     pub fn wait(&self) -> Vec<usize> {
         self.wait_until(Time::NEVER)
@@ -128,7 +143,7 @@ impl WaitSet {
     pub fn try_wait(&self) -> Vec<usize> {
         self.0.guard().assert("wait set");
         self.drivers().iter().for_each(Driver::poll);
-        self.0.state.lock().ready_tokens()
+        self.0.report(&mut self.0.state.lock())
     }
 
     /// [`wait`](Self::wait) for up to `timeout`; empty if no member became ready.
@@ -141,8 +156,8 @@ impl WaitSet {
         poll_fn(|context| self.poll_ready(context.waker())).await
     }
 
-    /// A descriptor that is readable while any member is ready, for another event loop. Only poll
-    /// it; then call [`try_wait`](Self::try_wait).
+    /// A descriptor that is readable while there is a token to report, for another event loop. Only
+    /// poll it; then call [`try_wait`](Self::try_wait).
     #[cfg(unix)]
     pub fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
         if let Err(forked) = self.0.guard().check() {
@@ -152,7 +167,7 @@ impl WaitSet {
         let signal = match self.0.signal.get() {
             Some(signal) => signal,
             None => {
-                let signal = Signal::new(!state.ready.is_empty())?;
+                let signal = Signal::new(state.has_news())?;
                 self.0.signal.get_or_init(|| signal)
             }
         };
@@ -166,7 +181,7 @@ impl WaitSet {
             if !ready.is_empty() || now >= deadline {
                 return ready;
             }
-            let is_ready = |waker: &Waker| self.poll_ready(waker).is_ready();
+            let is_ready = |waker: &Waker| self.0.state.lock().has_news_or_watch(waker);
             match self.drivers().as_slice() {
                 [] => {
                     let sleeper = Sleeper::current();
@@ -183,11 +198,11 @@ impl WaitSet {
     fn poll_ready(&self, waker: &Waker) -> Poll<Vec<usize>> {
         self.0.guard().assert("wait set");
         let mut state = self.0.state.lock();
-        if state.ready.is_empty() {
-            state.waiters.add(waker);
-            return Poll::Pending;
+        if state.has_news_or_watch(waker) {
+            Poll::Ready(self.0.report(&mut state))
+        } else {
+            Poll::Pending
         }
-        Poll::Ready(state.ready_tokens())
     }
 
     fn drivers(&self) -> Vec<Driver> {
@@ -196,6 +211,17 @@ impl WaitSet {
 }
 
 impl State {
+    fn has_news(&self) -> bool {
+        !self.ready.is_empty() || !self.woken.is_empty()
+    }
+
+    fn has_news_or_watch(&mut self, waker: &Waker) -> bool {
+        if !self.has_news() {
+            self.waiters.add(waker);
+        }
+        self.has_news()
+    }
+
     fn ready_tokens(&self) -> Vec<usize> {
         self.ready.iter().map(|id| self.tokens[id]).collect()
     }
@@ -217,11 +243,17 @@ impl State {
 
 impl Board {
     fn mark_ready(&self, id: u64) {
+        self.announce(|state| state.tokens.contains_key(&id) && state.ready.insert(id));
+    }
+
+    /// `add` returns whether it has added something to report.
+    fn announce(&self, add: impl FnOnce(&mut State) -> bool) {
         let mut state = self.state.lock();
-        if !state.tokens.contains_key(&id) || !state.ready.insert(id) {
+        let had_news = state.has_news();
+        if !add(&mut state) {
             return;
         }
-        if let (1, Some(signal)) = (state.ready.len(), self.signal.get()) {
+        if let (false, Some(signal)) = (had_news, self.signal.get()) {
             signal.raise();
         }
         let waiters = mem::take(&mut state.waiters);
@@ -229,10 +261,26 @@ impl Board {
         waiters.wake();
     }
 
+    /// The tokens of the members that are ready, and of the wakers, which are then spent.
+    fn report(&self, state: &mut State) -> Vec<usize> {
+        let mut tokens = state.ready_tokens();
+        if !state.woken.is_empty() {
+            let mut woken = mem::take(&mut state.woken);
+            tokens.iter().for_each(|token| _ = woken.remove(token));
+            tokens.extend(woken);
+            self.lower_if_quiet(state);
+        }
+        tokens
+    }
+
     fn mark_drained(&self, state: &mut State, id: u64) {
-        if state.ready.remove(&id)
-            && let (true, Some(signal)) = (state.ready.is_empty(), self.signal.get())
-        {
+        if state.ready.remove(&id) {
+            self.lower_if_quiet(state);
+        }
+    }
+
+    fn lower_if_quiet(&self, state: &State) {
+        if let (false, Some(signal)) = (state.has_news(), self.signal.get()) {
             signal.lower();
         }
     }

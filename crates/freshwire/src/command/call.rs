@@ -159,6 +159,7 @@ fn outcome_of((verb, note): (Verb, Payload)) -> Outcome {
         Verb::Replied => Ok(Reply(note)),
         Verb::Failed => Err(CommandError::Failed(note[HEADER_BYTES..].to_vec())),
         Verb::Expired => Err(CommandError::NotRun(Cause::Deadline)),
+        Verb::Declined => Err(CommandError::NotRun(Cause::Declined)),
         Verb::Dropped | Verb::Cancel => Err(CommandError::Unknown(Cause::Dropped)),
     }
 }
@@ -223,7 +224,7 @@ pub enum CommandError {
     /// The handler answered with this error.
     #[error("the command failed: {}", String::from_utf8_lossy(.0))]
     Failed(Vec<u8>),
-    /// The handler never got the command, and never will.
+    /// The command has not run, and never will.
     #[error("the command was not run, as {0}; it is safe to send it again")]
     NotRun(Cause),
     /// The command may have run, or may still be running.
@@ -244,6 +245,9 @@ pub enum Cause {
     /// The handler got it, and dropped it without answering.
     #[error("its handler dropped it without answering")]
     Dropped,
+    /// The handler declined to run it.
+    #[error("its handler declined it")]
+    Declined,
     /// The channel ended.
     #[error(transparent)]
     Closed(Closed),

@@ -120,6 +120,15 @@ impl Command {
         self.reply(Answer::error(error))
     }
 
+    /// Tells the caller that the command was [not run](crate::CommandError::NotRun), and is safe to
+    /// send again. It never waits: if replies fill the queue, the outcome stays unknown to the caller.
+    pub fn decline(mut self) {
+        self.answered = true;
+        if self.shared.check_process().is_ok() {
+            self.shared.exchange.tell(Verb::Declined, self.id);
+        }
+    }
+
     /// [`reply`](Self::reply), but hands the command back in place of waiting.
     pub fn try_reply<'a>(self, answer: impl Into<Answer<'a>>) -> Result<(), TryReplyError> {
         self.reply_timeout(answer, Duration::ZERO)

@@ -20,11 +20,13 @@ pub(super) enum Verb {
     Dropped = 4,
     /// From the caller: nobody waits for the answer any more.
     Cancel = 5,
+    /// The handler did not run the command, and never will.
+    Declined = 6,
 }
 
 impl Verb {
-    const ALL: [Self; 5] =
-        [Self::Replied, Self::Failed, Self::Expired, Self::Dropped, Self::Cancel];
+    const ALL: [Self; 6] =
+        [Self::Replied, Self::Failed, Self::Expired, Self::Dropped, Self::Cancel, Self::Declined];
 }
 
 pub(super) fn encode(verb: Verb, id: u64, body: &[u8]) -> Payload {

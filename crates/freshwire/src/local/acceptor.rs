@@ -94,7 +94,7 @@ impl Acceptor {
             folder,
             service: ServiceInfo { name, service_type: kind, port: ticket.and_then(Ticket::port) },
             pin: ticket.and_then(Ticket::pin).map_or_else(Vec::new, |pin| pin.to_vec()),
-            token: ticket.map_or_else(Vec::new, |ticket| ticket.token().to_vec()),
+            token: ticket.map_or_else(Vec::new, |ticket| ticket.token_bytes().to_vec()),
             any_user,
             options: options.clone(),
             terms,

@@ -139,7 +139,7 @@ impl Attempt<'_> {
         has_token: bool,
     ) -> Result<&'t [u8], ConnectError> {
         let is_ours = || socket.peer_user().is_ok_and(|user| user == own_user());
-        match (ticket.pin(), ticket.token()) {
+        match (ticket.pin(), ticket.token_bytes()) {
             (Some(pinned), _) if pinned != pin => Err(ConnectError::WrongPin),
             (_, token @ [_, ..]) if has_token => Ok(token),
             (Some(_), []) if is_ours() => Ok(&[]),

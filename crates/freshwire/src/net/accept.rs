@@ -52,8 +52,12 @@ pub(crate) enum Access {
     /// Anyone.
     Public,
     /// Whoever has a token that this accepts. It runs on the driver with the endpoint locked.
-    Check(Arc<dyn Fn(&str) -> bool + Send + Sync>),
+    Check(TokenCheck),
+    /// Either of those.
+    TicketOr(TokenCheck),
 }
+
+type TokenCheck = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -61,6 +65,7 @@ impl fmt::Debug for Access {
             Self::Ticket => "Ticket",
             Self::Public => "Public",
             Self::Check(_) => "Check",
+            Self::TicketOr(_) => "TicketOr",
         })
     }
 }
@@ -91,7 +96,8 @@ impl Acceptor {
 
         let own = Certificate::self_signed(identity.key());
         let pin = own.pin().filter(|_| config.certificate.is_none());
-        let token = matches!(config.access, Access::Ticket).then(|| identity.token().to_owned());
+        let token = matches!(config.access, Access::Ticket | Access::TicketOr(_))
+            .then(|| identity.token().to_owned());
         let ticket = Ticket::new(&service.name, ticket_addresses(advertised, address), pin, token);
 
         let tls = Arc::new(config.certificate.unwrap_or(own).server_config());
@@ -210,15 +216,19 @@ impl Gate {
     }
 
     fn accepts(&self, token: &[u8]) -> bool {
-        match &self.access {
-            // Comparing hashes takes a time that says nothing of the token.
-            Access::Ticket => {
-                digest(&SHA256, token).as_ref() == digest(&SHA256, self.token.as_bytes()).as_ref()
-            }
-            Access::Public => true,
-            Access::Check(check) => str::from_utf8(token).is_ok_and(|token| {
+        // Comparing hashes takes a time that says nothing of the token.
+        let is_own =
+            || digest(&SHA256, token).as_ref() == digest(&SHA256, self.token.as_bytes()).as_ref();
+        let passes = |check: &TokenCheck| {
+            str::from_utf8(token).is_ok_and(|token| {
                 panic::catch_unwind(AssertUnwindSafe(|| check(token))).unwrap_or(false)
-            }),
+            })
+        };
+        match &self.access {
+            Access::Ticket => is_own(),
+            Access::Public => true,
+            Access::Check(check) => passes(check),
+            Access::TicketOr(check) => is_own() || passes(check),
         }
     }
 }

@@ -46,7 +46,7 @@ pub(crate) fn connect(
     let tls = tls::client_config(ticket.pin(), options.authorities.as_ref())
         .ok_or(ConnectError::NoPin)?;
     let driver = Driver::for_options(options).map_err(ConnectError::io("start the driver"))?;
-    let hello = settings::hello(options, ticket.name(), kind, ticket.token());
+    let hello = settings::hello(options, ticket.name(), kind, ticket.token_bytes());
     loop {
         let race = Arc::new(Race {
             hello: hello.clone(),

@@ -58,7 +58,7 @@ fn misbehave(driver: &Driver, ticket: &Ticket, packets: Vec<Vec<u8>>) -> Receive
 
 fn first_packet(listener: &Listener) -> Vec<u8> {
     let ticket = listener.ticket();
-    let hello = settings::hello(&Options::new(), ticket.name(), None, ticket.token());
+    let hello = settings::hello(&Options::new(), ticket.name(), None, ticket.token_bytes());
     let mut packet = Vec::new();
     let mut engine = Engine::new(Time::ZERO, Config { hello, ..Config::default() });
     assert!(engine.poll_transmit(Time::ZERO, &mut packet));

@@ -75,6 +75,9 @@ pub enum OpenError {
     /// It has all the readers that it has room for.
     #[error("the stream has no room for another reader; try again once one has left")]
     TooManyReaders,
+    /// It was opened on one channel, and so can have no other reader.
+    #[error("the stream belongs to one channel; open it with `Writer::new` to offer it to several")]
+    NotShared,
     /// The channel, or the stream that it would forward, has ended.
     #[error(transparent)]
     Ended(#[from] Ended),

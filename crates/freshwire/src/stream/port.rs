@@ -81,6 +81,16 @@ impl Port {
         }
     }
 
+    /// Ends the stream for this reader alone. Frames cannot be left to wait for it, since the pool
+    /// has buffers only for the newest.
+    pub(super) fn withdraw(&mut self, stock: &mut Stock) {
+        self.take_back(|_, _| Some(GapCause::Retracted), stock);
+        self.finish(stock);
+        if self.signal.end_quietly(Ended::Finished) {
+            stock.wakers.push(Arc::clone(&self.signal).into());
+        }
+    }
+
     #[inline(always)]
     pub(super) fn ring(&mut self, stock: &mut Stock) {
         if self.feed.ring() {

@@ -315,6 +315,20 @@ impl Producer {
         self.ports.push(port);
     }
 
+    pub(super) fn withdraw(&mut self, reader: &Arc<Signal>) {
+        let port = self.ports.iter_mut().find(|port| Arc::ptr_eq(&port.signal, reader));
+        if let Some(port) = port.filter(|port| port.is_live() && !self.is_finished) {
+            port.withdraw(&mut self.stock);
+        }
+    }
+
+    pub(super) fn ending_of(&self, reader: &Arc<Signal>) -> Option<Ended> {
+        match self.ports.iter().find(|port| Arc::ptr_eq(&port.signal, reader)) {
+            Some(port) if port.is_live() => self.check_open().err(),
+            _ => Some(reader.ended().cloned().unwrap_or(Ended::ReaderLeft)),
+        }
+    }
+
     /// Frees what readers have finished with, and lets go of those that are gone.
     pub(super) fn settle(&mut self) {
         self.ports.iter_mut().for_each(|port| port.settle(&mut self.stock));

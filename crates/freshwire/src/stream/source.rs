@@ -94,6 +94,22 @@ impl Source {
         &self.0.info
     }
 
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(self.0.audience, Audience::Many { .. })
+    }
+
+    /// Ends the stream for one of many readers.
+    pub(super) fn withdraw(&self, reader: &Attachment) {
+        visit(&self.0.producer, |producer| producer.withdraw(&reader.signal));
+    }
+
+    /// Why one of many readers gets no more frames, if it does not.
+    pub(super) fn ending_of(&self, reader: &Attachment) -> Option<Ended> {
+        let ended =
+            || self.0.producer.guest().with_mutex(|producer| producer.ending_of(&reader.signal));
+        reader.signal.ended().cloned().or_else(ended)
+    }
+
     /// Makes the peer of `link` a reader, from the next frame on, until the channel ends.
     pub(crate) fn offer(&self, link: &dyn Link) -> Result<Attachment, OpenError> {
         if let Status::Closed(closed) = link.status() {

@@ -11,14 +11,14 @@ use freshwire_proto::Time;
 
 use super::outlet::refuse;
 use super::{
-    Audience, Buffer, Config, Ended, FlushError, Frame, Gap, Info, Memory, OpenError, Outlet,
-    Patience, Piece, PublishError, Signal, Source, WriteError, WriterStats,
+    Audience, Buffer, Config, Ended, FlushError, Frame, Gap, Info, Memory, Offer, OpenError,
+    Outlet, Patience, Piece, PublishError, Signal, Source, WriteError, WriterStats,
 };
 use crate::fork::{Guarded, ProcessBound};
 use crate::shared::Shared;
 use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
-use crate::{Driver, Options, WaitSet, Waitable, clock};
+use crate::{Driver, Options, Sender, WaitSet, Waitable, clock};
 
 /// Finds the signal of a reader that the writer has to wait for.
 type Obstacle = fn(&mut Outlet) -> Option<Arc<Signal>>;
@@ -41,7 +41,27 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(outlet: Outlet, patience: Patience) -> Self {
+    /// Opens a stream that has no reader until it is [offered](Self::offer) to channels, which then
+    /// share its buffers as a publisher's subscribers do. `options` name its memory, its driver and
+    /// its spin, so pass those of the channels.
+    pub fn new(config: &Config, options: &Options) -> Result<Self, OpenError> {
+        options.check()?;
+        let driver = Driver::for_options(options).map_err(OpenError::io("start the driver"))?;
+        Self::for_many(config, options, &driver)
+    }
+
+    /// Makes the peer of `channel` a reader from the next frame on, until the [`Offer`] is dropped.
+    /// On a redialling channel that lasts for one connection. This never waits.
+    pub fn offer(&self, channel: &Sender) -> Result<Offer, OpenError> {
+        self.check_process()?;
+        let source = self.source();
+        if !source.is_shared() {
+            return Err(OpenError::NotShared);
+        }
+        Ok(Offer::new(source.downgrade(), source.offer(&**channel.connection()?.link)?))
+    }
+
+    pub(crate) fn with_outlet(outlet: Outlet, patience: Patience) -> Self {
         Self { outlet: ProcessBound::new(outlet), patience, membership: None }
     }
 
@@ -50,10 +70,10 @@ impl Writer {
         let audience = Audience::One { holds: channel.link.stream_holds(&config.info) };
         let outlet = Outlet::new(config, audience, channel.streams.memory())?;
         outlet.source().offer(&**channel.link)?;
-        Ok(Self::new(outlet, Patience::of_channel(channel)))
+        Ok(Self::with_outlet(outlet, Patience::of_channel(channel)))
     }
 
-    /// A publisher's stream, which has no reader until its [`source`](Self::source) gets one.
+    /// A stream for many, which has no reader until its [`source`](Self::source) gets one.
     pub(crate) fn for_many(
         config: &Config,
         options: &Options,
@@ -63,7 +83,7 @@ impl Writer {
         let most_holds = (MOST_HELD_BYTES / config.info.frame_bytes.max(1)).min(MOST_HELD_FRAMES);
         let memory = options.stream_memory.clone().unwrap_or_else(Memory::of_process);
         let outlet = Outlet::new(config, Audience::Many { most_holds }, memory)?;
-        Ok(Self::new(outlet, Patience::new(driver, options.spin, None)))
+        Ok(Self::with_outlet(outlet, Patience::new(driver, options.spin, None)))
     }
 
     pub(crate) fn source(&self) -> &Source {

@@ -14,6 +14,7 @@ on_every_path!(
     an_expired_command_is_never_handed_over_but_keeps_its_pin,
     an_unanswered_command_ends_as_unknown_at_its_deadline,
     a_dropped_command_ends_at_once,
+    a_declined_command_is_safe_to_send_again,
     the_handler_sees_that_the_caller_gave_up,
     a_command_cancelled_before_it_is_read_never_runs,
     an_open_command_ends_when_the_channel_does,
@@ -255,4 +256,11 @@ fn a_task_is_woken_by_its_commands_deadline(rig: &Rig) {
     let (mut a, mut b) = rig.pair();
     let (call, _command) = brief_command(&mut a, &mut b);
     assert_eq!(rig.block_on(call).unwrap_err(), CommandError::Unknown(Cause::Deadline));
+}
+
+fn a_declined_command_is_safe_to_send_again(rig: &Rig) {
+    let (mut a, mut b) = rig.pair();
+    let call = a.command("home", PATIENCE).unwrap();
+    next_command(&mut b).decline();
+    assert_eq!(call.wait().unwrap_err(), CommandError::NotRun(Cause::Declined));
 }

@@ -236,7 +236,26 @@ fn a_listener_can_check_tokens_itself_or_be_public() {
 
     let public = on_loopback(&unique_name()).public().bind().unwrap();
     assert!(!public.ticket().to_string().contains("token="));
+    assert_eq!(public.ticket().token(), None);
     connect(public.ticket()).unwrap();
+}
+
+#[test]
+fn a_listener_can_admit_further_tokens_beside_its_own() {
+    let listener =
+        on_loopback(&unique_name()).also_admit(|token| token == "sesame").bind().unwrap();
+    let (own, guests) = (listener.ticket(), listener.ticket().with_token("sesame").unwrap());
+    assert!(own.to_string().contains(&format!("token={}", own.token().unwrap())));
+    assert_eq!(guests.token(), Some("sesame"));
+    for path in [None, Some(Path::Network)] {
+        let connect = |ticket| Channel::builder(ticket).path(path).timeout(PATIENCE).connect();
+        connect(own.clone()).unwrap();
+        connect(guests.clone()).unwrap();
+        assert!(matches!(
+            connect(own.with_token("barley").unwrap()),
+            Err(ConnectError::WrongToken)
+        ));
+    }
 }
 
 #[test]

@@ -17,7 +17,11 @@ on_every_path!(
     a_sender_that_waits_for_room_is_released_by_the_close,
 );
 
-on_clean_paths!(an_abort_tells_the_peer_why, closing_succeeds_after_a_peer_that_read_all_has_left);
+on_clean_paths!(
+    an_abort_tells_the_peer_why,
+    a_peer_can_be_closed_as_lagged,
+    closing_succeeds_after_a_peer_that_read_all_has_left,
+);
 
 fn what_was_flushed_can_be_read_whatever_becomes_of_the_sender(rig: &Rig) {
     let (mut a, mut b) = rig.pair();
@@ -150,4 +154,11 @@ fn an_abort_tells_the_peer_why(rig: &Rig) {
     let closed = ending(&mut b);
     assert!(!closed.is_clean());
     assert!(closed.to_string().contains("the motor overheated"), "{closed}");
+}
+
+fn a_peer_can_be_closed_as_lagged(rig: &Rig) {
+    let (hub, mut member) = rig.pair();
+    hub.abort_lagged();
+    assert_eq!(ending(&mut member).reason(), &CloseReason::Lagged);
+    assert_eq!(hub.closed().unwrap().reason(), &CloseReason::Lagged);
 }

@@ -11,6 +11,7 @@ use crate::rig::*;
 
 on_every_path!(
     a_timeout_returns_nothing_and_not_early,
+    the_clock_follows_the_time_that_passes,
     tasks_stream_through_a_small_queue,
     a_dropped_future_loses_nothing_and_sends_nothing,
     a_wait_set_reports_members_until_they_are_drained,
@@ -243,4 +244,39 @@ fn a_spinning_reader_misses_no_wake_up(rig: &Rig) {
     }
     drop(a);
     echo.join().unwrap();
+}
+
+fn the_clock_follows_the_time_that_passes(rig: &Rig) {
+    let (start, before) = (freshwire::now(), rig.elapsed());
+    rig.sleep(ms(20));
+    let passed = rig.elapsed() - before;
+    assert!(freshwire::now() - start + ms(1) >= passed.max(ms(20)));
+}
+
+#[test]
+fn a_wait_sets_waker_reports_its_token_once() {
+    let set = WaitSet::new();
+    let is_readable = || {
+        let mut polled = [PollFd::from_borrowed_fd(set.descriptor().unwrap(), PollFlags::IN)];
+        poll(&mut polled, Some(&Timespec::default())).unwrap() == 1
+    };
+    let waker = set.waker(7);
+    assert!(!is_readable());
+    waker.wake_by_ref();
+    waker.wake_by_ref();
+    assert!(is_readable());
+    assert_eq!((set.try_wait(), is_readable(), set.try_wait()), (vec![7], false, vec![]));
+
+    thread::scope(|scope| {
+        scope.spawn(|| waker.wake_by_ref());
+        assert_eq!(promptly(|| set.wait_timeout(PATIENCE)), [7]);
+    });
+
+    let (_peer, mut member) = Rig::new(Setup::Local).pair();
+    set.insert(7, &mut member);
+    waker.wake_by_ref();
+    assert_eq!((set.try_wait(), is_readable()), (vec![7], true));
+    assert!(member.try_recv().unwrap().is_none() && !is_readable());
+    drop(set);
+    waker.wake();
 }

@@ -7,6 +7,7 @@ mod flow;
 mod gaps;
 mod memory;
 mod model;
+mod offers;
 mod refusals;
 pub(crate) mod stages;
 
