@@ -1,0 +1,15 @@
+# The root workspace: format, lints, documentation and tests.
+
+build() {
+  step "rust: format and lints"
+  cargo fmt --all --check
+  cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+  step "rust: documentation"
+  RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --all-features -p freshwire
+  step "rust: build"
+  build_workspace
+}
+
+check() {
+  cargo test --locked --workspace --all-features
+}
