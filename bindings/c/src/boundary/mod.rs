@@ -1,0 +1,16 @@
+//! What every entry point is made of. Nothing here appears in the header.
+
+#![deny(unsafe_op_in_unsafe_fn)]
+
+mod error;
+mod handle;
+mod pointer;
+mod time;
+
+pub(crate) use error::{Error, Result, bad_argument, entry, fail, last_error, note};
+pub(crate) use handle::{Guard, Id, Object, Side, Type};
+pub(crate) use pointer::{
+    Out, Record, Records, optional_text, read, required, slice, text, write_all, write_bytes,
+    write_text,
+};
+pub(crate) use time::{LONG_TURN, SHORT_TURN, duration, nanos, poll, remaining, unless_zero, wait};
