@@ -1,5 +1,6 @@
 //! The local path beside the limits of the machine: a plain ring, a bare futex and a Unix socket.
 
+mod c_library;
 mod channel;
 #[cfg(feature = "iceoryx2")]
 mod iceoryx;
@@ -14,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use freshwire_bench::harness::{self, Cores, Figure, Partner, Samples, Table, Unit};
 
+use c_library::FromC;
 use channel::{Channel, Events, Expiring, State};
 use ring::{BACK_OFF, Ring, SLEEP, SPIN};
 
@@ -53,6 +55,10 @@ enum Test {
     Blocking,
     /// Messages a second, one way
     Rate,
+    /// Round trips from C beside those from Rust, with both sides polling
+    CSpinning,
+    /// The same, with both sides sleeping
+    CBlocking,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,6 +95,8 @@ impl Test {
             Self::Spinning => Table::new("round trip, spinning", Unit::Nanoseconds),
             Self::Blocking => Table::new("round trip, blocking", Unit::Nanoseconds),
             Self::Rate => Table::new("messages a second", Unit::PerSecond),
+            Self::CSpinning => Table::new("round trip from C, spinning", Unit::Nanoseconds),
+            Self::CBlocking => Table::new("round trip from C, blocking", Unit::Nanoseconds),
         }
     }
 
@@ -108,6 +116,14 @@ impl Test {
                 Contender::of::<Channel<Events, false>>("Freshwire events"),
                 Contender::of::<Channel<State<1>, false>>("Freshwire state"),
                 Contender::of::<socket::Socket>("Unix socket"),
+            ],
+            Self::CSpinning => vec![
+                Contender::of::<Channel<Events, true>>("events from Rust"),
+                Contender::of::<FromC<true>>("events from C"),
+            ],
+            Self::CBlocking => vec![
+                Contender::of::<Channel<Events, false>>("events from Rust"),
+                Contender::of::<FromC<false>>("events from C"),
             ],
             Self::Rate => vec![
                 Contender::of::<Ring<SPIN>>("plain ring"),
@@ -150,6 +166,9 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(place) = &args.partner {
         let contender = tests[0].contenders().into_iter().find(|it| it.name == args.only);
         return (contender.context("no such contender")?.partner)(place, tests[0]);
+    }
+    if tests.iter().any(|test| matches!(test, Test::CSpinning | Test::CBlocking)) {
+        c_library::build()?;
     }
     let (cores, duration) = (Cores::find()?, Duration::from_millis(args.millis));
     harness::pin(cores.ours)?;

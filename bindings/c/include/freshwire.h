@@ -15,6 +15,7 @@
 //          publisher, listener or wait set has a sending and a receiving side, which do not wait
 //          for each other. A call that waits lets others in every 2 ms if it waits to send, and
 //          every 100 ms if it waits to receive. No function is safe in a signal handler.
+// Fork     In the child every old handle is bad, and what it had lent is gone. New ones work.
 
 #ifndef FRESHWIRE_H
 #define FRESHWIRE_H
@@ -360,7 +361,7 @@ typedef struct freshwire_message {
     // A FRESHWIRE_KIND_ constant. Ignore kinds that you do not know.
     uint32_t kind;
     uint32_t lane;
-    // The bytes, with no alignment and no NUL.
+    // The bytes, with no alignment and no NUL. Never null.
     const void *data;
     size_t len;
     struct freshwire_key key;
@@ -951,6 +952,10 @@ freshwire_status freshwire_command_fail(struct freshwire_command *command,
                                         size_t len,
                                         int64_t timeout_ns);
 
+// Frees a command that was not begun, and tells the caller FRESHWIRE_COMMAND_NOT_RUN.
+// Threads: any, in turn.
+freshwire_status freshwire_command_decline(struct freshwire_command *command);
+
 // Describes a command. A long task asks now and then whether it is cancelled.
 // Threads: any, in turn.
 freshwire_status freshwire_command_get_info(struct freshwire_command *command,
@@ -1013,7 +1018,7 @@ freshwire_status freshwire_wait_set_wait(struct freshwire_wait_set *set,
                                          int64_t timeout_ns);
 
 // Gives a file descriptor that is readable while any member is ready, for another event loop.
-// Only poll it, then wait with a timeout of 0. It closes when the set and its members are freed.
+// Only poll it, then wait with a timeout of 0. It closes with the set.
 // Threads: any, also during a wait.
 freshwire_status freshwire_wait_set_descriptor(struct freshwire_wait_set *set, int *descriptor);
 
@@ -1339,6 +1344,13 @@ freshwire_status freshwire_ticket(freshwire_handle *server,
 // Checks a ticket, and gives its service's name and the port of its first address.
 // Threads: any.
 freshwire_status freshwire_ticket_parse(const char *ticket, struct freshwire_service *service);
+
+// Writes a ticket's token, which is empty if it has none.
+// Threads: any.
+freshwire_status freshwire_ticket_token(const char *ticket,
+                                        char *buffer,
+                                        size_t capacity,
+                                        size_t *needed);
 
 // Writes a ticket for the same service, reached at `address` alone: through a tunnel, say.
 // Threads: any.

@@ -157,6 +157,18 @@ pub unsafe extern "C" fn freshwire_command_fail(
     })
 }
 
+/// Frees a command that was not begun, and tells the caller FRESHWIRE_COMMAND_NOT_RUN.
+/// Threads: any, in turn.
+#[unsafe(no_mangle)]
+pub extern "C" fn freshwire_command_decline(command: *mut Command) -> Status {
+    entry(|| {
+        let id = Id::of(command);
+        id.lock::<Command>()?.0.take().ok_or_else(|| id.refuse(&[]))?.decline();
+        let _ = id.free();
+        Ok(())
+    })
+}
+
 fn answer(id: Id, answer: Answer, timeout_ns: i64) -> Result {
     let outcome = wait(timeout_ns, SHORT_TURN, |turn, _| {
         let mut handle = id.lock::<Command>()?;

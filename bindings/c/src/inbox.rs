@@ -171,10 +171,11 @@ impl Inbox {
             return Err(error);
         }
         let mut message = self.lend(0)?;
-        message.data = buffer;
-        // An empty name must not become null, which would make it a number.
+        // With no buffer both are empty, but must not become null.
+        let copy: *const c_void = if buffer.is_null() { c"".as_ptr().cast() } else { buffer };
+        message.data = copy;
         if !key.name.is_null() {
-            message.key.name = if buffer.is_null() { c"".as_ptr() } else { buffer.add(len).cast() };
+            message.key.name = copy.byte_add(len).cast();
         }
         out.put(message);
         Ok(())

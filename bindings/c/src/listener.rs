@@ -2,10 +2,9 @@
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use freshwire::{Certificate, ListenerBuilder, Ticket};
-use parking_lot::Mutex;
 
 use crate::boundary::*;
 use crate::channel::{self, Channel};
@@ -80,15 +79,16 @@ impl TokenCheck {
     fn install(&self, builder: ListenerBuilder) -> ListenerBuilder {
         let check = Arc::clone(&self.0);
         builder.check_token(move |token| {
-            CString::new(token)
-                .is_ok_and(|token| check.lock().as_ref().is_some_and(|it| it(&token)))
+            CString::new(token).is_ok_and(|token| {
+                check.lock().is_ok_and(|check| check.as_ref().is_some_and(|it| it(&token)))
+            })
         })
     }
 }
 
 impl Drop for TokenCheck {
     fn drop(&mut self) {
-        self.0.lock().take();
+        let _ = self.0.lock().map(|mut check| check.take());
     }
 }
 

@@ -42,6 +42,8 @@ pub const KIND_JOINED: u32 = 14;
 /// A subscriber's channel has ended. `data` says why, in words.
 pub const KIND_LEFT: u32 = 15;
 
+const KIND_UNKNOWN: u32 = 0;
+
 /// Something that the peer sent, or a notice about it. Fields that its kind lacks are zero.
 /// Its pointers and handles are lent until the next receive on the same handle, or its free.
 #[repr(C)]
@@ -50,7 +52,7 @@ pub struct Message {
     /// A FRESHWIRE_KIND_ constant. Ignore kinds that you do not know.
     pub(crate) kind: u32,
     pub(crate) lane: u32,
-    /// The bytes, with no alignment and no NUL.
+    /// The bytes, with no alignment and no NUL. Never null.
     pub(crate) data: *const c_void,
     pub(crate) len: usize,
     pub(crate) key: Key,
@@ -77,7 +79,7 @@ unsafe impl Record for Message {}
 impl Message {
     #[inline(always)]
     pub(crate) fn notice(kind: u32) -> Self {
-        Self { kind, remaining_ns: FOREVER, ..Self::zeroed() }
+        Self { kind, data: c"".as_ptr().cast(), remaining_ns: FOREVER, ..Self::zeroed() }
     }
 
     #[inline(always)]
@@ -142,7 +144,7 @@ impl Message {
             From::Synced => Self::notice(KIND_SYNCED),
             From::Unreachable => Self::notice(KIND_UNREACHABLE),
             From::Reachable => Self::notice(KIND_REACHABLE),
-            _ => Self::zeroed(),
+            _ => Self::notice(KIND_UNKNOWN),
         }
     }
 }

@@ -1,10 +1,9 @@
 //! One to many.
 
 use std::ffi::{c_char, c_void};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use freshwire::{PublisherLane, SubscriberId};
-use parking_lot::RwLock;
 
 use crate::boundary::*;
 use crate::inbox::{Inbox, Source};
@@ -13,7 +12,18 @@ use crate::send::{Parcel, SendOptions};
 use crate::status::{NOT_FOUND, Status};
 
 /// Both sides of a handle have it. Only joining a wait set needs the write lock.
-pub(crate) type SharedPublisher = Arc<RwLock<freshwire::Publisher>>;
+#[derive(Clone)]
+pub(crate) struct SharedPublisher(Arc<RwLock<freshwire::Publisher>>);
+
+impl SharedPublisher {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, freshwire::Publisher> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn write(&self) -> RwLockWriteGuard<'_, freshwire::Publisher> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// Sends state, events and frames to any number of subscribers, which are ordinary channels.
 /// It sends on lane 0, and never waits for a subscriber.
@@ -62,8 +72,8 @@ pub unsafe extern "C" fn freshwire_publisher_bind(
             publisher.start();
         }
         let lane_zero = PublisherLane::clone(&publisher);
-        let shared = Arc::new(RwLock::new(publisher));
-        let inbox = Inbox::new(Source::Publisher(Arc::clone(&shared)));
+        let shared = SharedPublisher(Arc::new(RwLock::new(publisher)));
+        let inbox = Inbox::new(Source::Publisher(shared.clone()));
         let main = Publisher { lane_zero, shared, _token_check: token_check };
         out.put(Id::with_sides(Type::Publisher, main, inbox)?.pointer());
         Ok(())

@@ -72,6 +72,18 @@ pub unsafe extern "C" fn freshwire_ticket_parse(
     })
 }
 
+/// Writes a ticket's token, which is empty if it has none.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn freshwire_ticket_token(
+    ticket: *const c_char,
+    buffer: *mut c_char,
+    capacity: usize,
+    needed: *mut usize,
+) -> Status {
+    entry(|| write_text(parse(ticket)?.token().unwrap_or_default(), buffer, capacity, needed))
+}
+
 /// Writes a ticket for the same service, reached at `address` alone: through a tunnel, say.
 /// Threads: any.
 #[unsafe(no_mangle)]

@@ -141,7 +141,7 @@ pub unsafe extern "C" fn freshwire_wait_set_wait(
 }
 
 /// Gives a file descriptor that is readable while any member is ready, for another event loop.
-/// Only poll it, then wait with a timeout of 0. It closes when the set and its members are freed.
+/// Only poll it, then wait with a timeout of 0. It closes with the set.
 /// Threads: any, also during a wait.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_wait_set_descriptor(

@@ -1,48 +1,14 @@
-//! Handles. C sees a pointer, but it is a number that is looked up here and never followed:
-//!
-//! ```text
-//! | generation: 32 | slot: 24 | 0 | type: 7 |
-//! ```
-//!
-//! Slots are never unmapped and a number is never given out twice, so any value can be checked.
-//! A slot has two sides, each with a lock and an object, so that one thread can send while another
-//! waits to receive. One compare-and-swap checks the handle and takes the lock; a plain store gives
-//! it back, which keeps the caller from waiting for its writes to shared memory.
+//! Handles. C sees a pointer, but it is a number that is looked up and never followed.
 
 use std::any::Any;
-use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::Duration;
-use std::{hint, ptr, thread};
+use std::ptr;
 
-use parking_lot::Mutex;
-
-use super::{Error, Result, fail};
-use crate::status::{BAD_HANDLE, LIMIT};
+use super::slots::{self, Held, TYPE_MASK};
+use super::{Error, Result, fail, fork};
+use crate::status::BAD_HANDLE;
 
 const _: () = assert!(usize::BITS == u64::BITS, "handles need 64-bit pointers");
-
-const LOCKED: u64 = 1 << 7;
-const TYPE_MASK: u64 = LOCKED - 1;
-const SLOT_SHIFT: u32 = 8;
-const GENERATION_SHIFT: u32 = 32;
-const VACANT: u64 = 0;
-
-const CHUNK_SLOTS: usize = 256;
-const CHUNKS: usize = 4096;
-
-/// A thread that waits for a lock spins this often, and then naps, so that a real-time thread
-/// lets the holder finish.
-const SPINS: u32 = 200;
-const NAP: Duration = Duration::from_micros(50);
-/// How many naps a newcomer gives those who were there first.
-const COURTESY_NAPS: u32 = 20;
-
-static TABLE: [OnceLock<Box<[Slot; CHUNK_SLOTS]>>; CHUNKS] = [const { OnceLock::new() }; CHUNKS];
-static SPARE: Mutex<Spare> = Mutex::new(Spare { freed: Vec::new(), slots_used: 0 });
 
 macro_rules! types {
     ($($name:ident $text:literal,)*) => {
@@ -89,33 +55,6 @@ pub(crate) trait Object: Any + Send {
     const SIDE: Side = Side::Main;
 }
 
-type Boxed = Box<dyn Any + Send>;
-
-#[derive(Default)]
-struct Slot([Cell; 2]);
-
-/// On a cache line of its own, as the two sides belong to different threads.
-#[derive(Default)]
-#[repr(align(64))]
-struct Cell {
-    /// The handle, with [`LOCKED`] while a call has it, or [`VACANT`].
-    word: AtomicU64,
-    contenders: AtomicU32,
-    /// The handle, while the library still means to free it.
-    lent: AtomicU64,
-    object: UnsafeCell<Option<Boxed>>,
-}
-
-// SAFETY: the object is `Send`, and is reached only by the thread that has locked `word`, or that
-// has taken the vacant slot out of `SPARE`.
-unsafe impl Sync for Cell {}
-
-struct Spare {
-    /// The next number of each freed slot, without a type.
-    freed: Vec<u64>,
-    slots_used: usize,
-}
-
 /// A handle, or whatever C has passed as one.
 #[derive(Clone, Copy)]
 pub(crate) struct Id(u64);
@@ -131,31 +70,16 @@ impl Id {
     }
 
     pub(crate) fn new(of_type: Type, object: impl Object) -> Result<Self> {
-        Self::occupy(of_type, [Some(Box::new(object)), None])
+        slots::occupy(of_type as u64, [Some(Box::new(object)), None]).map(Self)
     }
 
     pub(crate) fn with_sides(of_type: Type, main: impl Object, other: impl Object) -> Result<Self> {
-        Self::occupy(of_type, [Some(Box::new(main)), Some(Box::new(other))])
-    }
-
-    fn occupy(of_type: Type, objects: [Option<Boxed>; 2]) -> Result<Self> {
-        let id = Self(SPARE.lock().take()? | of_type as u64);
-        let new_chunk = || Box::new(std::array::from_fn(|_| Slot::default()));
-        let slot =
-            &TABLE[id.index() / CHUNK_SLOTS].get_or_init(new_chunk)[id.index() % CHUNK_SLOTS];
-        // The main side comes last, as whoever can lock that may free both.
-        for (cell, object) in slot.0.iter().zip(objects).rev().filter(|(_, it)| it.is_some()) {
-            // SAFETY: the slot is vacant, so nobody can lock it, and `SPARE` gave it to us alone.
-            unsafe { *cell.object.get() = object };
-            // Release: pairs with `Cell::try_lock`.
-            cell.word.store(id.0, Release);
-        }
-        Ok(id)
+        slots::occupy(of_type as u64, [Some(Box::new(main)), Some(Box::new(other))]).map(Self)
     }
 
     #[inline(always)]
     pub(crate) fn is(self, of_type: Type) -> bool {
-        self.0 & (TYPE_MASK | LOCKED) == of_type as u64
+        self.0 & TYPE_MASK == of_type as u64
     }
 
     /// Checks the handle, and waits for its turn at the side that holds `T`.
@@ -165,11 +89,9 @@ impl Id {
         if !T::TYPES.iter().any(|&of_type| self.is(of_type)) {
             return Err(self.refuse(T::TYPES));
         }
-        let held = self.hold(T::SIDE).ok_or_else(|| self.refuse(T::TYPES))?;
-        // SAFETY: we hold the lock.
-        let object = unsafe { &mut *held.cell.object.get() };
-        let object = object.as_mut().and_then(|object| object.downcast_mut::<T>());
-        let object = object.ok_or_else(|| self.refuse(T::TYPES))?;
+        let mut held = self.hold(T::SIDE).ok_or_else(|| self.refuse(T::TYPES))?;
+        let object = held.object().as_mut().and_then(|object| object.downcast_mut::<T>());
+        let object: *mut T = object.ok_or_else(|| self.refuse(T::TYPES))?;
         Ok(Guard { object, _held: held })
     }
 
@@ -177,46 +99,47 @@ impl Id {
     pub(crate) fn free(self) -> Result {
         let main = self.hold(Side::Main).ok_or_else(|| self.refuse(&[]))?.vacate();
         let other = self.hold(Side::Receiving).map(Held::vacate);
-        // A slot that has run out of generations is retired.
-        if let Some(next) = (self.0 & !TYPE_MASK).checked_add(1 << GENERATION_SHIFT) {
-            SPARE.lock().freed.push(next);
-        }
+        slots::recycle(self.0);
         drop((main, other));
         Ok(())
     }
 
     /// Lets [`recall`](Self::recall) free it, unless it is [kept](Self::keep) first.
     pub(crate) fn lend(self) {
-        if let Some(cell) = self.cell(Side::Main) {
-            cell.lent.store(self.0, Relaxed);
-        }
+        slots::cell(self.0, Side::Main).inspect(|cell| cell.lend(self.0));
     }
 
     pub(crate) fn keep(self) -> Result {
-        let held = self.hold(Side::Main).ok_or_else(|| self.refuse(&[]))?;
-        held.cell.lent.store(VACANT, Relaxed);
+        let _live = self.hold(Side::Main).ok_or_else(|| self.refuse(&[]))?;
+        self.end_loan();
         Ok(())
     }
 
     pub(crate) fn recall(self) {
-        let end_loan = |cell: &Cell| cell.lent.compare_exchange(self.0, VACANT, Relaxed, Relaxed);
-        if self.cell(Side::Main).is_some_and(|cell| end_loan(cell).is_ok()) {
+        if self.end_loan() {
             let _ = self.free();
         }
+    }
+
+    fn end_loan(self) -> bool {
+        slots::cell(self.0, Side::Main).is_some_and(|cell| cell.end_loan(self.0))
     }
 
     /// Says why it is not a live handle of one of the types `wanted`, or of any if none is given.
     #[cold]
     pub(crate) fn refuse(self, wanted: &[Type]) -> Error {
-        let is_live =
-            self.cell(Side::Main).is_some_and(|it| it.word.load(Relaxed) & !LOCKED == self.0);
+        let is_live = slots::cell(self.0, Side::Main).is_some_and(|cell| cell.has(self.0));
         let is_wanted = wanted.is_empty() || wanted.iter().any(|&of_type| self.is(of_type));
-        let why = if self.0 == VACANT {
+        let why = if self.0 == 0 {
             "the handle is null; check the status of the call that should have made it".into()
         } else if is_live && !is_wanted {
             let wanted: Vec<_> = wanted.iter().map(|&it| TYPE_NAMES[it as usize]).collect();
             let found = TYPE_NAMES[(self.0 & TYPE_MASK) as usize];
             format!("the handle is {found}, but this call takes {}", wanted.join(" or "))
+        } else if fork::has_forked() {
+            "the handle has been freed, or belongs to the process that forked this one; open a \
+             new one here"
+                .into()
         } else if self.is(Type::Command) || self.is(Type::Reader) {
             "the handle has been freed; to use a message's command or reader past the next \
              receive, call freshwire_keep"
@@ -228,91 +151,8 @@ impl Id {
     }
 
     #[inline(always)]
-    fn index(self) -> usize {
-        (self.0 as u32 >> SLOT_SHIFT) as usize
-    }
-
-    #[inline(always)]
-    fn cell(self, side: Side) -> Option<&'static Cell> {
-        let chunk = TABLE.get(self.index() / CHUNK_SLOTS)?.get()?;
-        let could_be_live = self.0 != VACANT && self.0 & LOCKED == 0;
-        could_be_live.then(|| &chunk[self.index() % CHUNK_SLOTS].0[side as usize])
-    }
-
-    #[inline(always)]
     fn hold(self, side: Side) -> Option<Held> {
-        let cell = self.cell(side)?;
-        let is_ours = cell.contenders.load(Relaxed) == 0 && cell.try_lock(self);
-        (is_ours || cell.contend(self)).then(|| Held { cell, id: self })
-    }
-}
-
-impl Spare {
-    fn take(&mut self) -> Result<u64> {
-        if let Some(number) = self.freed.pop() {
-            return Ok(number);
-        }
-        if self.slots_used == CHUNKS * CHUNK_SLOTS {
-            let used = self.slots_used;
-            return Err(fail(LIMIT, format_args!("{used} handles are open; free some")));
-        }
-        self.slots_used += 1;
-        Ok(1 << GENERATION_SHIFT | (self.slots_used as u64 - 1) << SLOT_SHIFT)
-    }
-}
-
-impl Cell {
-    #[inline(always)]
-    fn try_lock(&self, id: Id) -> bool {
-        // Acquire: pairs with `Held::drop` and `Id::occupy`.
-        self.word.compare_exchange(id.0, id.0 | LOCKED, Acquire, Relaxed).is_ok()
-    }
-
-    /// Returns whether it got the lock; if not, the handle is not live.
-    #[cold]
-    fn contend(&self, id: Id) -> bool {
-        let pause = |tries| if tries < SPINS { hint::spin_loop() } else { thread::sleep(NAP) };
-        // Without this, a thread that waits in a loop would never let another in.
-        let others_are_due =
-            || self.contenders.load(Relaxed) > 0 && self.word.load(Relaxed) == id.0;
-        (0..SPINS + COURTESY_NAPS).take_while(|_| others_are_due()).for_each(pause);
-
-        self.contenders.fetch_add(1, Relaxed);
-        let mut tries = 0;
-        let is_ours = loop {
-            match self.word.load(Relaxed) {
-                word if word & !LOCKED != id.0 => break false,
-                word if word == id.0 && self.try_lock(id) => break true,
-                _ => pause(tries),
-            }
-            tries = tries.saturating_add(1);
-        };
-        self.contenders.fetch_sub(1, Relaxed);
-        is_ours
-    }
-}
-
-/// The lock of one side.
-struct Held {
-    cell: &'static Cell,
-    /// What the word becomes again.
-    id: Id,
-}
-
-impl Held {
-    fn vacate(mut self) -> Option<Boxed> {
-        self.id = Id(VACANT);
-        self.cell.lent.store(VACANT, Relaxed);
-        // SAFETY: we hold the lock.
-        unsafe { &mut *self.cell.object.get() }.take()
-    }
-}
-
-impl Drop for Held {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // Release: pairs with `Cell::try_lock`.
-        self.cell.word.store(self.id.0, Release);
+        slots::cell(self.0, side)?.hold(self.0)
     }
 }
 

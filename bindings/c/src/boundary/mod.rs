@@ -3,8 +3,10 @@
 #![deny(unsafe_op_in_unsafe_fn)]
 
 mod error;
+mod fork;
 mod handle;
 mod pointer;
+mod slots;
 mod time;
 
 pub(crate) use error::{Error, Result, bad_argument, entry, fail, last_error, note};

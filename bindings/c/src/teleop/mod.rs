@@ -40,7 +40,7 @@ fn no_sample() -> Error {
 /// Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn freshwire_now() -> i64 {
-    nanos(ORIGIN.elapsed())
+    nanos(freshwire::now())
 }
 
 /// Makes a deadband, interpolator, reckoner or predictor forget its samples: for a new peer, after
