@@ -1,0 +1,142 @@
+"""Messaging for programs that must act on the present.
+
+Data that has become obsolete is dropped wherever it waits, data that has not is never lost, and
+the two stay consistent. A `Channel` joins two tasks, both ways: through shared memory on one host,
+and through encrypted UDP between hosts. Start with `Listener` and `connect`.
+
+All times are in seconds. A call that waits releases the GIL, can be interrupted with Ctrl-C, and
+has an `_async` form for asyncio.
+"""
+
+from typing import TypeAlias as _TypeAlias
+
+from . import _native, stream, teleop
+from ._errors import (
+    AccessError,
+    BindError,
+    ClosedError,
+    CommandError,
+    CommandFailedError,
+    CommandNotRunError,
+    CommandUnknownError,
+    ConnectError,
+    ForkError,
+    FreshwireError,
+    FullError,
+    InvalidError,
+    LimitError,
+    NotFoundError,
+    StreamEndedError,
+    TimeoutError,
+    ViewError,
+)
+from ._mirror import Mirror
+from ._native import (
+    MAX_LOSSY_BYTES,
+    MAX_NAME_BYTES,
+    Call,
+    Channel,
+    Command,
+    Event,
+    Lane,
+    LaneClosed,
+    Listener,
+    Lossy,
+    Publisher,
+    PublisherLane,
+    Removed,
+    Reset,
+    Stale,
+    State,
+    SubscriberId,
+    Ticket,
+    WaitSet,
+    connect,
+    connect_async,
+    gather,
+    services,
+)
+from ._options import Options
+from ._records import (
+    Joined,
+    Key,
+    LaneStats,
+    Left,
+    Limits,
+    Message,
+    Path,
+    Priority,
+    Reachable,
+    Received,
+    ServiceInfo,
+    Stats,
+    Synced,
+    Unreachable,
+)
+
+Activity: _TypeAlias = Joined | Received | Left
+"""What a publisher hears of its subscribers."""
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "AccessError",
+    "Activity",
+    "BindError",
+    "Call",
+    "Channel",
+    "ClosedError",
+    "Command",
+    "CommandError",
+    "CommandFailedError",
+    "CommandNotRunError",
+    "CommandUnknownError",
+    "ConnectError",
+    "Event",
+    "ForkError",
+    "FreshwireError",
+    "FullError",
+    "InvalidError",
+    "Joined",
+    "Key",
+    "Lane",
+    "LaneClosed",
+    "LaneStats",
+    "Left",
+    "LimitError",
+    "Limits",
+    "Listener",
+    "Lossy",
+    "MAX_LOSSY_BYTES",
+    "MAX_NAME_BYTES",
+    "Message",
+    "Mirror",
+    "NotFoundError",
+    "Options",
+    "Path",
+    "Priority",
+    "Publisher",
+    "PublisherLane",
+    "Reachable",
+    "Received",
+    "Removed",
+    "Reset",
+    "ServiceInfo",
+    "Stale",
+    "State",
+    "Stats",
+    "StreamEndedError",
+    "SubscriberId",
+    "Synced",
+    "Ticket",
+    "TimeoutError",
+    "Unreachable",
+    "ViewError",
+    "WaitSet",
+    "connect",
+    "connect_async",
+    "gather",
+    "services",
+    "stream",
+    "teleop",
+]
