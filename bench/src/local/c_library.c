@@ -2,6 +2,9 @@
 
 #include <freshwire.h>
 
+// As in mod.rs.
+enum { MESSAGE_BYTES = 76 };
+
 static freshwire_listener* listener;
 static freshwire_channel* channel;
 
@@ -30,10 +33,10 @@ freshwire_status pipe_recv(void* bytes, size_t len) {
     if (status != FRESHWIRE_OK) {
         return status;
     }
-    if (message.kind != FRESHWIRE_KIND_EVENT || message.len != len) {
+    if (message.kind != FRESHWIRE_KIND_EVENT || message.len != len || len != MESSAGE_BYTES) {
         return FRESHWIRE_BAD_ARGUMENT;
     }
-    memcpy(bytes, message.data, len);
+    memcpy(bytes, message.data, MESSAGE_BYTES);
     return FRESHWIRE_OK;
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
+use std::mem;
 use std::time::Duration;
 
 use freshwire::{Activity, Closed, Event, Message as Received, Mirror, Receiver};
@@ -40,6 +41,8 @@ pub(crate) struct Inbox {
     pending: VecDeque<Delivery>,
     /// What the last receive handed over.
     lent: Vec<Delivery>,
+    /// In place of that, after the short cut.
+    latest: Option<Received>,
     /// The commands and readers among that, with their bytes, which outlast the handle.
     loans: Vec<(Loan, Vec<u8>)>,
 }
@@ -59,20 +62,56 @@ impl Object for Inbox {
 
 impl Inbox {
     pub(crate) fn new(source: Source) -> Self {
-        Self { source, pending: VecDeque::new(), lent: Vec::new(), loans: Vec::new() }
+        Self { source, pending: VecDeque::new(), lent: Vec::new(), latest: None, loans: Vec::new() }
     }
 
     /// Takes back what the last receive has lent.
     #[inline(always)]
     pub(crate) fn begin(&mut self) {
         self.lent.clear();
+        self.latest = None;
         if !self.loans.is_empty() {
             self.loans.clear();
         }
     }
 
-    /// Adds the next message to those that will be lent, and returns whether there was one.
+    /// Takes one message and lends it. Each move of a message stalls on the one before, so a
+    /// channel's values and events go straight to where they stay.
     #[inline(always)]
+    pub(crate) fn lend_next(&mut self, turn: Duration, out: &Records<Message>) -> Result<bool> {
+        let is_taken = match &mut self.source {
+            Source::Receiver(receiver) if self.pending.is_empty() => {
+                let latest = &mut self.latest;
+                // It is `None` since `begin`, and looking again would put a move in between.
+                mem::forget(if turn.is_zero() {
+                    mem::replace(latest, receiver.try_recv()?)
+                } else {
+                    mem::replace(latest, receiver.recv_timeout(turn)?)
+                });
+                match latest {
+                    Some(Received::Event(event)) => {
+                        out.put(Message::of_event(KIND_EVENT, event));
+                        return Ok(true);
+                    }
+                    Some(Received::State(state)) => {
+                        out.put(Message::of_state(state));
+                        return Ok(true);
+                    }
+                    rarer => {
+                        let message = rarer.take();
+                        self.add(message)
+                    }
+                }
+            }
+            _ => self.take(turn)?,
+        };
+        if is_taken {
+            out.put(self.lend(0)?);
+        }
+        Ok(is_taken)
+    }
+
+    /// Adds the next message to those that will be lent, and returns whether there was one.
     pub(crate) fn take(&mut self, turn: Duration) -> std::result::Result<bool, Closed> {
         if !self.pending.is_empty() && self.take_pending() {
             return Ok(true);
@@ -109,7 +148,6 @@ impl Inbox {
         }
     }
 
-    #[inline(always)]
     fn add(&mut self, message: Option<Received>) -> bool {
         match message {
             Some(Received::Reset(reset)) => self.add_reset(&reset),
@@ -143,7 +181,6 @@ impl Inbox {
     }
 
     /// Describes a message that was taken. Take no more after this, as that may move its bytes.
-    #[inline(always)]
     pub(crate) fn lend(&mut self, index: usize) -> Result<Message> {
         let message = self.lent[index].describe();
         match message.kind {
@@ -183,7 +220,7 @@ impl Inbox {
 
     #[cold]
     fn lend_handle(&mut self, index: usize, mut message: Message) -> Result<Message> {
-        let (id, bytes) = match std::mem::replace(&mut self.lent[index].content, Content::Joined) {
+        let (id, bytes) = match mem::replace(&mut self.lent[index].content, Content::Joined) {
             Content::Message(Received::Command(command)) => {
                 let bytes = command.data().to_vec();
                 let id = Id::new(Type::Command, Command(Some(command)))?;

@@ -9,17 +9,17 @@ use crate::library::Handle;
 use crate::message::Message;
 use crate::status::{Status, TIMED_OUT};
 
-/// Waits until the inbox has taken a message, and lets `hand_over` finish the same turn.
+/// Gives `attempt` turns at the inbox until it has handed something over.
 #[inline(always)]
 fn receive(
     receiver: *mut Handle,
     timeout_ns: i64,
-    mut hand_over: impl FnMut(&mut Inbox) -> Result,
+    mut attempt: impl FnMut(&mut Inbox, Duration) -> Result<bool>,
 ) -> Result {
     let received = wait(timeout_ns, LONG_TURN, |turn, _| {
         let mut inbox = Id::of(receiver).lock::<Inbox>()?;
         inbox.begin();
-        if inbox.take(turn)? { hand_over(&mut inbox).map(Some) } else { Ok(None) }
+        Ok(attempt(&mut inbox, turn)?.then_some(()))
     });
     received?.ok_or_else(|| note(TIMED_OUT, "no message came in time"))
 }
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn freshwire_recv(
 ) -> Status {
     entry(|| {
         let out = Records::one(message, "message")?;
-        receive(receiver, timeout_ns, |inbox| inbox.lend(0).map(|message| out.put(message)))
+        receive(receiver, timeout_ns, |inbox, turn| inbox.lend_next(turn, &out))
     })
 }
 
@@ -54,7 +54,12 @@ pub unsafe extern "C" fn freshwire_recv_into(
     entry(|| {
         let out = Records::one(message, "message")?;
         write_bytes(&[], buffer, capacity)?;
-        receive(receiver, timeout_ns, |inbox| inbox.copy_out(&out, buffer, capacity))
+        receive(receiver, timeout_ns, |inbox, turn| {
+            if !inbox.take(turn)? {
+                return Ok(false);
+            }
+            inbox.copy_out(&out, buffer, capacity).map(|()| true)
+        })
     })
 }
 
@@ -76,14 +81,17 @@ pub unsafe extern "C" fn freshwire_recv_batch(
         if capacity == 0 {
             return Err(bad_argument("`capacity` is 0; give room for a message or more"));
         }
-        receive(receiver, timeout_ns, |inbox| {
+        receive(receiver, timeout_ns, |inbox, turn| {
+            if !inbox.take(turn)? {
+                return Ok(false);
+            }
             // A closed channel says so again at the next call.
             while inbox.taken() < capacity && inbox.take(Duration::ZERO) == Ok(true) {}
             for index in 0..inbox.taken() {
                 out.put_at(index, inbox.lend(index)?);
                 count.put(index + 1);
             }
-            Ok(())
+            Ok(true)
         })
     })
 }

@@ -228,6 +228,13 @@ pub unsafe extern "C" fn freshwire_send(
     timeout_ns: i64,
 ) -> Status {
     entry(|| {
+        // The commonest case has a short cut, which the compiler can fit to it.
+        if options.is_null() && timeout_ns >= 0 && Id::of(sender).is(Type::Channel) {
+            let event = slice(data.cast::<u8>(), len, "data")?;
+            if unless_full(Id::of(sender).lock::<Channel>()?.0.try_send(event))?.is_some() {
+                return Ok(());
+            }
+        }
         let parcel = Parcel::new(data, len, options)?;
         push(sender, parcel, timeout_ns, |lane, event, turn| match lane {
             AnyLane::Channel(lane) if turn.is_zero() => lane.try_send(event),
@@ -257,7 +264,7 @@ pub unsafe extern "C" fn freshwire_send_lossy(
     })
 }
 
-#[inline(always)]
+#[inline(never)]
 fn push(
     sender: *mut Handle,
     parcel: Parcel,

@@ -56,16 +56,14 @@ impl Receiver {
     }
 
     /// Waits up to `timeout` for the next message.
+    #[inline(always)]
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Message>, Closed> {
         self.reader.guard().check()?;
         let deadline = LazyCell::new(|| clock::now() + timeout);
         self.reader.wait_for_record(|| *deadline);
-        if let Some(message) = self.reader.take_plain(&self.shared) {
-            return Ok(Some(message));
-        }
-        match self.reader.take(&self.shared) {
-            Ok(None) => self.wait(*deadline),
-            outcome => outcome,
+        match self.reader.take_plain(&self.shared) {
+            Some(message) => Ok(Some(message)),
+            None => self.recv_any_until(&|| *deadline),
         }
     }
 
@@ -163,6 +161,13 @@ impl Receiver {
     }
 
     #[inline(never)]
+    fn recv_any_until(&mut self, deadline: &dyn Fn() -> Time) -> Result<Option<Message>, Closed> {
+        match self.reader.take(&self.shared) {
+            Ok(None) => self.wait(deadline()),
+            outcome => outcome,
+        }
+    }
+
     fn try_recv_any(&mut self) -> Result<Option<Message>, Closed> {
         match self.reader.take(&self.shared) {
             Ok(None) if self.shared.catch_up() || self.membership.is_some() => self.look_again(),

@@ -3,7 +3,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::ptr;
+use std::{hint, ptr};
 
 use super::{Error, Result, bad_argument, fail};
 use crate::status::SHORT_BUFFER;
@@ -100,7 +100,8 @@ impl<T: Record> Records<T> {
             if self.stride == size_of::<T>() {
                 to.write_unaligned(record);
             } else {
-                put_resized(to.cast(), self.stride, record);
+                // A copy of its own, so that the usual case need not pass through the stack.
+                put_resized(to.cast(), self.stride, hint::black_box(record));
             }
             to.cast::<usize>().write_unaligned(self.stride);
         }
