@@ -21,7 +21,10 @@
 enum { STATE_CHANNEL, EVENT_CHANNEL, CHANNELS };
 enum { ROLE = 1, SETUP, ADDRESS, START, END, STATE_BYTES, EVENT_BYTES, PINNED, TOLD_RATE, ARGS };
 
-typedef struct { int64_t time; uint32_t key, serial; } Entry;
+typedef struct {
+    int64_t time;
+    uint32_t key, serial;
+} Entry;
 
 /* The sender's script, or the receiver's log. */
 static Entry *entries;
@@ -111,13 +114,16 @@ int main(int argc, char **args) {
     char ip[16];
     ENetAddress address;
     require(sscanf(args[ADDRESS], "%15[^:]:%" SCNu16, ip, &address.port) == 2 &&
-                enet_address_set_host_ip(&address, ip) == 0, "bad address");
+                enet_address_set_host_ip(&address, ip) == 0,
+            "bad address");
     int is_receiver = strcmp(args[ROLE], "receive") == 0;
     enet_uint32 rate = atof(args[TOLD_RATE]) / 8 * SHARE_OF_TOLD_RATE;
     ENetHost *host = enet_host_create(is_receiver ? &address : NULL, 1, CHANNELS, rate, rate);
     require(host != NULL, "cannot make a host");
 
-    if (is_receiver) receive(host, args);
-    else play(host, &address, args);
+    if (is_receiver)
+        receive(host, args);
+    else
+        play(host, &address, args);
     return 0;
 }
