@@ -1,0 +1,11 @@
+#include "check.hpp"
+
+int main() {
+    for (const Test& test : tests) {
+        std::fprintf(stderr, "%s\n", test.name);
+        test.run(fw::Path::local);
+        test.run(fw::Path::network);
+    }
+    fw::shutdown();
+    std::printf("%zu tests passed\n", tests.size());
+}
