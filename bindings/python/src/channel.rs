@@ -60,7 +60,7 @@ impl Outcome for freshwire::Channel {
 }
 
 impl Channel {
-    fn with_sender<R: Send>(
+    pub(crate) fn with_sender<R: Send>(
         &self,
         py: Python<'_>,
         action: impl FnOnce(&mut Sender) -> R + Send,
@@ -234,6 +234,11 @@ impl Channel {
     /// End it now, dropping whatever has not been delivered. The peer is told `reason`.
     fn abort(&self, py: Python<'_>, reason: &str) -> PyResult<()> {
         self.with_sender(py, |sender| sender.abort(reason))
+    }
+
+    /// End it now as "lagged", as a publisher does with a subscriber that falls too far behind.
+    fn abort_lagged(&self, py: Python<'_>) -> PyResult<()> {
+        self.with_sender(py, |sender| sender.abort_lagged())
     }
 
     fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {

@@ -51,8 +51,7 @@ impl Command {
 
     fn answer(&self, data: Data, is_error: bool) -> impl Wait {
         Operation::new(&self.unanswered, move |slot, _| {
-            let command =
-                slot.take().ok_or_else(|| invalid("the command has its answer already"))?;
+            let command = slot.take().ok_or_else(answered)?;
             match command.try_reply(if is_error { Answer::error(&*data) } else { (&*data).into() })
             {
                 Ok(()) => Ok(Some(())),
@@ -113,6 +112,11 @@ impl Command {
         self.answer(data, true).coroutine(py, timeout)
     }
 
+    /// Tell the caller that it was not run, and is safe to send again. This never waits.
+    fn decline(&self, py: Python<'_>) -> PyResult<()> {
+        self.unanswered.with(py, |slot| slot.take().map(|it| it.decline()).ok_or_else(answered))
+    }
+
     #[classattr]
     fn __match_args__() -> (&'static str,) {
         ("data",)
@@ -121,6 +125,10 @@ impl Command {
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
         describe(this, &["data"])
     }
+}
+
+fn answered() -> PyErr {
+    invalid("the command has its answer already")
 }
 
 fn or_empty(py: Python<'_>, data: Option<Data>) -> Data {

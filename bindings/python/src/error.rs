@@ -56,6 +56,7 @@ fn reason(closed: &Closed) -> &'static str {
         CloseReason::PeerDied => "peer_died",
         CloseReason::TimedOut => "timed_out",
         CloseReason::Lagged => "lagged",
+        CloseReason::Forked => "forked",
         CloseReason::Protocol(_) => "protocol",
         _ => "aborted",
     }
@@ -75,6 +76,7 @@ fn cause(cause: &Cause) -> &'static str {
     match cause {
         Cause::Deadline => "deadline",
         Cause::Cancelled => "cancelled",
+        Cause::Declined => "declined",
         Cause::Dropped => "dropped",
         _ => "closed",
     }
@@ -142,7 +144,7 @@ exceptions! { text;
     }
     OpenError {
         Self::Ended(ended) => ended.raise(),
-        Self::Options(_) => invalid(text),
+        Self::Options(_) | Self::NotShared => invalid(text),
         Self::Io { .. } => FreshwireError::new_err(text),
         _ => LimitError::new_err(text),
     }

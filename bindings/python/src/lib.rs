@@ -50,7 +50,7 @@ mod _native {
         options::Memory,
         process::run_program,
         publisher::{Publisher, PublisherLane, SubscriberId},
-        stream::{Reader, Timebase, Writer},
+        stream::{Offer, Reader, Timebase, Writer},
         teleop::{Deadband, Interpolator, Motion, Pose, Predictor, Reckoner, decode, encode},
         ticket::Ticket,
         wait_set::WaitSet,

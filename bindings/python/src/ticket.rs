@@ -37,6 +37,12 @@ impl Ticket {
         self.0.addresses().collect()
     }
 
+    /// The secret that gets its holder in, if it has one. Keep it out of logs.
+    #[getter]
+    fn token(&self) -> Option<&str> {
+        self.0.token()
+    }
+
     /// The same ticket with only this address: for a tunnel or a forwarded port.
     fn via(&self, address: &str) -> PyResult<Self> {
         self.0.via(address).map(Self).map_err(invalid)

@@ -80,6 +80,8 @@ Activity: _TypeAlias = Joined | Received | Left
 __version__: str = _native.VERSION
 
 __all__ = [
+    "MAX_LOSSY_BYTES",
+    "MAX_NAME_BYTES",
     "AccessError",
     "Activity",
     "BindError",
@@ -107,8 +109,6 @@ __all__ = [
     "Limits",
     "Listener",
     "Lossy",
-    "MAX_LOSSY_BYTES",
-    "MAX_NAME_BYTES",
     "Message",
     "Mirror",
     "NotFoundError",

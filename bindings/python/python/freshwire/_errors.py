@@ -90,7 +90,9 @@ class CommandFailedError(CommandError):
 class CommandNotRunError(CommandError):
     """The handler never got the command, and never will. It is safe to send it again."""
 
-    def __init__(self, message: str, cause: Literal["deadline", "cancelled", "closed"]) -> None:
+    def __init__(
+        self, message: str, cause: Literal["deadline", "cancelled", "declined", "closed"]
+    ) -> None:
         super().__init__(message, cause)
         self.cause = cause
 

@@ -17,7 +17,7 @@ One side calls `open_stream(name, frame_bytes, **settings)` on a channel or a pu
 - `forwarding`: the `Reader` whose frames this stream may `forward`.
 """
 
-from ._native import Buffer, Frame, Memory, Reader, Timebase, Writer
+from ._native import Buffer, Frame, Memory, Offer, Reader, Timebase, Writer
 from ._records import Gap, Info, Missed, ReaderStats, WriterStats
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "Info",
     "Memory",
     "Missed",
+    "Offer",
     "Reader",
     "ReaderStats",
     "Timebase",

@@ -16,6 +16,7 @@ pub(crate) use self::reader::Reader;
 pub(crate) use self::writer::Writer;
 use crate::arguments::{Priority, Seconds};
 use crate::error::invalid;
+use crate::handle::Handle;
 use crate::options::{setting, unknown};
 
 pub(crate) fn add_exporters(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -71,6 +72,18 @@ pub(crate) fn config(
     let validity = config.info().validity().ok_or_else(needs_validity)?;
     let sized = Config::sized(name, frame_bytes, rate, jitter, validity).map_err(invalid)?;
     Ok(config.depth(sized.info().depth()))
+}
+
+/// Keeps one peer a reader of a stream, until it is withdrawn or garbage-collected.
+#[pyclass(frozen, module = "freshwire.stream")]
+pub(crate) struct Offer(Handle<freshwire::stream::Offer>);
+
+#[pymethods]
+impl Offer {
+    /// End the stream for that peer. The frames that it has not read become a gap.
+    fn withdraw(&self, py: Python<'_>) {
+        self.0.take(py);
+    }
 }
 
 /// A stream's unit of virtual time, and its mapping to real time. Both sides see the same.

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use freshwire::Sender;
 use freshwire::stream::{self, FlushError, Gap, GapCause, Info, Piece, PublishError, WriteError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
+use super::Offer;
 use super::buffer::{Buffer, Draft};
 use super::frame::Frame;
 use super::layout::{Dtype, Layout};
 use crate::arguments::{Seconds, one_of};
-use crate::channel::is_normal_exit;
+use crate::channel::{Channel, is_normal_exit};
 use crate::error::{FullError, OrRaise, Raise, invalid};
 use crate::handle::Handle;
 use crate::memory::Data;
@@ -21,6 +24,8 @@ use crate::{Object, asyncio};
 const HEAVY_BYTES: usize = 256 << 10;
 
 /// Produces a stream: `send` an array, or borrow a `buffer`, fill it in place and `publish` it.
+///
+/// It comes from `open_stream`. One that is made directly has no reader until it is `offer`ed.
 ///
 /// Each frame has a virtual `time` that is later than the last; the default is the time now.
 /// `metadata` is up to 512 bytes, less a line for shape and dtype. A `dependent` frame is of no use
@@ -156,6 +161,27 @@ enum Shape {
 #[pymethods]
 #[allow(clippy::too_many_arguments, reason = "they are keywords")]
 impl Writer {
+    #[new]
+    #[pyo3(signature = (name, frame_bytes, *, options = None, **settings))]
+    fn without_readers(
+        py: Python<'_>,
+        name: &str,
+        frame_bytes: usize,
+        options: Option<&Bound<'_, PyAny>>,
+        settings: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let config = super::config(name, frame_bytes, settings)?;
+        let options = crate::options::read(options)?;
+        py.detach(|| stream::Writer::new(&config, &options)).map(Self::new).or_raise()
+    }
+
+    /// Make the peer of `channel` a reader from the next frame on, while the `Offer` is kept.
+    fn offer(&self, py: Python<'_>, channel: &Channel) -> PyResult<Offer> {
+        let writer = self.handle.shared()?;
+        let offer = |sender: &mut Sender| writer.lock(|writer| writer.offer(sender).or_raise());
+        Ok(Offer(Handle::new(channel.with_sender(py, offer)??, "the offer is withdrawn")))
+    }
+
     /// The stream's name.
     #[getter]
     fn name(&self) -> &str {
