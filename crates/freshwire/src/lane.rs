@@ -259,6 +259,7 @@ impl Lane {
         outgoing: Outgoing<'_>,
         patience: Option<Duration>,
     ) -> Result<(), SendError> {
+        self.gate.outlet.guard().check()?;
         let unit = self.gate.check(kind, outgoing)?;
         match self.gate.push(unit, &self.shared) {
             // Passing the result on whole would copy it, and stall on the record's stores.
@@ -284,7 +285,12 @@ impl Lane {
     async fn push_async(&mut self, kind: Kind, outgoing: Outgoing<'_>) -> Result<(), SendError> {
         let Self { gate, shared, .. } = self;
         let unit = gate.check(kind, outgoing)?;
-        or_full(shared.until(gate.room(Time::NEVER), || unless_full(gate.push(unit, shared))).await)
+        let room = gate.room(Time::NEVER);
+        let mut push = || {
+            gate.outlet.guard().check()?;
+            gate.push(unit, shared)
+        };
+        or_full(shared.until(room, || unless_full(push())).await)
     }
 }
 
@@ -316,7 +322,6 @@ impl Gate {
 
     #[inline(always)]
     fn push(&mut self, unit: Unit, shared: &Shared) -> Result<(), SendError> {
-        self.outlet.guard().check()?;
         self.check_backlog(shared)?;
         self.outlet.push(unit.kind, unit.body, unit.stamp)
     }

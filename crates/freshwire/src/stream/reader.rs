@@ -49,7 +49,6 @@ impl Reader {
     /// Waits for the next frame or gap.
     #[inline(always)]
     pub fn recv(&mut self) -> Result<Item, RecvError> {
-        self.0.check_process()?;
         match self.0.wait_for_frame() {
             Some(frame) => Ok(Item::Frame(frame)),
             None => self.0.block(Inlet::next),
@@ -141,6 +140,9 @@ impl Inner {
     /// The short cut for the commonest item. After `None`, ask [`block`](Self::block).
     #[inline(always)]
     fn wait_for_frame(&mut self) -> Option<Frame> {
+        if self.inlet.is_inherited() {
+            return None;
+        }
         if self.inlet.is_idle() {
             self.wait_for_news(Time::NEVER);
         }

@@ -14,7 +14,7 @@ use super::{
     Audience, Buffer, Config, Ended, FlushError, Frame, Gap, Info, Memory, Offer, OpenError,
     Outlet, Patience, Piece, PublishError, Signal, Source, WriteError, WriterStats,
 };
-use crate::fork::{Guarded, ProcessBound};
+use crate::fork::{Guarded, ProcessBound, forked};
 use crate::shared::Shared;
 use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
@@ -98,14 +98,16 @@ impl Writer {
     /// Borrows a buffer. On a lossless stream this waits until the reader has made room.
     #[inline(always)]
     pub fn buffer(&mut self) -> Result<Buffer, WriteError> {
-        self.check_process()?;
-        match self.outlet.lend() {
-            Some(buffer) => Ok(buffer),
-            None => self.wait_for_buffer(),
+        if !self.outlet.is_inherited()
+            && let Some(buffer) = self.outlet.lend()
+        {
+            return Ok(buffer);
         }
+        self.wait_for_buffer()
     }
 
     fn wait_for_buffer(&mut self) -> Result<Buffer, WriteError> {
+        self.check_process()?;
         loop {
             if let Some(buffer) = self.outlet.buffer()? {
                 return Ok(buffer);
@@ -150,8 +152,8 @@ impl Writer {
     /// the last. If the stream's depth is used up, the oldest frame that waits becomes a gap.
     #[inline]
     pub fn publish(&mut self, buffer: Buffer, time: u64) -> Result<(), PublishError> {
-        if let Err(forked) = self.check_process() {
-            return Err(refuse(forked.into(), buffer));
+        if self.outlet.is_inherited() {
+            return Err(refuse_inherited(buffer));
         }
         self.outlet.publish(buffer, time)
     }
@@ -163,8 +165,8 @@ impl Writer {
         time: u64,
         pieces: &[Range<usize>],
     ) -> Result<(), PublishError> {
-        if let Err(forked) = self.check_process() {
-            return Err(refuse(forked.into(), buffer));
+        if self.outlet.is_inherited() {
+            return Err(refuse_inherited(buffer));
         }
         self.outlet.publish_pieces(buffer, time, pieces.iter().cloned().map(Piece::Own), None)
     }
@@ -193,8 +195,8 @@ impl Writer {
         frame: &Frame,
         pieces: &[Piece],
     ) -> Result<(), PublishError> {
-        if let Err(forked) = self.check_process() {
-            return Err(refuse(forked.into(), buffer));
+        if self.outlet.is_inherited() {
+            return Err(refuse_inherited(buffer));
         }
         self.outlet.publish_pieces(buffer, frame.time(), pieces.iter().cloned(), Some(frame))
     }
@@ -342,6 +344,12 @@ impl Writer {
             None => self.outlet.buffer(),
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn refuse_inherited(buffer: Buffer) -> PublishError {
+    refuse(Ended::Channel(forked()).into(), buffer)
 }
 
 fn is_same(found: Option<Arc<Signal>>, signal: &Arc<Signal>) -> bool {
