@@ -1,0 +1,52 @@
+//! Shared worlds: hundreds of members who each see what is near them.
+//!
+//! A [`Hub`] holds a [`Map`] of rooms and doors. Each [`Member`] owns objects, and sees those in its
+//! own room and within two doors of it. A [`Relay`] stands at a site, delivers between its own
+//! members, and gets one copy of anything from outside.
+//!
+//! ```
+//! use freshwire_world::{Audience, Hub, Map, Member, Update};
+//!
+//! let hub = Hub::builder(Map::building()).bind()?.spawn()?;
+//! let ada = Member::join(hub.ticket(), "ada")?;
+//! let bob = Member::join(hub.ticket(), "bob")?;
+//!
+//! ada.move_to([20.0, 1.5, 30.0])?; // state: a newer position replaces this while it waits
+//! ada.send(Audience::Everyone, "chat", "over here")?; // an event, which pins that position
+//!
+//! while !matches!(bob.recv()?, Update::Event(_)) {}
+//! assert_eq!(bob.object("@ada").unwrap().position(), [20.0, 1.5, 30.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod clock;
+mod dial;
+mod error;
+mod event;
+mod hooks;
+mod hub;
+mod link;
+mod map;
+mod member;
+mod name;
+mod object;
+mod quota;
+mod relay;
+mod router;
+mod serving;
+mod stats;
+mod token;
+mod wire;
+
+pub use error::{Error, Refusal, RefusalKind};
+pub use event::{Audience, Event};
+pub use hooks::{Hooks, Login, World};
+pub use hub::{Hub, HubBuilder};
+pub use map::{Door, Map, MapError, Position, Room};
+pub use member::{Member, MemberBuilder, Update};
+pub use object::{Object, Place};
+pub use quota::Quota;
+pub use relay::{Relay, RelayBuilder};
+pub use serving::{Running, Stopper};
+pub use stats::{RelayStats, Stats};
+pub use token::Invitation;

@@ -1,0 +1,114 @@
+//! One channel between a member, a relay or a hub and its neighbour. Both ends work alike: a
+//! [`Feed`] shows objects to the other end, and an [`Intake`] follows the other end's feed.
+//!
+//! What must not be lost goes in a log of [`Record`](crate::wire::Record)s, on one lane. Values
+//! float beside it as the channel's state, so they are replaced wherever they wait. Each value
+//! names the record that it must follow, which is the last one about its object or its owner. So
+//! an event holds back its sender's newer values, and nobody else's.
+
+mod feed;
+mod intake;
+mod log;
+
+use std::pin::pin;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+pub(crate) use feed::{Feed, Replica};
+use freshwire::{Call, Channel, Lane, LaneError, Options, Outgoing, Priority, SendError};
+pub(crate) use intake::{Incoming, Intake, Violation};
+
+use crate::clock::Time;
+use crate::name::Name;
+use crate::wire::Record;
+
+const LOG_LANE: u32 = 0;
+const VALUE_LANE: u32 = 1;
+
+/// Limits that leave the bounding of state to the quotas, and of events to the feed's backlog.
+pub(crate) fn channel_options(options: Options) -> Options {
+    options.max_keys(1 << 20).max_state_bytes(256 << 20).max_event_bytes(4 << 20)
+}
+
+pub(crate) struct Link {
+    pub(crate) feed: Feed,
+    pub(crate) intake: Intake,
+    pub(crate) channel: Channel,
+    values: Lane,
+}
+
+/// What a flush has sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sent {
+    pub(crate) updates: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Link {
+    pub(crate) fn new(mut channel: Channel) -> Result<Self, LaneError> {
+        let values = channel.lane(VALUE_LANE, Priority::Normal)?;
+        Ok(Self { feed: Feed::default(), intake: Intake::default(), channel, values })
+    }
+
+    /// Hands the channel as much of the log as it has room for, and every changed value.
+    /// `scratch` is only for speed.
+    pub(crate) fn flush<'a>(
+        &mut self,
+        replica: impl Fn(usize) -> &'a Replica,
+        scratch: &mut Vec<u8>,
+    ) -> Result<Sent, SendError> {
+        freshwire::gather(|| {
+            let mut bytes = self.flush_log()?;
+            let updates = self.feed.drain(replica, scratch, |key, value| match value {
+                Some(value) => {
+                    bytes += value.len() as u64;
+                    self.values.set(key, value)
+                }
+                None => self.values.remove(key),
+            })?;
+            Ok(Sent { updates, bytes })
+        })
+    }
+
+    fn flush_log(&mut self) -> Result<u64, SendError> {
+        let mut sent = 0;
+        while let Some((batch, born)) = self.feed.log.front() {
+            match self.channel.try_send(Outgoing::new(batch).age(born.elapsed())) {
+                Ok(()) => sent += self.feed.log.pop() as u64,
+                Err(SendError::Full) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(sent)
+    }
+
+    /// Has `waker` woken when the channel can take more of the log.
+    pub(crate) fn wake_for_room(&mut self, waker: &Waker) {
+        while let Some((batch, born)) = self.feed.log.front() {
+            let batch = Outgoing::new(batch).age(born.elapsed());
+            let context = &mut Context::from_waker(waker);
+            if pin!(self.channel.send_async(batch)).poll(context).is_pending() {
+                return;
+            }
+            self.feed.log.pop();
+        }
+    }
+
+    /// Sends a command behind all that is in the log. Like an event it is a barrier: pin before
+    /// it, and fence after it.
+    pub(crate) fn call(
+        &mut self,
+        (from, to): (Option<Name>, Option<Name>),
+        request: Outgoing,
+        timeout: Duration,
+    ) -> Result<Call, SendError> {
+        self.feed.log.push(&Record::Calling { from, to }, Time::now());
+        let call = match self.flush_log() {
+            Ok(_) if self.feed.log.is_empty() => self.channel.try_command(request, timeout),
+            Ok(_) => Err(SendError::Full),
+            Err(error) => Err(error),
+        };
+        self.feed.log.push(&Record::Called, Time::now());
+        call
+    }
+}

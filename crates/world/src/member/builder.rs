@@ -1,0 +1,136 @@
+//! How a member joins.
+
+use std::fmt;
+use std::time::Duration;
+
+use freshwire::{Driver, Options, Path};
+
+use super::Member;
+use super::session::{Identity, Session};
+use crate::dial::{Dial, Dialler, Routes};
+use crate::name::Name;
+use crate::wire::Secret;
+use crate::{Error, Place, Position, RefusalKind};
+
+/// Prepares a [`Member`].
+#[derive(Debug)]
+#[must_use]
+pub struct MemberBuilder {
+    routes: Routes,
+    name: String,
+    credential: Secret<Vec<u8>>,
+    start: Start,
+    payload: Vec<u8>,
+    timeout: Duration,
+    driver: Option<Driver>,
+}
+
+/// Where the avatar first stands.
+#[derive(Clone, Debug)]
+pub(super) enum Start {
+    FirstRoom,
+    At(Position),
+    In(String),
+    Carried,
+    Observer,
+}
+
+impl MemberBuilder {
+    pub(super) fn new(world: impl fmt::Display, name: &str) -> Self {
+        Self {
+            routes: Routes::new(world),
+            name: name.into(),
+            credential: Secret(Vec::new()),
+            start: Start::FirstRoom,
+            payload: Vec::new(),
+            timeout: Duration::from_secs(10),
+            driver: None,
+        }
+    }
+
+    /// A further hub or relay of the same world, for when those before it do not answer.
+    pub fn fallback(mut self, world: impl fmt::Display) -> Self {
+        self.routes.add(world);
+        self
+    }
+
+    /// Where the avatar starts. Default: a spawn point of the map's first room.
+    pub fn at<'a>(mut self, place: impl Into<Place<'a>>) -> Self {
+        self.start = match place.into() {
+            Place::At(position) => Start::At(position),
+            Place::In(room) => Start::In(room.into()),
+            Place::Carried => Start::Carried,
+        };
+        self
+    }
+
+    /// The avatar's first payload. Default: none.
+    pub fn payload(mut self, payload: impl AsRef<[u8]>) -> Self {
+        self.payload = payload.as_ref().into();
+        self
+    }
+
+    /// Joins with no avatar, to [`watch`](Member::watch) rooms of its choice.
+    pub fn observer(mut self) -> Self {
+        self.start = Start::Observer;
+        self
+    }
+
+    /// Up to 4 KiB for the hub's [`check_login`](crate::Hooks::check_login), such as a password.
+    pub fn credential(mut self, credential: impl AsRef<[u8]>) -> Self {
+        self.credential = Secret(credential.as_ref().into());
+        self
+    }
+
+    /// The one path to take. Default: the local one if it can.
+    pub fn path(mut self, path: impl Into<Option<Path>>) -> Self {
+        self.routes.path = path.into();
+        self
+    }
+
+    /// The options of its channel. The limits on keys, state and events' bytes are set for you.
+    pub fn options(mut self, options: Options) -> Self {
+        self.routes.options = options;
+        self
+    }
+
+    /// Runs its channel on a driver with no thread, which its blocking calls then turn.
+    pub fn driver(mut self, driver: &Driver) -> Self {
+        self.driver = Some(driver.clone());
+        self
+    }
+
+    /// How long the first connection may take. Later ones have no limit. Default: 10 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Connects and logs in.
+    pub fn join(self) -> Result<Member, Error> {
+        let timeout = self.timeout;
+        self.start()?.once_admitted(timeout)
+    }
+
+    /// Begins to [`join`](Self::join), and returns at once. Receiving drives it on, and gives
+    /// [`Connected`](crate::Update::Connected) or the error.
+    pub fn start(self) -> Result<Member, Error> {
+        let mut routes = self.routes.clone();
+        if let Some(driver) = &self.driver {
+            routes.options = routes.options.driver(driver);
+        }
+        self.start_with(Box::new(Dialler::new(routes)))
+    }
+
+    pub(crate) fn start_with(self, dial: Box<dyn Dial>) -> Result<Member, Error> {
+        let Self { name, credential: Secret(credential), start, payload, timeout, driver, .. } =
+            self;
+        if credential.len() > crate::wire::MAX_CREDENTIAL_BYTES {
+            let text =
+                format!("a credential holds 4 KiB, not {} bytes; shorten it", credential.len());
+            return Err(RefusalKind::OverQuota.because(text).into());
+        }
+        let identity = Identity { name: Name::of_member(&name)?, credential, start, payload };
+        Ok(Member::new(Session::new(identity, dial, timeout), driver))
+    }
+}

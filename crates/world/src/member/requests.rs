@@ -1,0 +1,256 @@
+//! What a member asks of the world. Each request is checked here first, by the hub's own rules, so
+//! that a mistake is an error at the call.
+
+use std::time::Duration;
+
+use freshwire::{Call, Outgoing, SendError};
+
+use super::builder::Start;
+use super::session::Session;
+use crate::clock::Time;
+use crate::error::not_owner;
+use crate::link::Link;
+use crate::map::RoomId;
+use crate::name::Name;
+use crate::object::{About, Owner, Value};
+use crate::wire::Record;
+use crate::{Audience, Error, Event, Object, Place, Position, RefusalKind};
+
+impl Session {
+    /// Leaves alone what is `None`.
+    pub(super) fn update_avatar(
+        &mut self,
+        place: Option<Place>,
+        payload: Option<&[u8]>,
+    ) -> Result<(), Error> {
+        self.terms()?;
+        let (id, Some(Object { value, .. })) =
+            (self.avatar.clone(), self.holdings.get(&self.avatar))
+        else {
+            let text = "an observer has no avatar; join as a member to have one";
+            return Err(RefusalKind::BadPlace.because(text).into());
+        };
+        let kept = payload.is_none().then(|| value.payload.clone());
+        let spot = self.locate(&id, place.unwrap_or(Place::At(value.position)))?;
+        self.set(&id, spot, payload.or(kept.as_deref()).unwrap_or_default())?;
+        if place.is_some() {
+            self.change(|holdings, feed| holdings.carry(&id, feed));
+        }
+        self.flush();
+        Ok(())
+    }
+
+    pub(super) fn put(&mut self, id: &str, place: Place, payload: &[u8]) -> Result<(), Error> {
+        let id = Name::of_object(id)?;
+        if self.view.get(&id).is_some_and(|seen| !seen.about.owner.yields_to(self.name())) {
+            return Err(not_owner(&id).into());
+        }
+        let spot = match self.holdings.get(&self.avatar) {
+            Some(avatar) if place == Place::Carried => (avatar.value.room, avatar.position()),
+            _ => self.locate(&id, place)?,
+        };
+        self.set(&id, spot, payload)?;
+        self.holdings.set_carried(&id, place == Place::Carried);
+        self.flush();
+        Ok(())
+    }
+
+    fn locate(&mut self, id: &str, place: Place) -> Result<(RoomId, Position), Error> {
+        let was_in = self.holdings.get(id).map(|object| object.value.room);
+        Ok(self.terms()?.map.locate(id, place, was_in)?)
+    }
+
+    fn set(
+        &mut self,
+        id: &Name,
+        (room, position): (RoomId, Position),
+        payload: &[u8],
+    ) -> Result<(), Error> {
+        let quota = self.terms()?.quota;
+        self.holdings.check(&quota, id, payload.len())?;
+        let was_in = self.holdings.get(id).map(|object| object.value.room);
+        if was_in != Some(room) {
+            self.spend(payload.len())?;
+        }
+        let value = Value { room, position, payload: payload.into(), born: Time::now() };
+        if was_in.is_some() {
+            self.change(|holdings, feed| holdings.set_value(id, value, feed));
+        } else {
+            // An object that the hub has kept for this member goes on staying.
+            let stays = self.view.get(id).is_some_and(Object::stays);
+            let about = About { id: id.clone(), owner: Owner::Member(self.name().clone()), stays };
+            self.change(|holdings, feed| {
+                holdings.insert(Object { about: about.into(), value }, feed)
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_stays(&mut self, id: &str, stays: bool) -> Result<(), Error> {
+        let (id, bytes) = self.own(id)?;
+        self.spend(bytes)?;
+        self.change(|holdings, feed| holdings.set_stays(&id, stays, feed));
+        self.flush();
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, id: &str) -> Result<(), Error> {
+        let (id, _) = self.own(id)?;
+        self.change(|holdings, feed| holdings.remove(&id, feed));
+        self.flush();
+        Ok(())
+    }
+
+    pub(super) fn hand_over(&mut self, id: &str, to: Option<&str>) -> Result<(), Error> {
+        let ((id, _), to) = (self.own(id)?, to.map(Name::of_member).transpose()?);
+        let record = Record::HandOver { from: self.name().clone(), id, to };
+        self.barrier(0, |link| link.feed.log.push(&record, Time::now()))
+    }
+
+    /// The id and size of an object that it owns, and that is not its avatar.
+    fn own(&mut self, id: &str) -> Result<(Name, usize), Error> {
+        self.terms()?;
+        let id = Name::of_object(id)?;
+        let bytes = self.holdings.get(&id).ok_or_else(|| not_owner(&id))?.payload().len();
+        Ok((id, bytes))
+    }
+
+    pub(super) fn watch(
+        &mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<(), Error> {
+        if !matches!(self.identity.start, Start::Observer) {
+            return Err(crate::error::not_an_observer().into());
+        }
+        let names: Vec<String> = names.into_iter().map(|name| name.as_ref().into()).collect();
+        let map = &self.terms()?.map;
+        let rooms = names.iter().map(|name| map.id_of(name)).collect::<Result<Vec<_>, _>>()?;
+        self.spend(rooms.len())?;
+        self.terms()?.allowance.charge(1, 0);
+        self.watched = names;
+        self.tell(&Record::Watch { rooms });
+        self.tell(&Record::Sync);
+        self.flush();
+        Ok(())
+    }
+
+    pub(super) fn set_group(&mut self, group: &str, is_in: bool) -> Result<(), Error> {
+        let (group, quota) = (Name::new("a group's name", group)?, self.terms()?.quota);
+        if self.groups.contains(&group) == is_in {
+            return Ok(());
+        }
+        quota.check_groups(if is_in { self.groups.len() + 1 } else { 0 })?;
+        self.spend(0)?;
+        if !self.groups.remove(&group) {
+            self.groups.insert(group.clone());
+        }
+        self.tell(&Record::Group { group, is_in });
+        self.flush();
+        Ok(())
+    }
+
+    pub(super) fn sync(&mut self) -> Result<(), Error> {
+        self.barrier(0, |link| link.feed.log.push(&Record::Sync, Time::now()))
+    }
+
+    pub(super) fn send(&mut self, to: Audience, topic: &str, data: &[u8]) -> Result<(), Error> {
+        let (from, topic) = (Some(self.name().clone()), Name::new("a topic", topic)?);
+        let (serial, born) = (self.serial.wrapping_add(1), Time::now());
+        let event = Event { from, serial, to, topic, data: data.into(), born };
+        let (terms, bytes) = (self.terms()?, event.bytes());
+        event.to.check(&terms.map)?;
+        terms.quota.check_event(bytes)?;
+        self.barrier(bytes, |link| link.feed.log.push(&Record::Event(event), born))?;
+        self.serial = serial;
+        Ok(())
+    }
+
+    pub(super) fn command(
+        &mut self,
+        to: Option<&str>,
+        data: &[u8],
+        timeout: Duration,
+    ) -> Result<Call, Error> {
+        let parties = (Some(self.name().clone()), to.map(Name::of_member).transpose()?);
+        self.terms()?.quota.check_event(data.len())?;
+        let call =
+            self.barrier(data.len(), |link| link.call(parties, Outgoing::new(data), timeout))?;
+        call.map_err(
+            |error| if error == SendError::Full { Error::Full } else { Error::Disconnected },
+        )
+    }
+
+    /// Runs `log`, whose records will be taken with this member's objects exactly as they are now.
+    fn barrier<T>(&mut self, bytes: usize, log: impl FnOnce(&mut Link) -> T) -> Result<T, Error> {
+        self.terms()?.allowance.check(Time::now())?;
+        self.flush_log();
+        let (holdings, link) = self.parts();
+        let link =
+            link.filter(|link| link.channel.closed().is_none()).ok_or(Error::Disconnected)?;
+        if !link.feed.log.is_empty() {
+            return Err(Error::Full);
+        }
+        let pinned = holdings.pin(&mut link.feed);
+        let outcome = log(link);
+        holdings.fence(&mut link.feed);
+        self.terms()?.allowance.charge(1, bytes + pinned);
+        self.flush();
+        Ok(outcome)
+    }
+
+    fn flush_log(&mut self) {
+        if self.parts().1.is_some_and(|link| !link.feed.log.is_empty()) {
+            self.flush();
+        }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
+        let allowance = &mut self.terms()?.allowance;
+        allowance.check(Time::now())?;
+        allowance.charge(1, bytes);
+        Ok(())
+    }
+
+    /// Fits what the member owns to the map of a new login, which may not be the last one's, and
+    /// makes the avatar if there is none.
+    pub(super) fn find_places(&mut self) -> Result<(), Error> {
+        let map = self.terms()?.map.clone();
+        let first_room = Place::In(map.rooms()[0].name());
+        for Object { about, value } in self.holdings.objects().cloned().collect::<Vec<_>>() {
+            let place = |place| map.locate(&about.id, place, Some(value.room));
+            match place(Place::At(value.position)) {
+                Ok((room, _)) => self.holdings.set_value(&about.id, Value { room, ..value }, None),
+                Err(_) if about.id == self.avatar => {
+                    let (room, position) = place(first_room)?;
+                    self.holdings.set_value(&about.id, Value { room, position, ..value }, None);
+                }
+                Err(_) => self.give_up(&about.id),
+            }
+        }
+        let (start, avatar) = (self.identity.start.clone(), self.avatar.clone());
+        let place = match &start {
+            _ if self.holdings.get(&avatar).is_some() => return Ok(()),
+            Start::Observer => return Ok(()),
+            Start::FirstRoom => first_room,
+            Start::At(position) => Place::At(*position),
+            Start::In(room) => Place::In(room),
+            Start::Carried => Place::Carried,
+        };
+        let spot = self.locate(&avatar, place)?;
+        self.set(&avatar, spot, &self.identity.payload.clone())
+    }
+
+    /// Tells a new link all that the member has and wants.
+    pub(super) fn send_everything(&mut self) {
+        self.change(|holdings, feed| feed.map(|feed| holdings.show_all(feed)));
+        for group in self.groups.clone() {
+            self.tell(&Record::Group { group, is_in: true });
+        }
+        if let Some(map) = self.map().filter(|_| !self.watched.is_empty()) {
+            let rooms = self.watched.iter().filter_map(|name| map.id_of(name).ok()).collect();
+            self.tell(&Record::Watch { rooms });
+        }
+        self.tell(&Record::Sync);
+        self.flush();
+    }
+}

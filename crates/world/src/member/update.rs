@@ -1,0 +1,51 @@
+//! What a member is handed.
+
+use freshwire::Command;
+
+use crate::{Event, Object, Refusal};
+
+/// A change in what a member sees, a message for it, or news of its connection.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Update {
+    /// An object has come into view.
+    Entered(Object),
+    /// An object in view has a newer value, or a new owner.
+    Changed(Object),
+    /// An object has gone out of view, or out of the world. This is how it was last seen.
+    Left(Object),
+    /// Everything in view has been handed over. It follows each `Connected`, and each
+    /// [`watch`](crate::Member::watch) and [`sync`](crate::Member::sync).
+    Synced,
+    /// An event. Its sender's objects, as seen so far, are as they were when it was sent.
+    Event(Event),
+    /// A command, which pins as an event does.
+    Command {
+        /// The member who sent it, or `None` for the hub.
+        sender: Option<String>,
+        /// The request, and the way to answer it.
+        command: Command,
+    },
+    /// An object has been handed over to this member, which can now change it.
+    Granted(Object),
+    /// An object is no longer this member's: it was handed over, removed by the hub, or refused.
+    Revoked(Object),
+    /// The hub or relay has refused something that this member sent.
+    Refused(Refusal),
+    /// The member is logged in, for the first time or again. Its objects and groups are back.
+    Connected,
+    /// The connection has ended, and the member is looking for another. Everything leaves its view.
+    /// Events sent or due around now may be lost.
+    Disconnected,
+    /// The hub or relay has fallen silent. Nothing is lost yet.
+    Unreachable,
+    /// It has been heard again, with nothing lost.
+    Reachable,
+    /// This member's site is cut off from the rest of the world. Its members still see each other.
+    Isolated,
+    /// The site is part of the world again.
+    Rejoined {
+        /// Whether events between the site and the rest may have been lost in the meantime.
+        missed_events: bool,
+    },
+}

@@ -1,0 +1,241 @@
+//! Who is a member, and through which link.
+
+use freshwire::Path;
+
+use super::Router;
+use super::dispatch::Act;
+use super::peer::{GONE, PeerId, Role};
+use super::vetting::Vetting;
+use crate::clock::Time;
+use crate::hooks::{Happening, Login};
+use crate::name::Name;
+use crate::token::{Pass, is_invitation};
+use crate::wire::{Application, Record, Secret, Visit};
+use crate::{Refusal, RefusalKind};
+
+/// A member that is logged in here, or at a relay below.
+pub(super) struct Guest {
+    pub(super) peer: PeerId,
+    pub(super) application: Application,
+    pub(super) is_away: bool,
+    /// Whether the upstream knows of it. Until then nothing of it is sent there.
+    pub(super) is_announced: bool,
+    pub(super) vetting: Option<Vetting>,
+}
+
+impl Router {
+    pub(super) fn greet_member(&mut self, id: PeerId, mut application: Application) {
+        let name = &application.name;
+        let checked = Name::of_member(name).and_then(|_| {
+            match self.pass(id, application.token.as_ref())?.name {
+                Some(invited) if invited != **name => Err(RefusalKind::BadToken.because(format!(
+                    "the ticket is for {invited:?} and not {name:?}; log in under that name"
+                ))),
+                _ => Ok(()),
+            }
+        });
+        if let Err(refusal) = checked {
+            return self.turn_away(id, application.name, Some(application.visit), refusal);
+        }
+        application.token.take_if(|token| !is_invitation(&token.0)); // ours, and not to be passed on
+        self.peers[id].role = Role::Applicant;
+        self.apply(id, application);
+    }
+
+    pub(super) fn greet_relay(&mut self, id: PeerId, name: Name, token: Option<Secret<String>>) {
+        let refusal = match self.pass(id, token.as_ref()) {
+            Ok(Pass { may_relay: true, .. }) => {
+                tracing::info!(relay = %name, "a relay has registered");
+                self.peers[id].role = Role::Relay(name, Vec::new());
+                return self.welcome(id);
+            }
+            Ok(_) => RefusalKind::BadToken
+                .because("the ticket admits only members; run a relay with the hub's own ticket"),
+            Err(refusal) => refusal,
+        };
+        self.turn_away(id, name, None, refusal);
+    }
+
+    /// With no token, only this user on this host can have connected.
+    fn pass(&self, id: PeerId, token: Option<&Secret<String>>) -> Result<Pass, Refusal> {
+        match token {
+            None if self.peers[id].link.channel.path() == Path::Local => Ok(Pass::OWNER),
+            _ => self.keyring.check(token.map_or("", |token| &token.0)),
+        }
+    }
+
+    fn welcome(&mut self, id: PeerId) {
+        self.tell(id, &Record::Welcome(self.rules()));
+        if self.is_isolated() {
+            self.tell(id, &Record::Isolated);
+        }
+    }
+
+    /// Takes a login whose token has been checked where it came in.
+    pub(super) fn apply(&mut self, id: PeerId, application: Application) {
+        if !self.is_hub {
+            self.tell_upstream(&Record::Login(application.clone()));
+            return self.applicants.push((id, application));
+        }
+        match self.judge(&application) {
+            Ok(()) => self.admit(id, application),
+            Err(refusal) => self.turn_away(id, application.name, Some(application.visit), refusal),
+        }
+    }
+
+    fn judge(&mut self, application: &Application) -> Result<(), Refusal> {
+        let Application { name, visit, token, .. } = application;
+        Name::of_member(name)?;
+        let pass = token.as_ref().and_then(|token| self.keyring.check(&token.0).ok());
+        let is_invited = pass.and_then(|pass| pass.name).is_some_and(|invited| invited == **name);
+        if let Some(hooks) = &mut self.hooks {
+            let checked = hooks.check_login(&Login { application, is_invited });
+            checked.map_err(|why| RefusalKind::Denied.because(why))?;
+        }
+        let Some(holder) = self.members.get(name) else { return Ok(()) };
+        let held = holder.application.visit;
+        match held.secret == visit.secret {
+            true if visit.attempt < held.attempt => Err(replaced(name)),
+            false if !is_invited && !holder.is_away => Err(RefusalKind::NameTaken
+                .because(format!("a member named {name:?} is logged in; choose another name"))),
+            _ => Ok(()),
+        }
+    }
+
+    fn admit(&mut self, id: PeerId, application: Application) {
+        let (member, visit) = (application.name.clone(), application.visit);
+        self.dismiss(&member, replaced(&member));
+        let Some(peer) = self.peers.get_mut(id) else { return };
+        if !peer.is_relay() {
+            peer.role = Role::Member(member.clone());
+            self.welcome(id);
+        }
+        tracing::info!(%member, "logged in");
+        self.tell(id, &Record::Admit { member: member.clone(), visit });
+        let guest =
+            Guest { peer: id, application, is_away: false, is_announced: true, vetting: None };
+        self.members.insert(member.clone(), guest);
+        self.happen(Happening::Joined(member));
+    }
+
+    fn turn_away(&mut self, id: PeerId, member: Name, visit: Option<Visit>, refusal: Refusal) {
+        tracing::info!(%member, %refusal, "turned away");
+        self.stats.refusals += 1;
+        self.tell(id, &Record::Dismiss { member, visit, refusal: refusal.clone() });
+        if self.peers.get(id).is_some_and(|peer| !peer.is_relay()) {
+            self.drop_peer(id, &refusal);
+        }
+    }
+
+    /// Puts a member out, if there is one of that name.
+    pub(crate) fn dismiss(&mut self, member: &Name, refusal: Refusal) {
+        let Some(guest) = self.members.get(member) else { return };
+        let (id, visit) = (guest.peer, guest.application.visit);
+        self.remove_member(member);
+        self.turn_away(id, member.clone(), Some(visit), refusal);
+    }
+
+    /// The upstream's answer to a login, or its end to a visit.
+    pub(super) fn take_answer(&mut self, member: &Name, visit: Visit, answer: Result<(), Refusal>) {
+        let is_asked =
+            |(_, asked): &(_, Application)| asked.name == *member && asked.visit == visit;
+        let applicant = self.applicants.iter().position(is_asked);
+        let is_current = self.members.get(member).is_some_and(|g| g.application.visit == visit);
+        match (applicant.map(|index| self.applicants.remove(index)), answer) {
+            (Some((id, application)), Ok(())) => self.admit(id, application),
+            (Some((id, _)), Err(refusal)) => {
+                self.turn_away(id, member.clone(), Some(visit), refusal)
+            }
+            (None, Ok(())) if is_current => self.announce_objects(member),
+            (None, Err(refusal)) if is_current => self.dismiss(member, refusal),
+            (None, _) => {}
+        }
+        self.update_isolation();
+    }
+
+    pub(super) fn log_out(&mut self, id: PeerId, member: &Name, visit: Visit) {
+        let waiting = self.applicants.len();
+        self.applicants.retain(|(peer, application)| (*peer, application.visit) != (id, visit));
+        if self.applicants.len() < waiting {
+            self.tell_upstream(&Record::Logout { member: member.clone(), visit });
+        }
+        if self.members.get(member).is_some_and(|g| (g.peer, g.application.visit) == (id, visit)) {
+            self.lose_member(member);
+        }
+    }
+
+    pub(super) fn withdraw_applicants(&mut self, id: PeerId) {
+        let gone: Vec<_> = self.applicants.extract_if(.., |(peer, _)| *peer == id).collect();
+        for (_, Application { name: member, visit, .. }) in gone {
+            self.tell_upstream(&Record::Logout { member, visit });
+        }
+    }
+
+    /// A member has gone. It leaves once all that it did before has taken effect.
+    pub(super) fn lose_member(&mut self, member: &Name) {
+        if let Some(guest) = self.members.get_mut(member) {
+            guest.peer = GONE;
+            self.act(GONE, member, Act::Leave);
+        }
+    }
+
+    pub(super) fn remove_member(&mut self, member: &Name) {
+        let Some(guest) = self.members.remove(member) else { return };
+        tracing::info!(%member, "logged out");
+        self.vettings -= usize::from(guest.vetting.is_some());
+        // The hub keeps what stays, so it needs the last values.
+        self.pin_upstream(member);
+        let visit = guest.application.visit;
+        self.tell_upstream(&Record::Logout { member: member.clone(), visit });
+        self.release_objects(member);
+        self.happen(Happening::Left(member.clone()));
+        self.update_isolation();
+    }
+
+    pub(super) fn members_of(&self, id: PeerId) -> Vec<Name> {
+        match &self.peers[id].role {
+            Role::Member(name) => {
+                let is_current = self.members.get(name).is_some_and(|guest| guest.peer == id);
+                is_current.then(|| name.clone()).into_iter().collect()
+            }
+            Role::Relay(..) => {
+                let behind = self.members.iter().filter(|(_, guest)| guest.peer == id);
+                behind.map(|(name, _)| name.clone()).collect()
+            }
+            Role::Stranger | Role::Applicant | Role::Upstream => Vec::new(),
+        }
+    }
+
+    pub(crate) fn member_names(&self) -> impl Iterator<Item = &Name> {
+        self.members.keys()
+    }
+
+    pub(crate) fn has_member(&self, name: &str) -> bool {
+        self.members.contains_key(name)
+    }
+
+    pub(super) fn set_silent(&mut self, id: PeerId, is_silent: bool) {
+        self.peers[id].silent_since = is_silent.then(Time::now);
+        self.members_of(id).iter().for_each(|member| self.set_away(member, is_silent));
+        self.update_isolation();
+    }
+
+    /// The name of a member who is away may be taken over, as after a crash and a restart.
+    pub(super) fn set_away(&mut self, member: &Name, is_away: bool) {
+        if let Some(guest) = self.members.get_mut(member) {
+            guest.is_away = is_away;
+            self.tell_upstream(&Record::Away { member: member.clone(), is_away });
+        }
+    }
+
+    pub(super) fn happen(&mut self, happening: Happening) {
+        if self.is_hub {
+            self.happenings.push_back(happening);
+        }
+    }
+}
+
+fn replaced(member: &Name) -> Refusal {
+    RefusalKind::Replaced
+        .because(format!("{member:?} has logged in elsewhere; use one name for each program"))
+}

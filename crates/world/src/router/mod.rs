@@ -1,0 +1,176 @@
+//! The one router that a hub and a relay both are. A hub judges logins and events itself; a relay
+//! asks its upstream.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `turn` | Waits, reads each link, and sends each its changes |
+//! | `dispatch` | Checks who may say what, and passes it to one of the modules below |
+//! | `logins` | Who is a member, and through which link |
+//! | `objects` | The objects held here, and who may change them |
+//! | `views` | Which link is shown which object |
+//! | `events`, `vetting`, `commands` | Messages, and the state that they pin |
+//! | `upstream` | A relay's link to its hub |
+
+mod commands;
+mod dispatch;
+mod events;
+mod logins;
+mod objects;
+mod peer;
+mod report;
+mod turn;
+mod upstream;
+mod vetting;
+mod views;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use commands::Forwarded;
+use foldhash::HashMap;
+use freshwire::{Listener, Message, WaitSet};
+use logins::Guest;
+use objects::Held;
+use peer::{Peer, PeerId};
+use slab::Slab;
+pub(crate) use turn::Token;
+use upstream::Upstream;
+use views::RoomState;
+
+use crate::clock::Time;
+use crate::hooks::Happening;
+use crate::name::Name;
+use crate::token::{Keyring, random};
+use crate::wire::{Application, Rules};
+use crate::{Hooks, Map, Quota, Stats};
+
+/// What an operator can tune.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) max_send_interval: Duration,
+    pub(crate) member_timeout: Duration,
+    pub(crate) max_backlog_bytes: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_send_interval: Duration::from_millis(40),
+            member_timeout: Duration::from_secs(10),
+            max_backlog_bytes: 8 << 20,
+        }
+    }
+}
+
+pub(crate) struct Router {
+    pub(crate) map: Arc<Map>,
+    quota: Quota,
+    vetted_topics: Vec<Name>,
+    settings: Settings,
+    keyring: Arc<Keyring>,
+    /// Whether logins, vetted events and hand-overs are decided here.
+    is_hub: bool,
+    /// A hub's application. It is taken out while it runs.
+    hooks: Option<Box<dyn Hooks>>,
+    happenings: VecDeque<Happening>,
+    upstream: Option<Upstream>,
+
+    listener: Option<Listener>,
+    pub(crate) waits: WaitSet,
+    peers: Slab<Peer>,
+    /// The peers that have something to be sent, by when.
+    due: BinaryHeap<Reverse<(Time, PeerId)>>,
+    next_chores: Time,
+
+    members: BTreeMap<Name, Guest>,
+    /// Logins that a relay has passed on, and not had answered.
+    applicants: Vec<(PeerId, Application)>,
+    groups: HashMap<Name, BTreeSet<PeerId>>,
+    /// How many members wait for a verdict.
+    vettings: usize,
+
+    objects: Slab<Held>,
+    ids: HashMap<Name, usize>,
+    /// The objects of each member, and under `None` the hub's.
+    owned: HashMap<Option<Name>, BTreeSet<usize>>,
+    rooms: Vec<RoomState>,
+
+    calls: Slab<Forwarded>,
+    next_serial: u64,
+    stats: Stats,
+    inbox: Vec<Message>,
+    scratch: Vec<u8>,
+}
+
+impl Router {
+    pub(crate) fn hub(
+        map: Map,
+        quota: Quota,
+        hooks: Box<dyn Hooks>,
+        settings: Settings,
+    ) -> Result<Self, crate::Refusal> {
+        let topics = hooks.vetted_topics().into_iter().map(|topic| Name::new("a topic", &topic));
+        let vetted_topics = topics.collect::<Result<_, _>>()?;
+        let mut hub = Self { is_hub: true, hooks: Some(hooks), ..Self::empty(settings) };
+        (hub.quota, hub.vetted_topics) = (quota, vetted_topics);
+        hub.set_map(map);
+        Ok(hub)
+    }
+
+    fn empty(settings: Settings) -> Self {
+        Self {
+            map: Arc::default(),
+            quota: Quota::default(),
+            vetted_topics: Vec::new(),
+            settings,
+            keyring: Arc::default(),
+            is_hub: false,
+            hooks: None,
+            happenings: VecDeque::new(),
+            upstream: None,
+            listener: None,
+            waits: WaitSet::new(),
+            peers: Slab::new(),
+            due: BinaryHeap::new(),
+            next_chores: Time::now(),
+            members: BTreeMap::new(),
+            applicants: Vec::new(),
+            groups: HashMap::default(),
+            vettings: 0,
+            objects: Slab::new(),
+            ids: HashMap::default(),
+            owned: HashMap::default(),
+            rooms: Vec::new(),
+            calls: Slab::new(),
+            next_serial: random(),
+            stats: Stats::default(),
+            inbox: Vec::new(),
+            scratch: Vec::new(),
+        }
+    }
+
+    pub(crate) fn keyring(&self) -> &Arc<Keyring> {
+        &self.keyring
+    }
+
+    pub(crate) fn listen(&mut self, mut listener: Listener) {
+        self.waits.insert(Token::Listener.into(), &mut listener);
+        self.listener = Some(listener);
+    }
+
+    fn set_map(&mut self, map: Map) {
+        self.rooms = map.rooms().iter().map(|_| RoomState::default()).collect();
+        self.map = map.into();
+    }
+
+    fn rules(&self) -> Box<Rules> {
+        Box::new(Rules {
+            plan: self.map.plan().clone(),
+            quota: self.quota,
+            vetted_topics: self.vetted_topics.clone(),
+            keys: self.keyring.public_keys(),
+        })
+    }
+}

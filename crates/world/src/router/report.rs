@@ -1,0 +1,62 @@
+//! A router's statistics, and the reports that relays send towards the hub.
+
+use std::mem;
+use std::time::Duration;
+
+use super::Router;
+use super::peer::{PeerId, Role};
+use crate::clock::Time;
+use crate::wire::Record;
+use crate::{RelayStats, Stats};
+
+const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_REPORTS_PER_RELAY: usize = 256;
+
+impl Router {
+    pub(crate) fn stats(&self) -> Stats {
+        let below = self.peers.iter().map(|(_, peer)| peer).filter(|peer| peer.is_below());
+        Stats {
+            members: self.members.len(),
+            objects: self.objects.len(),
+            visible_pairs: below.map(|peer| peer.link.feed.keys().len()).sum(),
+            is_isolated: self.is_isolated(),
+            relays: self.relay_reports(),
+            ..self.stats.clone()
+        }
+    }
+
+    fn relay_reports(&self) -> Vec<RelayStats> {
+        let below = self.peers.iter().flat_map(|(_, peer)| match &peer.role {
+            Role::Relay(_, reports) => &reports[..],
+            _ => &[],
+        });
+        self.upstream.iter().map(|upstream| &upstream.report).chain(below).cloned().collect()
+    }
+
+    pub(super) fn take_reports(&mut self, id: PeerId, mut new: Vec<RelayStats>) {
+        if let Role::Relay(name, reports) = &mut self.peers[id].role {
+            new.truncate(MAX_REPORTS_PER_RELAY);
+            new.iter_mut().take(1).for_each(|own| own.name = name.to_string());
+            *reports = new;
+        }
+    }
+
+    pub(super) fn report(&mut self) {
+        let is_due =
+            |upstream: &&mut super::Upstream| upstream.reported.elapsed() >= REPORT_INTERVAL;
+        let Some(upstream) = self.upstream.as_mut().filter(is_due) else { return };
+        let seconds = mem::replace(&mut upstream.reported, Time::now()).elapsed().as_secs_f64();
+        let (mut hub_bytes, mut site_bytes) = (0, 0);
+        for (_, peer) in &mut self.peers {
+            let sum =
+                if matches!(peer.role, Role::Upstream) { &mut hub_bytes } else { &mut site_bytes };
+            *sum += mem::take(&mut peer.bytes);
+        }
+        upstream.report.members = self.members.len();
+        upstream.report.hub_bytes_per_second = (hub_bytes as f64 / seconds) as u64;
+        upstream.report.site_bytes_per_second = (site_bytes as f64 / seconds) as u64;
+        if !self.is_isolated() {
+            self.tell_upstream(&Record::Report(self.relay_reports()));
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Worlds on real channels, through the public API.
+
+mod support;
+mod together;
