@@ -1,5 +1,7 @@
 //! Why something was refused, or could not be done.
 
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use freshwire::{BindError, ConnectError};
@@ -31,6 +33,20 @@ pub enum Error {
     /// A hub or relay could not listen.
     #[error(transparent)]
     Bind(Arc<BindError>),
+    /// A file cannot be read or written.
+    #[error("cannot use {path:?}: {cause}; check the path")]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The system's answer.
+        cause: Arc<io::Error>,
+    },
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::File { path: path.into(), cause: cause.into() }
+    }
 }
 
 impl From<ConnectError> for Error {
@@ -109,4 +125,9 @@ pub(crate) fn not_owner(id: &str) -> Refusal {
 pub(crate) fn not_an_observer() -> Refusal {
     RefusalKind::BadPlace
         .because("a member sees from where it stands; join as an observer to choose rooms")
+}
+
+pub(crate) fn replaced(member: &str) -> Refusal {
+    RefusalKind::Replaced
+        .because(format!("{member:?} has logged in elsewhere; use one name for each program"))
 }

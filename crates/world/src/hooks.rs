@@ -73,30 +73,27 @@ impl Happening {
 
 /// A request to become a member.
 #[derive(Debug)]
-pub struct Login<'a> {
-    pub(crate) application: &'a Application,
-    pub(crate) is_invited: bool,
-}
+pub struct Login<'a>(pub(crate) &'a Application);
 
 impl Login<'_> {
     /// The name that it asks for.
     pub fn name(&self) -> &str {
-        &self.application.name
+        &self.0.name
     }
 
     /// What it gave as its [`credential`](crate::MemberBuilder::credential). Relays see this too.
     pub fn credential(&self) -> &[u8] {
-        &self.application.credential.0
+        &self.0.credential.0
     }
 
     /// Whether it wants to watch rooms of its choice, with no avatar.
     pub fn is_observer(&self) -> bool {
-        self.application.is_observer
+        self.0.is_observer
     }
 
     /// Whether it has this hub's [`Invitation`](crate::Invitation) for this very name.
     pub fn is_invited(&self) -> bool {
-        self.is_invited
+        self.0.token.is_some()
     }
 }
 

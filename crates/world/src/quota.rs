@@ -1,5 +1,6 @@
 //! What one member may ask of a world.
 
+use freshwire::stream::Info;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Time;
@@ -18,6 +19,8 @@ pub struct Quota {
     event_bytes: usize,
     events_per_second: u32,
     groups: usize,
+    streams: usize,
+    stream_bytes: usize,
 }
 
 impl Default for Quota {
@@ -28,6 +31,8 @@ impl Default for Quota {
             event_bytes: 64 << 10,
             events_per_second: 500,
             groups: 64,
+            streams: 4,
+            stream_bytes: 64 << 20,
         }
     }
 }
@@ -70,6 +75,24 @@ impl Quota {
     pub fn groups(mut self, groups: usize) -> Self {
         self.groups = groups;
         self
+    }
+
+    /// The frame streams that it may have open. Default: 4.
+    pub fn streams(mut self, streams: usize) -> Self {
+        self.streams = streams;
+        self
+    }
+
+    /// The buffers of each: its largest frame, times its depth and holds. Default: 64 MiB.
+    pub fn stream_bytes(mut self, bytes: usize) -> Self {
+        self.stream_bytes = bytes;
+        self
+    }
+
+    pub(crate) fn check_stream(&self, streams: usize, info: &Info) -> Result<(), Refusal> {
+        within(streams, self.streams, "streams", "close one")?;
+        let bytes = info.frame_bytes().saturating_mul(info.depth() + info.holds());
+        within(bytes, self.stream_bytes, "bytes of buffers in a stream", "lower its depth")
     }
 
     /// Checks what a member would own after a change. `objects` leaves out its avatar.

@@ -83,6 +83,7 @@ impl Server {
         let listener = choices.listener.unwrap_or_else(|| {
             Listener::builder(&format!("{kind}-{:012x}", random() >> 16)).network("127.0.0.1:0")
         });
+        router.options = choices.options.clone();
         let keyring = router.keyring().clone();
         let listener =
             listener.service_type(SERVICE_TYPE).options(channel_options(choices.options));

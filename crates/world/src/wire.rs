@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use crate::map::{Plan, RoomId};
 use crate::name::Name;
 use crate::object::{About, Value};
+use crate::stream_name::StreamName;
 use crate::token::PublicKey;
 use crate::{Event, Quota, Refusal, RelayStats};
 
@@ -79,7 +80,7 @@ pub(crate) enum Record {
     /// Asks for `Synced` once all earlier records have taken effect.
     Sync,
     HandOver {
-        from: Name,
+        from: Option<Name>,
         id: Name,
         to: Option<Name>,
     },
@@ -116,6 +117,23 @@ pub(crate) enum Record {
     Isolated,
     Rejoined {
         missed_events: bool,
+    },
+
+    /// Asks the neighbour, above or below, for a frame stream.
+    Subscribe {
+        stream: StreamName,
+        is_on: bool,
+    },
+
+    // From the backbone to its hub
+    /// Another hub has handed this object over to one of this hub's members.
+    Adopt {
+        about: Arc<About>,
+        value: Value,
+    },
+    /// The object belongs to another hub now.
+    Discard {
+        id: Name,
     },
 }
 

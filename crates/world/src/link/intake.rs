@@ -4,14 +4,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use freshwire::stream::Reader;
 use freshwire::{Command, Message};
 use thiserror::Error;
 
-use super::{LOG_LANE, VALUE_LANE};
+use super::{LOG_LANE, PARCEL_LANE, VALUE_LANE};
 use crate::Object;
 use crate::clock::Time;
 use crate::name::Name;
 use crate::object::{About, Value};
+use crate::parcel::Parcel;
 use crate::wire::{Entry, Record, Slot};
 
 const MAX_SLOTS: usize = 500_000;
@@ -42,6 +44,8 @@ pub(crate) enum Incoming {
     },
     /// Any other record, with the time at which it was made.
     Record(Box<Record>, Time),
+    Parcel(Box<Parcel>),
+    Stream(Reader),
     Unreachable,
     Reachable,
 }
@@ -99,6 +103,11 @@ impl Intake {
                 self.take_batch(batch.data(), Time::now() - batch.age())?;
                 return Ok(batch.data().len());
             }
+            Message::Event(parcel) if parcel.lane() == PARCEL_LANE => {
+                self.ready.push_back(Incoming::Parcel(postcard::from_bytes(parcel.data())?));
+                return Ok(parcel.data().len());
+            }
+            Message::Stream(reader) => self.ready.push_back(Incoming::Stream(reader)),
             Message::Command(command) => {
                 let (from, to) = self.calling.take().ok_or(Violation("a command has no caller"))?;
                 self.ready.push_back(Incoming::Command { from, to, command: Box::new(command) });

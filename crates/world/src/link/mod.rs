@@ -10,6 +10,7 @@ mod feed;
 mod intake;
 mod log;
 
+use std::collections::VecDeque;
 use std::pin::pin;
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -20,14 +21,18 @@ pub(crate) use intake::{Incoming, Intake, Violation};
 
 use crate::clock::Time;
 use crate::name::Name;
-use crate::wire::Record;
+use crate::parcel::Parcel;
+use crate::wire::{self, Record};
 
 const LOG_LANE: u32 = 0;
 const VALUE_LANE: u32 = 1;
+const PARCEL_LANE: u32 = 2;
+/// The pieces of files that may wait for one link, beyond what its channel holds.
+const MAX_PARCEL_BYTES: usize = 32 << 20;
 
 /// Limits that leave the bounding of state to the quotas, and of events to the feed's backlog.
 pub(crate) fn channel_options(options: Options) -> Options {
-    options.max_keys(1 << 20).max_state_bytes(256 << 20).max_event_bytes(4 << 20)
+    options.max_keys(1 << 20).max_state_bytes(256 << 20).max_event_bytes(4 << 20).max_streams(4096)
 }
 
 pub(crate) struct Link {
@@ -35,6 +40,8 @@ pub(crate) struct Link {
     pub(crate) intake: Intake,
     pub(crate) channel: Channel,
     values: Lane,
+    parcels: VecDeque<Vec<u8>>,
+    parcel_bytes: usize,
 }
 
 /// What a flush has sent.
@@ -47,7 +54,14 @@ pub(crate) struct Sent {
 impl Link {
     pub(crate) fn new(mut channel: Channel) -> Result<Self, LaneError> {
         let values = channel.lane(VALUE_LANE, Priority::Normal)?;
-        Ok(Self { feed: Feed::default(), intake: Intake::default(), channel, values })
+        Ok(Self {
+            feed: Feed::default(),
+            intake: Intake::default(),
+            channel,
+            values,
+            parcels: VecDeque::new(),
+            parcel_bytes: 0,
+        })
     }
 
     /// Hands the channel as much of the log as it has room for, and every changed value.
@@ -58,7 +72,7 @@ impl Link {
         scratch: &mut Vec<u8>,
     ) -> Result<Sent, SendError> {
         freshwire::gather(|| {
-            let mut bytes = self.flush_log()?;
+            let mut bytes = self.flush_log()? + self.flush_parcels(Waker::noop());
             let updates = self.feed.drain(replica, scratch, |key, value| match value {
                 Some(value) => {
                     bytes += value.len() as u64;
@@ -82,8 +96,41 @@ impl Link {
         Ok(sent)
     }
 
-    /// Has `waker` woken when the channel can take more of the log.
+    /// Queues a piece of a file, unless too many wait.
+    pub(crate) fn post(&mut self, parcel: &Parcel) -> bool {
+        let parcel = wire::encode(parcel);
+        let has_room = self.parcel_bytes + parcel.len() <= MAX_PARCEL_BYTES;
+        if has_room {
+            self.parcel_bytes += parcel.len();
+            self.parcels.push_back(parcel);
+        }
+        has_room
+    }
+
+    /// Returns the bytes sent. Most links never carry a file, so the lane opens only here.
+    fn flush_parcels(&mut self, waker: &Waker) -> u64 {
+        let before = self.parcel_bytes;
+        if !self.parcels.is_empty()
+            && let Ok(mut lane) = self.channel.lane(PARCEL_LANE, Priority::Bulk)
+        {
+            while let Some(parcel) = self.parcels.front()
+                && pin!(lane.send_async(parcel)).poll(&mut Context::from_waker(waker)).is_ready()
+            {
+                self.parcel_bytes -= parcel.len();
+                self.parcels.pop_front();
+            }
+        }
+        (before - self.parcel_bytes) as u64
+    }
+
+    /// Whether something waits for room in the channel.
+    pub(crate) fn is_held_up(&self) -> bool {
+        !self.feed.log.is_empty() || !self.parcels.is_empty()
+    }
+
+    /// Has `waker` woken when the channel can take more of what waits.
     pub(crate) fn wake_for_room(&mut self, waker: &Waker) {
+        self.flush_parcels(waker);
         while let Some((batch, born)) = self.feed.log.front() {
             let batch = Outgoing::new(batch).age(born.elapsed());
             let context = &mut Context::from_waker(waker);

@@ -2,7 +2,9 @@
 
 mod bell;
 mod builder;
+mod files;
 mod holdings;
+mod media;
 mod requests;
 mod session;
 mod update;
@@ -15,6 +17,7 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 pub use builder::MemberBuilder;
+pub use files::{Transfer, TransferState};
 use freshwire::{Call, Driver};
 use parking_lot::Mutex;
 use session::Session;

@@ -103,7 +103,7 @@ impl Session {
 
     pub(super) fn hand_over(&mut self, id: &str, to: Option<&str>) -> Result<(), Error> {
         let ((id, _), to) = (self.own(id)?, to.map(Name::of_member).transpose()?);
-        let record = Record::HandOver { from: self.name().clone(), id, to };
+        let record = Record::HandOver { from: Some(self.name().clone()), id, to };
         self.barrier(0, |link| link.feed.log.push(&record, Time::now()))
     }
 
@@ -204,7 +204,7 @@ impl Session {
         }
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
+    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Error> {
         let allowance = &mut self.terms()?.allowance;
         allowance.check(Time::now())?;
         allowance.charge(1, bytes);
@@ -245,6 +245,9 @@ impl Session {
         self.change(|holdings, feed| feed.map(|feed| holdings.show_all(feed)));
         for group in self.groups.clone() {
             self.tell(&Record::Group { group, is_in: true });
+        }
+        for stream in self.subscriptions.clone() {
+            self.tell(&Record::Subscribe { stream, is_on: true });
         }
         if let Some(map) = self.map().filter(|_| !self.watched.is_empty()) {
             let rooms = self.watched.iter().filter_map(|name| map.id_of(name).ok()).collect();

@@ -10,7 +10,9 @@ use freshwire::{Channel, SendError};
 use super::Update;
 use super::bell::Bell;
 use super::builder::Start;
+use super::files::Files;
 use super::holdings::Holdings;
+use super::media::stream_update;
 use super::view::{Senders, View};
 use crate::clock::Time;
 use crate::dial::{Dial, Dialled, Search};
@@ -18,6 +20,7 @@ use crate::link::{Feed, Incoming, Link, Violation};
 use crate::name::Name;
 use crate::object::Owner;
 use crate::quota::Allowance;
+use crate::stream_name::StreamName;
 use crate::token::random;
 use crate::wire::{Application, Record, Rules, Secret, Slot, Visit};
 use crate::{Error, Map, Object, Quota, Refusal, RefusalKind};
@@ -66,6 +69,8 @@ pub(super) struct Session {
     senders: Senders,
     pub(super) groups: BTreeSet<Name>,
     pub(super) watched: Vec<String>,
+    pub(super) subscriptions: BTreeSet<StreamName>,
+    pub(super) files: Files,
     pub(super) serial: u64,
     scratch: Vec<u8>,
 }
@@ -76,6 +81,8 @@ impl Session {
         let bell = Arc::<Bell>::default();
         Self {
             avatar: identity.name.avatar(),
+            files: Files::new(identity.name.clone()),
+            subscriptions: BTreeSet::new(),
             identity,
             visit: Visit { secret: Secret(random()), attempt: 0 },
             dial,
@@ -142,6 +149,21 @@ impl Session {
         }
     }
 
+    /// Sends the parcels that the transfers have made, and hands over their news.
+    pub(super) fn serve_files(&mut self) {
+        self.files.tend(&self.waker);
+        self.pending.extend(self.files.news.drain(..).map(|news| Update::File(news.into())));
+        let parcels = std::mem::take(&mut self.files.parcels);
+        if let Some(link) = self.parts().1.filter(|_| !parcels.is_empty()) {
+            parcels.iter().for_each(|parcel| _ = link.post(parcel)); // the windows keep room for these
+            self.flush();
+        }
+    }
+
+    pub(super) fn wake(&self) {
+        self.waker.wake_by_ref();
+    }
+
     /// Runs `look`. If it finds nothing, `waker` is woken when it may.
     #[inline]
     pub(super) fn look<T>(
@@ -197,6 +219,9 @@ impl Session {
                     }
                     Poll::Pending => {
                         link.wake_for_room(&self.waker);
+                        if !self.files.is_idle() {
+                            self.serve_files();
+                        }
                         return self.poll_dial();
                     }
                 },
@@ -240,6 +265,8 @@ impl Session {
         if connection.is_admitted {
             self.pending.push_back(Update::Disconnected);
             self.pending.extend(self.view.clear().map(Update::Left));
+            self.files.abort_all("the connection was lost; send it again");
+            self.serve_files();
         }
         Some(connection.ticket)
     }
@@ -267,7 +294,9 @@ impl Session {
         self.connection = None;
         self.dial.cancel();
         self.ended.get_or_insert(error);
-        self.waker.wake_by_ref();
+        self.files.abort_all("the member has left");
+        self.serve_files();
+        self.wake();
     }
 
     /// `Some` once the channel has the last values and the whole log.
@@ -304,6 +333,12 @@ impl Session {
                 command: *command,
             }),
             Incoming::Record(record, _) => return self.obey(*record),
+            Incoming::Parcel(parcel) => {
+                self.files.take(*parcel);
+                self.serve_files();
+                None
+            }
+            Incoming::Stream(reader) => stream_update(reader),
             Incoming::Unreachable => {
                 let last = self.connection.as_ref().map(|connection| connection.ticket);
                 self.dial.start(Search { last, others_only: true, ..Search::default() });

@@ -1,8 +1,9 @@
 //! What a member is handed.
 
 use freshwire::Command;
+use freshwire::stream::Reader;
 
-use crate::{Event, Object, Refusal};
+use crate::{Event, Object, Refusal, Transfer};
 
 /// A change in what a member sees, a message for it, or news of its connection.
 #[derive(Debug)]
@@ -25,6 +26,17 @@ pub enum Update {
         sender: Option<String>,
         /// The request, and the way to answer it.
         command: Command,
+    },
+    /// A file has been offered, has moved on, or has ended.
+    File(Box<Transfer>),
+    /// A frame stream that this member has subscribed to has begun to reach it.
+    Stream {
+        /// The member whose stream it is.
+        sender: String,
+        /// The name that it was opened under.
+        name: String,
+        /// Its frames.
+        reader: Reader,
     },
     /// An object has been handed over to this member, which can now change it.
     Granted(Object),

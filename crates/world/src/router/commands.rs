@@ -59,9 +59,10 @@ impl Router {
         data: &[u8],
         timeout: Duration,
     ) -> Result<Call, Error> {
-        let (to, guest) = self.members.get_key_value(to).ok_or_else(|| no_such_member(to))?;
+        let next = self.members.get(to).map(|guest| guest.peer).or(self.upstream_peer());
+        let (next, to) = (next.ok_or_else(|| no_such_member(to))?, Name::of_member(to)?);
         crate::Quota::check_payload(data.len())?;
-        let call = self.call(guest.peer, (None, Some(to.clone())), Outgoing::new(data), timeout);
+        let call = self.call(next, (None, Some(to)), Outgoing::new(data), timeout);
         call.map_err(
             |error| if error == SendError::Full { Error::Full } else { Error::Disconnected },
         )

@@ -80,6 +80,12 @@ impl Router {
                 }
             }
             Incoming::Record(record, made) => self.take_request(id, *record, made)?,
+            Incoming::Parcel(parcel) => self.parcel_from_below(id, *parcel),
+            Incoming::Stream(reader) => {
+                if self.may_ask(id, Time::now(), 0) {
+                    self.take_stream(id, reader);
+                }
+            }
             Incoming::Unreachable | Incoming::Reachable => {}
         }
         self.dismiss_if_abusive(id);
@@ -95,7 +101,7 @@ impl Router {
                 }
             }
             Record::HandOver { from, id: object, to } => {
-                if let Some(from) = self.permit(id, Some(&from), made, 0) {
+                if let Some(from) = self.permit(id, from.as_ref(), made, 0) {
                     self.act(id, &from, Act::HandOver { id: object, to });
                 }
             }
@@ -107,6 +113,11 @@ impl Router {
             Record::Group { group, is_in } => {
                 if self.may_ask(id, made, 0) {
                     self.ask_for_group(id, group, is_in);
+                }
+            }
+            Record::Subscribe { stream, is_on } => {
+                if self.may_ask(id, made, 0) {
+                    self.subscribe(id, stream, is_on);
                 }
             }
             Record::Sync => {
@@ -140,7 +151,7 @@ impl Router {
     }
 
     /// Checks a request in the name of `from`, and refuses it or returns that name.
-    fn permit(
+    pub(super) fn permit(
         &mut self,
         id: PeerId,
         from: Option<&Name>,

@@ -127,9 +127,9 @@ impl Router {
     }
 
     /// Gives the upstream a member's last values, ahead of the next record.
-    pub(super) fn pin_upstream(&mut self, member: &Name) {
+    pub(super) fn pin_upstream(&mut self, member: Option<&Name>) {
         let upstream = self.upstream_peer();
-        self.pinning(Some(member), upstream.as_slice(), |_| ());
+        self.pinning(member, upstream.as_slice(), |_| ());
     }
 
     pub(super) fn ask_for_group(&mut self, id: PeerId, group: Name, is_in: bool) {

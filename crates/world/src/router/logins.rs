@@ -7,6 +7,7 @@ use super::dispatch::Act;
 use super::peer::{GONE, PeerId, Role};
 use super::vetting::Vetting;
 use crate::clock::Time;
+use crate::error::replaced;
 use crate::hooks::{Happening, Login};
 use crate::name::Name;
 use crate::token::{Pass, is_invitation};
@@ -72,34 +73,30 @@ impl Router {
     }
 
     /// Takes a login whose token has been checked where it came in.
-    pub(super) fn apply(&mut self, id: PeerId, application: Application) {
-        if !self.is_hub {
-            self.tell_upstream(&Record::Login(application.clone()));
-            return self.applicants.push((id, application));
-        }
-        match self.judge(&application) {
-            Ok(()) => self.admit(id, application),
+    pub(super) fn apply(&mut self, id: PeerId, mut application: Application) {
+        match if self.is_hub { self.judge(&mut application) } else { Ok(()) } {
+            Ok(()) if self.upstream.is_none() => self.admit(id, application),
+            Ok(()) => {
+                self.tell_upstream(&Record::Login(application.clone()));
+                self.applicants.push((id, application));
+            }
             Err(refusal) => self.turn_away(id, application.name, Some(application.visit), refusal),
         }
     }
 
-    fn judge(&mut self, application: &Application) -> Result<(), Refusal> {
-        let Application { name, visit, token, .. } = application;
-        Name::of_member(name)?;
-        let pass = token.as_ref().and_then(|token| self.keyring.check(&token.0).ok());
-        let is_invited = pass.and_then(|pass| pass.name).is_some_and(|invited| invited == **name);
+    /// Leaves the application its token only if that is an invitation for its very name.
+    fn judge(&mut self, application: &mut Application) -> Result<(), Refusal> {
+        let name = Name::of_member(&application.name)?;
+        let pass = application.token.as_ref().and_then(|token| self.keyring.check(&token.0).ok());
+        application.token.take_if(|_| pass.and_then(|pass| pass.name).as_deref() != Some(&name));
         if let Some(hooks) = &mut self.hooks {
-            let checked = hooks.check_login(&Login { application, is_invited });
+            let checked = hooks.check_login(&Login(application));
             checked.map_err(|why| RefusalKind::Denied.because(why))?;
         }
-        let Some(holder) = self.members.get(name) else { return Ok(()) };
-        let held = holder.application.visit;
-        match held.secret == visit.secret {
-            true if visit.attempt < held.attempt => Err(replaced(name)),
-            false if !is_invited && !holder.is_away => Err(RefusalKind::NameTaken
-                .because(format!("a member named {name:?} is logged in; choose another name"))),
-            _ => Ok(()),
-        }
+        let holder = self.members.get(&name);
+        holder.map_or(Ok(()), |holder| {
+            application.may_replace(holder.application.visit, holder.is_away)
+        })
     }
 
     fn admit(&mut self, id: PeerId, application: Application) {
@@ -184,7 +181,7 @@ impl Router {
         tracing::info!(%member, "logged out");
         self.vettings -= usize::from(guest.vetting.is_some());
         // The hub keeps what stays, so it needs the last values.
-        self.pin_upstream(member);
+        self.pin_upstream(Some(member));
         let visit = guest.application.visit;
         self.tell_upstream(&Record::Logout { member: member.clone(), visit });
         self.release_objects(member);
@@ -235,7 +232,15 @@ impl Router {
     }
 }
 
-fn replaced(member: &Name) -> Refusal {
-    RefusalKind::Replaced
-        .because(format!("{member:?} has logged in elsewhere; use one name for each program"))
+impl Application {
+    /// Whether a judged application may take its name from the visit that has it.
+    pub(crate) fn may_replace(&self, holder: Visit, is_away: bool) -> Result<(), Refusal> {
+        let name = &self.name;
+        match holder.secret == self.visit.secret {
+            true if self.visit.attempt < holder.attempt => Err(replaced(name)),
+            false if self.token.is_none() && !is_away => Err(RefusalKind::NameTaken
+                .because(format!("a member named {name:?} is logged in; choose another name"))),
+            _ => Ok(()),
+        }
+    }
 }

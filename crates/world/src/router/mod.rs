@@ -9,6 +9,7 @@
 //! | `objects` | The objects held here, and who may change them |
 //! | `views` | Which link is shown which object |
 //! | `events`, `vetting`, `commands` | Messages, and the state that they pin |
+//! | `parcels`, `streams` | Files and frames |
 //! | `upstream` | A relay's link to its hub |
 
 mod commands;
@@ -16,8 +17,10 @@ mod dispatch;
 mod events;
 mod logins;
 mod objects;
+mod parcels;
 mod peer;
 mod report;
+mod streams;
 mod turn;
 mod upstream;
 mod vetting;
@@ -30,11 +33,12 @@ use std::time::Duration;
 
 use commands::Forwarded;
 use foldhash::HashMap;
-use freshwire::{Listener, Message, WaitSet};
+use freshwire::{Listener, Message, Options, WaitSet};
 use logins::Guest;
 use objects::Held;
 use peer::{Peer, PeerId};
 use slab::Slab;
+use streams::{Pipe, Tap};
 pub(crate) use turn::Token;
 use upstream::Upstream;
 use views::RoomState;
@@ -42,6 +46,7 @@ use views::RoomState;
 use crate::clock::Time;
 use crate::hooks::Happening;
 use crate::name::Name;
+use crate::stream_name::StreamName;
 use crate::token::{Keyring, random};
 use crate::wire::{Application, Rules};
 use crate::{Hooks, Map, Quota, Stats};
@@ -98,6 +103,10 @@ pub(crate) struct Router {
     rooms: Vec<RoomState>,
 
     calls: Slab<Forwarded>,
+    taps: BTreeMap<StreamName, Tap>,
+    pipes: Slab<Pipe>,
+    /// Those of the channels, for the streams that are opened on them.
+    pub(crate) options: Options,
     next_serial: u64,
     stats: Stats,
     inbox: Vec<Message>,
@@ -144,6 +153,9 @@ impl Router {
             owned: HashMap::default(),
             rooms: Vec::new(),
             calls: Slab::new(),
+            taps: BTreeMap::new(),
+            pipes: Slab::new(),
+            options: Options::new(),
             next_serial: random(),
             stats: Stats::default(),
             inbox: Vec::new(),
@@ -165,7 +177,7 @@ impl Router {
         self.map = map.into();
     }
 
-    fn rules(&self) -> Box<Rules> {
+    pub(crate) fn rules(&self) -> Box<Rules> {
         Box::new(Rules {
             plan: self.map.plan().clone(),
             quota: self.quota,

@@ -236,12 +236,37 @@ impl Router {
         let checked = match self.object(&object).filter(|held| held.owner() == Some(from)) {
             None => Err(not_owner(&object)),
             Some(_) if self.is_hub => self.hand_over(&object, to.as_deref()),
-            Some(_) => self.check_upstream().map(|()| {
-                self.pin_upstream(from);
-                self.tell_upstream(&Record::HandOver { from: from.clone(), id: object, to });
-            }),
+            Some(_) => self.pass_hand_over_up(self.ids[&object], to),
         };
         checked.unwrap_or_else(|refusal| self.refuse(id, from, refusal));
+    }
+
+    fn pass_hand_over_up(&mut self, key: usize, to: Option<Name>) -> Result<(), Refusal> {
+        self.check_upstream()?;
+        let about = self.objects[key].about().clone();
+        let (from, id) = (about.owner.member().cloned(), about.id.clone());
+        self.pin_upstream(from.as_ref());
+        self.tell_upstream(&Record::HandOver { from, id, to });
+        Ok(())
+    }
+
+    /// Takes in an object that another hub has handed to a member here.
+    pub(super) fn adopt_object(&mut self, mut object: Object) {
+        if self.map.check(object.value.room, object.value.position).is_err() {
+            return;
+        }
+        let (id, owner) = (object.about.id.clone(), object.about.owner.member().cloned());
+        let can_take =
+            |to: &Name| self.has_member(to) && self.check_quota(to, None, &object).is_ok();
+        if let Some(to) = owner.filter(|to| !can_take(to)) {
+            object.about = About { id, owner: Owner::KeptFor(to), stays: true }.into();
+        }
+        object.value.born = Time::now();
+        self.store(None, object);
+    }
+
+    pub(super) fn discard(&mut self, id: &str) {
+        let _ = self.remove(id); // it may have gone already, or have come back from its new hub
     }
 
     /// Gives an object to a member, or with `None` to the hub.
@@ -250,7 +275,8 @@ impl Router {
         let owner = match to.map(|to| self.members.get_key_value(to).ok_or(to)) {
             None => Owner::Hub,
             Some(Ok((to, _))) => Owner::Member(to.clone()),
-            Some(Err(to)) => return Err(no_such_member(to)),
+            Some(Err(to)) if self.upstream.is_none() => return Err(no_such_member(to)),
+            Some(Err(to)) => return self.pass_hand_over_up(key, Some(Name::of_member(to)?)),
         };
         let object = &self.objects[key].replica.object;
         let before = object.about.clone();
@@ -270,7 +296,10 @@ impl Router {
         let (room, position) = self.map.locate(&id, place, was_in)?;
         let value = Value { room, position, payload: payload.into(), born: Time::now() };
         match existing {
-            Some(key) if self.objects[key].about().owner.member().is_some() => {
+            Some(key)
+                if self.objects[key].about().owner.member().is_some()
+                    || self.objects[key].source.is_some() =>
+            {
                 return Err(not_owner(&id));
             }
             Some(key) => self.set_value(key, value),
@@ -299,9 +328,13 @@ impl Router {
         }
     }
 
-    /// An object that exists, and is no avatar.
+    /// An object that exists, is no avatar, and is not another hub's.
     fn key_of_plain(&self, id: &str) -> Result<usize, Refusal> {
-        self.ids.get(&Name::of_object(id)?).copied().ok_or_else(|| {
+        let key = self.ids.get(&Name::of_object(id)?).copied();
+        if key.is_some_and(|key| self.is_from_upstream(&self.objects[key])) {
+            return Err(not_owner(id));
+        }
+        key.ok_or_else(|| {
             RefusalKind::NotFound.because(format!("no object has the id {id:?}; put it first"))
         })
     }

@@ -29,6 +29,7 @@ pub(super) struct Peer {
     /// The room of a member's avatar.
     pub(super) own_room: Option<RoomId>,
     pub(super) groups: BTreeSet<Name>,
+    pub(super) subscriptions: usize,
     pub(super) allowance: Allowance,
     pub(super) connected: Time,
     pub(super) silent_since: Option<Time>,
@@ -81,6 +82,7 @@ impl Router {
             rooms: Vec::new(),
             own_room: None,
             groups: BTreeSet::new(),
+            subscriptions: 0,
             allowance: Allowance::lenient(&self.quota),
             connected: now,
             silent_since: None,
@@ -144,6 +146,7 @@ impl Router {
         let peer = self.peers.remove(id);
 
         self.withdraw_applicants(id);
+        self.forget_streams_of(id);
         self.forget_syncs(id);
         if matches!(peer.role, Role::Upstream) {
             self.lose_upstream(id);

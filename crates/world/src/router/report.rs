@@ -30,7 +30,8 @@ impl Router {
             Role::Relay(_, reports) => &reports[..],
             _ => &[],
         });
-        self.upstream.iter().map(|upstream| &upstream.report).chain(below).cloned().collect()
+        let own = self.upstream.iter().filter(|_| !self.is_hub).map(|upstream| &upstream.report);
+        own.chain(below).cloned().collect()
     }
 
     pub(super) fn take_reports(&mut self, id: PeerId, mut new: Vec<RelayStats>) {
@@ -55,7 +56,7 @@ impl Router {
         upstream.report.members = self.members.len();
         upstream.report.hub_bytes_per_second = (hub_bytes as f64 / seconds) as u64;
         upstream.report.site_bytes_per_second = (site_bytes as f64 / seconds) as u64;
-        if !self.is_isolated() {
+        if !self.is_isolated() && !self.is_hub {
             self.tell_upstream(&Record::Report(self.relay_reports()));
         }
     }

@@ -33,6 +33,7 @@ pub(crate) enum Token {
     Wake,
     Peer(PeerId),
     Call(usize),
+    Pipe(usize),
 }
 
 impl Token {
@@ -46,6 +47,7 @@ impl From<Token> for usize {
             Token::Wake => 1,
             Token::Peer(id) => id * Token::KINDS + 2,
             Token::Call(id) => id * Token::KINDS + 3,
+            Token::Pipe(id) => id * Token::KINDS + 4,
         }
     }
 }
@@ -56,6 +58,7 @@ impl From<usize> for Token {
             0 => Self::Listener,
             2 => Self::Peer(number / Self::KINDS),
             3 => Self::Call(number / Self::KINDS),
+            4 => Self::Pipe(number / Self::KINDS),
             _ => Self::Wake,
         }
     }
@@ -72,6 +75,7 @@ impl Router {
                 Token::Listener => self.accept(),
                 Token::Peer(id) => self.read(id),
                 Token::Call(id) => self.pass_outcome_back(id),
+                Token::Pipe(id) => self.pump(id),
                 Token::Wake => {}
             }
         }
@@ -156,7 +160,7 @@ impl Router {
                 peer.bytes += sent.bytes;
                 self.stats.bytes_sent += sent.bytes;
                 self.stats.updates_sent += sent.updates;
-                if !peer.link.feed.log.is_empty() {
+                if peer.link.is_held_up() {
                     peer.next_send = Time::now() + interval.max(RETRY_INTERVAL);
                     self.schedule(id);
                 }
@@ -197,6 +201,7 @@ impl Router {
             self.drop_peer(id, &why);
         }
         self.calls.retain(|_, forwarded| !forwarded.is_cancelled());
+        self.review_taps();
         self.report();
     }
 

@@ -1,4 +1,5 @@
-//! A relay's link to its hub: making it, losing it, and telling the hub everything again.
+//! A relay's link to its hub, or a hub's to its backbone: making it, losing it, and telling it
+//! everything again.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -41,18 +42,24 @@ pub(super) struct Upstream {
 impl Router {
     pub(crate) fn relay(
         name: Name,
-        mut dial: Box<dyn Dial>,
+        dial: Box<dyn Dial>,
         timeout: Duration,
         settings: Settings,
     ) -> Self {
         let mut relay = Self::empty(settings);
+        relay.attach(name, dial, timeout);
+        relay
+    }
+
+    /// Begins to look for the upstream: a relay's hub, or a hub's backbone.
+    pub(crate) fn attach(&mut self, name: Name, mut dial: Box<dyn Dial>, timeout: Duration) {
         dial.start(Search { timeout: Some(timeout), ..Search::default() });
-        relay.upstream = Some(Upstream {
+        self.upstream = Some(Upstream {
             report: RelayStats { name: name.to_string(), ..RelayStats::default() },
             reported: Time::now(),
             name,
             dial,
-            waker: relay.waits.waker(Token::Wake.into()),
+            waker: self.waits.waker(Token::Wake.into()),
             link: None,
             is_welcomed: false,
             is_cut_off: false,
@@ -62,8 +69,7 @@ impl Router {
             syncs: VecDeque::new(),
             failure: None,
         });
-        relay.tend_upstream();
-        relay
+        self.tend_upstream();
     }
 
     pub(crate) fn failure(&self) -> Option<&Error> {
@@ -185,6 +191,8 @@ impl Router {
             Incoming::Hidden { about, .. } => self.hide_from(id, &about),
             Incoming::Command { from, to, command } => self.route_command(id, from, to, command),
             Incoming::Record(record, _) => return self.obey(id, *record),
+            Incoming::Parcel(parcel) => self.route_parcel(id, *parcel),
+            Incoming::Stream(reader) => self.take_stream(id, reader),
             Incoming::Unreachable | Incoming::Reachable => {}
         }
         Ok(())
@@ -211,6 +219,11 @@ impl Router {
             Record::Verdict { member, serial, has_passed } => {
                 self.take_verdict(&member, serial, has_passed);
             }
+            Record::Subscribe { stream, is_on } => self.subscribe(id, stream, is_on),
+            Record::Adopt { about, value } if self.is_hub => {
+                self.adopt_object(Object { about, value })
+            }
+            Record::Discard { id } if self.is_hub => self.discard(&id),
             Record::Isolated => {
                 upstream.is_cut_off = true;
                 self.update_isolation();
@@ -303,7 +316,7 @@ impl Router {
     /// Gives the hub every member's last values. It logs them all out when the link closes.
     pub(super) fn sign_off(&mut self) {
         for member in self.members.keys().cloned().collect::<Vec<_>>() {
-            self.pin_upstream(&member);
+            self.pin_upstream(Some(&member));
         }
     }
 }

@@ -1,4 +1,5 @@
 //! Worlds on real channels, through the public API.
 
+mod media;
 mod support;
 mod together;

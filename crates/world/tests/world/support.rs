@@ -34,3 +34,14 @@ pub(crate) fn until<T>(member: &Member, mut wanted: impl FnMut(Update) -> Option
         }
     }
 }
+
+/// Runs `test` for members on the hub, on one relay, on either side of it, and across a chain.
+pub(crate) fn everywhere(test: impl Fn(&Member, &Member)) {
+    for (first, second) in [(0, 0), (1, 1), (0, 1), (1, 0), (2, 3)] {
+        let hub = hub();
+        let (site, other_site) = (relay(&hub), relay(&hub));
+        let annex = relay(&site);
+        let ways = [&hub, &site, &annex, &other_site];
+        test(&join(ways[first], "ada"), &join(ways[second], "bob"));
+    }
+}

@@ -1,19 +1,8 @@
 //! What two members can do together, wherever each is connected.
 
-use freshwire_world::{Audience, Member, Update};
+use freshwire_world::{Audience, Update};
 
-use crate::support::{PATIENCE, hub, join, relay, until};
-
-/// Runs `test` for members on the hub, on one relay, on either side of it, and across a chain.
-fn everywhere(test: impl Fn(&Member, &Member)) {
-    for (first, second) in [(0, 0), (1, 1), (0, 1), (1, 0), (2, 3)] {
-        let hub = hub();
-        let (site, other_site) = (relay(&hub), relay(&hub));
-        let annex = relay(&site);
-        let ways = [&hub, &site, &annex, &other_site];
-        test(&join(ways[first], "ada"), &join(ways[second], "bob"));
-    }
-}
+use crate::support::{PATIENCE, everywhere, until};
 
 #[test]
 fn an_event_comes_with_the_state_that_it_pins() {

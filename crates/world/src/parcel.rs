@@ -1,0 +1,62 @@
+//! The pieces of a file on its way between two members. Routers pass them on at bulk priority, and
+//! keep nothing: the two members do the rest.
+
+use serde::{Deserialize, Serialize};
+
+use crate::name::Name;
+use crate::wire::Bytes;
+use crate::{Refusal, RefusalKind};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Parcel {
+    pub(crate) from: Name,
+    pub(crate) to: Name,
+    /// Chosen at random by the file's sender.
+    pub(crate) transfer: u64,
+    pub(crate) part: Part,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Part {
+    Offer {
+        name: String,
+        size: u64,
+    },
+    /// The receiver has this much, and wants more. The first one accepts the offer.
+    Received {
+        bytes: u64,
+    },
+    Chunk {
+        offset: u64,
+        data: Bytes,
+    },
+    End {
+        sha256: [u8; 32],
+    },
+    Stored,
+    /// Sent now and then, so that it comes back as an abort if the other member has gone.
+    Probe,
+    Abort {
+        why: String,
+    },
+}
+
+impl Parcel {
+    /// The abort that goes back to this parcel's sender, unless it is an ending itself.
+    pub(crate) fn bounce(self, why: impl ToString) -> Option<Self> {
+        let Self { from, to, transfer, part } = self;
+        let abort =
+            Self { from: to, to: from, transfer, part: Part::Abort { why: why.to_string() } };
+        (!matches!(part, Part::Abort { .. } | Part::Stored)).then_some(abort)
+    }
+}
+
+/// A name must be safe to join to a folder on any system.
+pub(crate) fn check_file_name(name: &str) -> Result<(), Refusal> {
+    Name::new("a file's name", name)?;
+    if name.contains(['/', '\\', ':']) || name.chars().all(|c| c == '.') {
+        let text = format!("the file name {name:?} has a path in it; give the bare name");
+        return Err(RefusalKind::BadName.because(text));
+    }
+    Ok(())
+}
