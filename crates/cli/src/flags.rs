@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use freshwire::{
     Authorities, BindError, Certificate, Channel, ChannelBuilder, ConnectError, Listener,
-    ListenerBuilder, Options, OptionsError, Path,
+    ListenerBuilder, Options, OptionsError, Path, Ticket,
 };
 
 use crate::{text_file, ticket_file, units};
@@ -34,7 +34,7 @@ pub(crate) struct ServeFlags {
 
     /// Let in anyone who can reach the port, with no token
     #[arg(long, requires = "bind")]
-    public: bool,
+    pub(crate) public: bool,
 
     /// Let other users of this host connect, if they share the folder in FRESHWIRE_DIR
     #[arg(long)]
@@ -57,15 +57,8 @@ impl ServeFlags {
             error => error.into(),
         })?;
         let (ticket, name) = (listener.ticket(), listener.ticket().name());
-        match (&self.ticket_file, &self.bind) {
-            (Some(file), _) => {
-                ensure!(
-                    !self.identity_file.iter().any(|identity| is_same_file(identity, file)),
-                    "the ticket would overwrite the identity; give --ticket-file another file"
-                );
-                ticket_file::write(file, ticket)?;
-                status!("listening as {name}; the ticket is in {}", file.display());
-            }
+        match (self.write_ticket(ticket)?, &self.bind) {
+            (Some(file), _) => status!("listening as {name}; the ticket is in {}", file.display()),
             (None, Some(_)) => {
                 status!("listening as {name}; whoever has this ticket gets in:\n{ticket}")
             }
@@ -74,7 +67,24 @@ impl ServeFlags {
         Ok(listener)
     }
 
-    fn configure(&self, mut builder: ListenerBuilder) -> Result<ListenerBuilder> {
+    /// Writes the ticket file, if one was asked for, and returns its path.
+    pub(crate) fn write_ticket(&self, ticket: &Ticket) -> Result<Option<&std::path::Path>> {
+        let Some(file) = &self.ticket_file else { return Ok(None) };
+        self.identity_file.iter().try_for_each(|identity| self.spare(identity, "the identity"))?;
+        ticket_file::write(file, ticket)?;
+        Ok(Some(file))
+    }
+
+    /// Fails if the ticket would be written over `input`.
+    pub(crate) fn spare(&self, input: &std::path::Path, what: &str) -> Result<()> {
+        ensure!(
+            !self.ticket_file.iter().any(|file| is_same_file(input, file)),
+            "the ticket would overwrite {what}; give --ticket-file another file"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn configure(&self, mut builder: ListenerBuilder) -> Result<ListenerBuilder> {
         builder = self.bind.iter().fold(builder, ListenerBuilder::network);
         builder = self.identity_file.iter().fold(builder, ListenerBuilder::identity_file);
         builder = self.advertise.iter().fold(builder, ListenerBuilder::advertise);
@@ -92,7 +102,7 @@ impl ServeFlags {
     }
 }
 
-fn read_pem(path: &std::path::Path) -> Result<Vec<u8>> {
+pub(crate) fn read_pem(path: &std::path::Path) -> Result<Vec<u8>> {
     let text = text_file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(text.into_bytes())
 }
@@ -101,7 +111,7 @@ fn looks_like_an_address(text: &str) -> bool {
     text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
 }
 
-fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
+pub(crate) fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
     matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
 
@@ -111,13 +121,20 @@ pub(crate) struct DialFlags {
     /// The name of a service on this host, a ticket, or @FILE for the ticket in a file
     target: String,
 
+    #[command(flatten)]
+    route: RouteFlags,
+}
+
+/// The rest of [`DialFlags`], for a command that takes several targets.
+#[derive(clap::Args)]
+pub(crate) struct RouteFlags {
     /// Which way to go; a path that is asked for never falls back
     #[arg(long, value_enum, default_value = "auto")]
     path: PathChoice,
 
     /// How long to wait for the listener, and its ticket file, to appear
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = units::duration)]
-    timeout: Duration,
+    pub(crate) timeout: Duration,
 
     /// PEM certificates that may vouch for a listener whose ticket has no pin
     #[arg(long, value_name = "FILE")]
@@ -140,35 +157,51 @@ impl DialFlags {
     pub(crate) fn connect_with(
         &self,
         service_type: Option<&str>,
-        mut options: Options,
+        options: Options,
         choose: impl FnOnce(ChannelBuilder) -> ChannelBuilder,
     ) -> Result<Channel> {
-        let path = match self.path {
+        let Self { target, route } = self;
+        let options = route.options(options)?;
+        let target = ticket_file::resolve(target, route.timeout)?;
+        let builder = Channel::builder(&target).path(route.path()).timeout(route.timeout);
+        let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
+        let channel = choose(builder.options(options)).connect();
+        channel.map_err(|error| explain(&error, &target).unwrap_or_else(|| error.into()))
+    }
+}
+
+impl RouteFlags {
+    pub(crate) fn path(&self) -> Option<Path> {
+        match self.path {
             PathChoice::Auto => None,
             PathChoice::Local => Some(Path::Local),
             PathChoice::Network => Some(Path::Network),
-        };
-        if let Some(file) = &self.authorities {
-            let authorities = Authorities::from_pem(&read_pem(file)?);
-            options = options.authorities(&authorities.context("cannot use --authorities")?);
         }
-        let target = ticket_file::resolve(&self.target, self.timeout)?;
-        let builder = Channel::builder(&target).path(path).timeout(self.timeout).options(options);
-        let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
-        choose(builder).connect().map_err(|error| match error {
-            ConnectError::Options(error) => as_flag(&error),
-            ConnectError::WrongToken if !target.contains("token=") => {
-                anyhow!("the ticket has no token; a shell cuts it off at `&`, so put it in quotes")
-            }
-            ConnectError::NotFound { name } if looks_like_an_address(&name) => {
-                anyhow!("an address alone lets nobody in; use the ticket of the listener at {name}")
-            }
-            ConnectError::NotFound { name } if std::path::Path::new(&name).is_file() => {
-                anyhow!("no service is named {name:?}; for the ticket in that file, write @{name}")
-            }
-            error => error.into(),
-        })
     }
+
+    /// `options`, with the authorities to trust.
+    pub(crate) fn options(&self, options: Options) -> Result<Options> {
+        let Some(file) = &self.authorities else { return Ok(options) };
+        let authorities = Authorities::from_pem(&read_pem(file)?);
+        Ok(options.authorities(&authorities.context("cannot use --authorities")?))
+    }
+}
+
+/// Better words than the library's, for the mistakes that are made on a command line.
+pub(crate) fn explain(error: &ConnectError, target: &str) -> Option<anyhow::Error> {
+    Some(match error {
+        ConnectError::Options(error) => as_flag(error),
+        ConnectError::WrongToken if !target.contains("token=") => {
+            anyhow!("the ticket has no token; a shell cuts it off at `&`, so put it in quotes")
+        }
+        ConnectError::NotFound { name } if looks_like_an_address(name) => {
+            anyhow!("an address alone lets nobody in; use the ticket of the listener at {name}")
+        }
+        ConnectError::NotFound { name } if std::path::Path::new(name).is_file() => {
+            anyhow!("no service is named {name:?}; for the ticket in that file, write @{name}")
+        }
+        _ => return None,
+    })
 }
 
 /// The library's [`Options`]. Each flag has the name of the method that it calls.
@@ -253,7 +286,7 @@ impl TuningFlags {
 }
 
 /// The library's complaint, with the flag's name in place of the method's.
-fn as_flag(error: &OptionsError) -> anyhow::Error {
+pub(crate) fn as_flag(error: &OptionsError) -> anyhow::Error {
     let flag = format!("--{}", error.option().replace('_', "-"));
     anyhow!(error.to_string().replace(&format!("the option `{}`", error.option()), &flag))
 }

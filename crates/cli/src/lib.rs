@@ -12,12 +12,17 @@ mod connect;
 mod demo;
 mod figures;
 mod flags;
+mod hub;
+mod invite;
 mod link;
 mod listen;
+mod logs;
 mod ls;
 mod names;
 mod publish;
+mod relay;
 mod report;
+mod serving;
 mod session;
 mod stream;
 mod sys;
@@ -54,6 +59,9 @@ enum Command {
     Publish(publish::Args),
     Connect(connect::Args),
     Stream(stream::Args),
+    Hub(hub::Args),
+    Relay(relay::Args),
+    Invite(invite::Args),
     Ls(ls::Args),
     Names(names::Args),
     Link(link::Args),
@@ -105,6 +113,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Publish(args) => publish::run(args),
         Command::Connect(args) => connect::run(args),
         Command::Stream(args) => stream::run(args),
+        Command::Hub(args) => hub::run(args),
+        Command::Relay(args) => relay::run(args),
+        Command::Invite(args) => invite::run(args),
         Command::Ls(args) => ls::run(args),
         Command::Names(args) => names::run(args),
         Command::Link(args) => link::run(args),

@@ -78,6 +78,18 @@ impl Read for PoliteStdin {
     }
 }
 
+/// On Ctrl-C or a request to terminate, calls `stop`. A second signal ends the process at once.
+pub(crate) fn stop_on_signal(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    thread::spawn(move || {
+        let mut signals = signals.forever();
+        signals.next();
+        stop();
+        let _ = signals.next().map(emulate_default_handler);
+    });
+    Ok(())
+}
+
 /// On Ctrl-C or a request to terminate, runs `last_act` and then ends as the signal would have.
 pub(crate) fn before_ending_by_signal(last_act: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 /// Longer than any run, and far from overflowing a clock.
 const MAX_SECONDS: f64 = 1e9;
 
-/// `250us`, `20ms`, `1.5s`, `2min` or `1h`.
+/// `250us`, `20ms`, `1.5s`, `2min`, `1h` or `7d`.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let seconds = scaled(text, "a time, such as 20ms or 1.5s", |unit| match unit {
         "us" | "µs" => Some(1e-6),
@@ -14,6 +14,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
         "s" | "sec" => Some(1.0),
         "m" | "min" => Some(60.0),
         "h" => Some(3600.0),
+        "d" => Some(86_400.0),
         _ => None,
     })?;
     if seconds > MAX_SECONDS {

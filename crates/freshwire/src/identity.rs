@@ -16,6 +16,7 @@ const VERSION: &str = "1";
 const FIELDS: [&str; 4] = ["key", "token", "port", "check"];
 const TOKEN_BYTES: usize = 16;
 const CHECK_BYTES: usize = 6;
+const NAME_BYTES: usize = 4;
 /// Anything longer is some other file.
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
@@ -59,6 +60,13 @@ impl Identity {
 
     pub(crate) fn token(&self) -> &str {
         &self.token
+    }
+
+    /// `name`, with an ending that lasts as long as the key does, and gives nothing of it away.
+    pub(crate) fn unique_name(&self, name: &str) -> String {
+        let hash = digest(&SHA256, &[b"freshwire-name ", &self.key[..]].concat());
+        let digits = hash.as_ref()[..NAME_BYTES].iter().map(|byte| format!("{byte:02x}"));
+        format!("{name}-{}", digits.collect::<String>())
     }
 
     pub(crate) fn port(&self) -> Option<u16> {
@@ -163,6 +171,7 @@ mod tests {
     fn the_format_is_fixed() {
         let identity = Identity { key: [7; 32], token: "secret".into(), port: None };
         assert_eq!(identity.to_text(7000), TEXT);
+        assert_eq!(identity.unique_name("hub"), "hub-bde62d18");
     }
 
     #[test]

@@ -200,6 +200,13 @@ impl ListenerBuilder {
         self.needing_network("identity_file")
     }
 
+    /// Ends the name with a dash and 8 hex digits that follow from the key, so that several such
+    /// services can share a host. The ticket has the whole name, which an identity file keeps.
+    pub fn unique_name(mut self) -> Self {
+        self.network.unique_name = true;
+        self.needing_network("unique_name")
+    }
+
     /// Presents a certificate from an authority, in place of a key that the ticket pins.
     pub fn certificate(mut self, certificate: Certificate) -> Self {
         self.network.certificate = Some(certificate);
@@ -237,6 +244,7 @@ impl ListenerBuilder {
             .then(|| net::Acceptor::bind(&service, network, &options, lobby.clone()))
             .transpose()?;
         let ticket = network.as_ref().map(|network| network.ticket().clone());
+        let service = service.renamed(ticket.as_ref().map_or(&service.name, Ticket::name))?;
         let local =
             local::Acceptor::bind(&service, ticket.as_ref(), any_user, &options, lobby.clone())?;
         Ok(Listener {

@@ -38,6 +38,10 @@ impl Service {
         kind.map_or(Ok(()), |kind| check_name("type", kind))?;
         Ok(Self { name: name.into(), kind: kind.map(Into::into) })
     }
+
+    pub(crate) fn renamed(&self, name: &str) -> Result<Self, NameError> {
+        Self::new(name, self.kind.as_deref())
+    }
 }
 
 /// Any printable text will do: each path escapes what its files or tickets cannot hold.

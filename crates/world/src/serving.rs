@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use crate::clock::Time;
 use crate::link::channel_options;
 use crate::router::{Router, Settings, Token};
-use crate::token::random;
 use crate::wire::SERVICE_TYPE;
 use crate::{Error, Stats};
 
@@ -80,9 +79,9 @@ pub(crate) struct Server {
 impl Server {
     /// `kind` begins the default name.
     pub(crate) fn bind(mut router: Router, kind: &str, choices: Choices) -> Result<Self, Error> {
-        let listener = choices.listener.unwrap_or_else(|| {
-            Listener::builder(&format!("{kind}-{:012x}", random() >> 16)).network("127.0.0.1:0")
-        });
+        let listener = choices
+            .listener
+            .unwrap_or_else(|| Listener::builder(kind).unique_name().network("127.0.0.1:0"));
         router.options = choices.options.clone();
         let keyring = router.keyring().clone();
         let listener =

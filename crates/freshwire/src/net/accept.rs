@@ -39,6 +39,8 @@ pub(crate) struct ListenConfig {
     /// What the ticket says in place of the bound address. One without a port gets the bound port.
     pub(crate) advertise: Vec<String>,
     pub(crate) identity_file: Option<PathBuf>,
+    /// Whether the service's name gets an ending from the identity.
+    pub(crate) unique_name: bool,
     pub(crate) access: Access,
     pub(crate) certificate: Option<Certificate>,
 }
@@ -88,6 +90,10 @@ impl Acceptor {
         let file = config.identity_file.as_deref();
         let mut identity =
             file.map_or_else(|| Ok(Identity::generate()), Identity::load_or_generate)?;
+        let service = match config.unique_name {
+            true => service.renamed(&identity.unique_name(&service.name))?,
+            false => service.clone(),
+        };
         let socket = bind_socket(&config.bind, identity.port(), options, &driver)?;
         let address = socket.address();
         if let Some(file) = file {
@@ -104,7 +110,7 @@ impl Acceptor {
         let settings = settings::endpoint(identity.key());
         let quic = quinn_proto::Endpoint::new(settings, Some(tls), socket.can_probe_sizes(), None);
         let gate = Gate {
-            service: service.clone(),
+            service,
             access: config.access,
             token: identity.token().to_owned(),
             options: options.clone(),

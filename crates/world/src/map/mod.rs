@@ -49,9 +49,12 @@ pub struct Door {
 }
 
 impl Map {
+    /// The file of [`building`](Self::building), to start a map of your own from.
+    pub const BUILDING_TOML: &str = include_str!("building.toml");
+
     /// The built-in map: one floor, with two long corridors.
     pub fn building() -> Self {
-        include_str!("building.toml").parse().expect("the built-in map is right")
+        Self::BUILDING_TOML.parse().expect("the built-in map is right")
     }
 
     /// `None` if the plan has no room, a room with no spawn point or a door to nowhere.
@@ -98,6 +101,11 @@ impl Map {
     pub fn sees(&self, from: usize, to: usize) -> bool {
         let (view, to) = (self.views.get(from), RoomId::try_from(to).ok());
         view.zip(to).is_some_and(|(view, to)| view.binary_search(&to).is_ok())
+    }
+
+    /// The rooms that are seen from `room`, itself among them, in order.
+    pub fn seen_from(&self, room: usize) -> impl Iterator<Item = usize> {
+        self.views.get(room).into_iter().flatten().map(|&room| room.into())
     }
 
     pub(crate) fn plan(&self) -> &Plan {

@@ -1,0 +1,122 @@
+//! What `hub` and `relay` share: where they listen, how they say so, and how they stop.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::Resettable;
+use freshwire::{BindError, Listener, ListenerBuilder, Options, Ticket};
+use freshwire_world::{Error, Stopper};
+
+use crate::flags::{self, ServeFlags};
+use crate::{sys, units};
+
+const TUNING: &str = "Tuning";
+
+/// For a server of a world. Unlike other services it is always on the network, if only on loopback,
+/// because its ticket's token is what signs invitations.
+#[derive(clap::Args)]
+#[command(
+    mut_arg("bind", |bind| bind.default_value("127.0.0.1:0")
+        .help("The UDP address to serve; [::]:0 is every interface and a free port")),
+    mut_arg("ticket_file", |file| file
+        .help("Write the ticket to this private file once listening, and not to standard output")),
+    mut_arg("identity_file", |file| file.requires(Resettable::Reset)),
+    mut_arg("advertise", |address| address.requires(Resettable::Reset)),
+    mut_arg("public", |public| public.requires(Resettable::Reset).hide(true)),
+)]
+pub(crate) struct ServerFlags {
+    /// A name by which programs of this host can join with no ticket [default: a unique one]
+    #[arg(long)]
+    pub(crate) name: Option<String>,
+
+    #[command(flatten)]
+    pub(crate) serve: ServeFlags,
+
+    /// Refuse further members and relays while this many are connected [default: no limit]
+    #[arg(long, value_name = "COUNT", help_heading = TUNING)]
+    max_peers: Option<usize>,
+
+    /// The longest that a change waits to share a packet with others [default: 40ms]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = TUNING)]
+    pub(crate) max_send_interval: Option<Duration>,
+
+    /// Log out a member that is unreachable this long [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = TUNING)]
+    pub(crate) member_timeout: Option<Duration>,
+
+    /// Close a link for which more bytes of events wait [default: 8388608]
+    #[arg(long, value_name = "BYTES", help_heading = TUNING)]
+    pub(crate) max_backlog_bytes: Option<usize>,
+
+    /// Never send faster than this on any one link, such as 2mbit [default: no cap]
+    #[arg(long, value_name = "RATE", value_parser = units::rate, help_heading = TUNING)]
+    max_rate: Option<u64>,
+
+    /// Mark packets with this code point; 46 asks for expedited forwarding
+    #[arg(long, value_name = "0-63", help_heading = TUNING)]
+    dscp: Option<u8>,
+}
+
+/// Calls the builder's method of the same name for each of these flags that was given.
+macro_rules! apply {
+    ($builder:expr, $flags:expr => $($flag:ident),*) => {{
+        let builder = $builder;
+        $(let builder = $flags.$flag.into_iter().fold(builder, |builder, value| builder.$flag(value));)*
+        builder
+    }};
+}
+pub(crate) use apply;
+
+impl ServerFlags {
+    /// `kind` begins the default name.
+    pub(crate) fn listener(&self, kind: &str) -> Result<ListenerBuilder> {
+        ensure!(
+            !self.serve.public,
+            "a public {kind} would let anyone run a relay; \
+             leave out --public, and publish a ticket from `freshwire invite`"
+        );
+        let builder = match &self.name {
+            Some(name) => Listener::builder(name),
+            None => Listener::builder(kind).unique_name(),
+        };
+        self.serve.configure(apply!(builder, self => max_peers))
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        apply!(Options::new(), self => max_rate, dscp)
+    }
+
+    /// Makes the ticket known, and leaves it to a signal to stop the server.
+    pub(crate) fn open(&self, ticket: &Ticket, stopper: Stopper) -> Result<()> {
+        sys::stop_on_signal(move || {
+            tracing::info!("stopping");
+            stopper.stop();
+        })
+        .context("cannot watch for signals")?;
+        let file = self.serve.write_ticket(ticket)?;
+        if file.is_none() {
+            print_line(ticket);
+        }
+        let addresses = ticket.addresses().collect::<Vec<_>>().join(" ");
+        let ticket_file = file.map(|file| tracing::field::display(file.display()));
+        tracing::info!(name = ticket.name(), addresses, ticket_file, "listening");
+        Ok(())
+    }
+}
+
+/// Secrets go to standard output, apart from the logs. A server goes on if nobody reads it.
+fn print_line(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+/// The library's error, with a flag's name in place of a method's.
+pub(crate) fn in_flags(error: Error) -> anyhow::Error {
+    match &error {
+        Error::Bind(cause) => match &**cause {
+            BindError::Options(cause) => flags::as_flag(cause),
+            _ => error.into(),
+        },
+        _ => error.into(),
+    }
+}
