@@ -38,6 +38,8 @@ mod serving;
 mod stats;
 mod stream_name;
 mod token;
+#[cfg(feature = "web")]
+pub mod web;
 mod wire;
 
 pub use error::{Error, Refusal, RefusalKind};
