@@ -3,7 +3,9 @@
 mod bell;
 mod builder;
 mod files;
+mod hearing;
 mod holdings;
+mod login;
 mod media;
 mod requests;
 mod session;

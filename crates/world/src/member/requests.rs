@@ -55,12 +55,12 @@ impl Session {
         Ok(())
     }
 
-    fn locate(&mut self, id: &str, place: Place) -> Result<(RoomId, Position), Error> {
+    pub(super) fn locate(&mut self, id: &str, place: Place) -> Result<(RoomId, Position), Error> {
         let was_in = self.holdings.get(id).map(|object| object.value.room);
         Ok(self.terms()?.map.locate(id, place, was_in)?)
     }
 
-    fn set(
+    pub(super) fn set(
         &mut self,
         id: &Name,
         (room, position): (RoomId, Position),
@@ -209,51 +209,5 @@ impl Session {
         allowance.check(Time::now())?;
         allowance.charge(1, bytes);
         Ok(())
-    }
-
-    /// Fits what the member owns to the map of a new login, which may not be the last one's, and
-    /// makes the avatar if there is none.
-    pub(super) fn find_places(&mut self) -> Result<(), Error> {
-        let map = self.terms()?.map.clone();
-        let first_room = Place::In(map.rooms()[0].name());
-        for Object { about, value } in self.holdings.objects().cloned().collect::<Vec<_>>() {
-            let place = |place| map.locate(&about.id, place, Some(value.room));
-            match place(Place::At(value.position)) {
-                Ok((room, _)) => self.holdings.set_value(&about.id, Value { room, ..value }, None),
-                Err(_) if about.id == self.avatar => {
-                    let (room, position) = place(first_room)?;
-                    self.holdings.set_value(&about.id, Value { room, position, ..value }, None);
-                }
-                Err(_) => self.give_up(&about.id),
-            }
-        }
-        let (start, avatar) = (self.identity.start.clone(), self.avatar.clone());
-        let place = match &start {
-            _ if self.holdings.get(&avatar).is_some() => return Ok(()),
-            Start::Observer => return Ok(()),
-            Start::FirstRoom => first_room,
-            Start::At(position) => Place::At(*position),
-            Start::In(room) => Place::In(room),
-            Start::Carried => Place::Carried,
-        };
-        let spot = self.locate(&avatar, place)?;
-        self.set(&avatar, spot, &self.identity.payload.clone())
-    }
-
-    /// Tells a new link all that the member has and wants.
-    pub(super) fn send_everything(&mut self) {
-        self.change(|holdings, feed| feed.map(|feed| holdings.show_all(feed)));
-        for group in self.groups.clone() {
-            self.tell(&Record::Group { group, is_in: true });
-        }
-        for stream in self.subscriptions.clone() {
-            self.tell(&Record::Subscribe { stream, is_on: true });
-        }
-        if let Some(map) = self.map().filter(|_| !self.watched.is_empty()) {
-            let rooms = self.watched.iter().filter_map(|name| map.id_of(name).ok()).collect();
-            self.tell(&Record::Watch { rooms });
-        }
-        self.tell(&Record::Sync);
-        self.flush();
     }
 }

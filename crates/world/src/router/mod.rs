@@ -6,17 +6,19 @@
 //! | `turn` | Waits, reads each link, and sends each its changes |
 //! | `dispatch` | Checks who may say what, and passes it to one of the modules below |
 //! | `logins` | Who is a member, and through which link |
-//! | `objects` | The objects held here, and who may change them |
+//! | `objects`, `claims`, `ownership` | The objects held here, who may change them, and hand-overs |
 //! | `views` | Which link is shown which object |
 //! | `events`, `vetting`, `commands` | Messages, and the state that they pin |
 //! | `parcels`, `streams` | Files and frames |
 //! | `upstream` | A relay's link to its hub |
 
+mod claims;
 mod commands;
 mod dispatch;
 mod events;
 mod logins;
 mod objects;
+mod ownership;
 mod parcels;
 mod peer;
 mod report;

@@ -1,7 +1,7 @@
 //! Hands a member's frames to those who see it and have asked for them. A stream crosses each link
 //! between routers at most once, and only while someone beyond that link wants it.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use freshwire::stream::{Config, Frame, Info, Item, Offer, Reader, WriteError, Writer};
 
@@ -45,8 +45,8 @@ impl Router {
             );
             let member = member.clone();
             self.refuse(id, &member, RefusalKind::OverQuota.because(text));
-        } else if !subscribers.contains_key(&id) {
-            subscribers.insert(id, None);
+        } else if let Entry::Vacant(new) = subscribers.entry(id) {
+            new.insert(None);
             peer.subscriptions += 1;
         }
         self.review_tap(&stream);
