@@ -5,7 +5,7 @@ build() {
   cargo fmt --all --check
   cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
   step "rust: documentation"
-  RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --all-features -p freshwire
+  RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --all-features -p freshwire -p freshwire-world
   step "rust: build"
   build_workspace
 }

@@ -54,3 +54,8 @@ pub use relay::{Relay, RelayBuilder};
 pub use serving::{Running, Stopper};
 pub use stats::{RelayStats, Stats};
 pub use token::Invitation;
+
+/// Compiles the manual's code as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/worlds.md")]
+struct Manual;

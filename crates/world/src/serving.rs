@@ -32,8 +32,9 @@ pub(crate) struct Choices {
 macro_rules! choices {
     () => {
         /// Where and how it listens: its name, address, identity file and limit on peers. Default:
-        /// a random name, and a free port on loopback. The service type and the options are set
-        /// for you, and invitations are admitted beside its own ticket.
+        /// a unique name, and a free port on loopback. It must be on the
+        /// [`network`](freshwire::ListenerBuilder::network). The service type, the options and the
+        /// check of tokens are set for you: its own ticket gets in, and so do invitations.
         pub fn listener(mut self, listener: freshwire::ListenerBuilder) -> Self {
             self.choices.listener = Some(listener);
             self
@@ -83,12 +84,19 @@ impl Server {
             .listener
             .unwrap_or_else(|| Listener::builder(kind).unique_name().network("127.0.0.1:0"));
         router.options = choices.options.clone();
-        let keyring = router.keyring().clone();
+        let (keyring, has_key) = (router.keyring().clone(), Arc::new(AtomicBool::new(false)));
+        // The key comes from the listener, so a member can be back from a restart before it is
+        // known. A refusal would be for good, and the login checks the token again anyway.
+        let may_connect = {
+            let has_key = has_key.clone();
+            move |token: &str| !has_key.load(Ordering::Acquire) || keyring.is_signed(token)
+        };
         let listener =
             listener.service_type(SERVICE_TYPE).options(channel_options(choices.options));
-        let listener = listener.also_admit(move |token| keyring.is_signed(token)).bind()?;
+        let listener = listener.also_admit(may_connect).bind()?;
         let ticket = listener.ticket().clone();
         ticket.token().into_iter().for_each(|secret| router.keyring().set_secret(secret));
+        has_key.store(true, Ordering::Release);
         router.listen(listener);
         let waker = router.waits.waker(Token::Wake.into());
         Ok(Self { router, ticket, stopper: Stopper { is_stopped: Arc::default(), waker } })
@@ -175,14 +183,31 @@ impl Running {
         self.stats.lock().clone()
     }
 
+    /// A function that gives its [`stats`](Self::stats) on any thread, and the last ones once it
+    /// has ended.
+    pub fn stats_source(&self) -> impl Fn() -> Stats + Clone + Send + Sync + use<> {
+        let stats = self.stats.clone();
+        move || stats.lock().clone()
+    }
+
+    /// A handle that stops it.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
     /// Whether it has ended, as a relay does when its hub refuses it for good.
     pub fn has_ended(&self) -> bool {
         self.thread.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
     /// Stops it, and tells why if it had ended already. A hook's panic goes on from here.
-    pub fn stop(mut self) -> Result<(), Error> {
+    pub fn stop(self) -> Result<(), Error> {
         self.stopper.stop();
+        self.wait()
+    }
+
+    /// Waits until it is stopped or has ended by itself, and returns as [`stop`](Self::stop) does.
+    pub fn wait(mut self) -> Result<(), Error> {
         let ended = self.thread.take().map_or(Ok(Ok(())), JoinHandle::join);
         ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }

@@ -1,20 +1,24 @@
 //! Reads a map from TOML, and names the line of each mistake.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 use std::{array, fs};
 
-use serde::Deserialize;
 use thiserror::Error;
 use toml::Spanned;
 
-use super::{Door, Map, Plan, Position, Room, RoomId};
+use super::tables::{DoorTable, File, Numbers, RoomTable, Versioned, in_plain_words};
+use super::{Door, MAX_SIGHTS, Map, Plan, Position, Room, RoomId};
 use crate::name::Name;
 
 const VERSION: u32 = 1;
 const DEFAULT_REACH: u16 = 2;
 const MAX_ROOMS: usize = 16_384;
+/// Each member is sent the map as one message.
+const MAX_BYTES: usize = 4 << 20;
+const NOT_UTF8: &str = "this is not UTF-8; save the map with that encoding";
 
 /// A mistake in a map.
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
@@ -35,54 +39,29 @@ impl MapError {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    #[serde(rename = "version")]
-    _version: Option<u32>,
-    reach: Option<u16>,
-    #[serde(default)]
-    room: Vec<RoomTable>,
-    #[serde(default)]
-    door: Vec<DoorTable>,
-}
-
-/// Read first and alone, since a newer file's other fields may be unknown.
-#[derive(Deserialize)]
-struct Versioned {
-    version: Option<Spanned<u32>>,
-}
-
-type Numbers = Spanned<Vec<f32>>;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RoomTable {
-    name: Spanned<String>,
-    min: Numbers,
-    max: Numbers,
-    #[serde(default)]
-    spawns: Vec<Numbers>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct DoorTable {
-    between: Spanned<Vec<Spanned<String>>>,
-    at: Option<Numbers>,
-}
-
 impl Map {
     /// Reads a TOML file in UTF-8, or in UTF-16 with a byte-order mark. [`str::parse`] reads text.
     ///
     /// # Errors
     /// If the file cannot be read, or has a mistake.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, MapError> {
-        let bytes = fs::read(path).map_err(|error| {
+        let mut bytes = Vec::new();
+        let read = |file: fs::File| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+        fs::File::open(path).and_then(read).map_err(|error| {
             MapError::whole(format!("the map cannot be read: {error}; check its path"))
         })?;
+        check_size(&bytes)?;
         decode(bytes)?.parse()
     }
+}
+
+fn check_size(bytes: &[u8]) -> Result<(), MapError> {
+    if bytes.len() > MAX_BYTES {
+        return Err(MapError::whole(
+            "a map holds at most 4 MiB; check that this is the right file",
+        ));
+    }
+    Ok(())
 }
 
 fn decode(bytes: Vec<u8>) -> Result<String, MapError> {
@@ -92,7 +71,7 @@ fn decode(bytes: Vec<u8>) -> Result<String, MapError> {
         _ => {
             return String::from_utf8(bytes).map_err(|error| MapError {
                 line: Some(line_at(error.as_bytes(), error.utf8_error().valid_up_to())),
-                problem: "this is not UTF-8; save the map with that encoding".into(),
+                problem: NOT_UTF8.into(),
             });
         }
     };
@@ -102,18 +81,30 @@ fn decode(bytes: Vec<u8>) -> Result<String, MapError> {
     text.ok_or_else(|| MapError::whole("the map is broken UTF-16; save it as UTF-8"))
 }
 
+/// A line ends with LF, CRLF or CR.
 fn line_at(text: &[u8], offset: usize) -> usize {
-    1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+    let ends_line = |&at: &usize| b"\r\n".contains(&text[at]) && !text[at..].starts_with(b"\r\n");
+    1 + (0..offset.min(text.len())).filter(ends_line).count()
 }
 
 impl FromStr for Map {
     type Err = MapError;
 
     fn from_str(text: &str) -> Result<Self, MapError> {
+        check_size(text.as_bytes())?;
+        if text.contains('\0') {
+            return Err(MapError::whole(NOT_UTF8)); // UTF-16 with no byte-order mark, most likely
+        }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let plan = Source(&text).plan()?;
+        if plan.rooms.is_empty() {
+            let problem = "the map has no rooms; add a [[room]] with a name, a min and a max";
+            return Err(MapError::whole(problem));
+        }
         Self::new(plan).ok_or_else(|| {
-            MapError::whole("the map has no rooms; add a [[room]] with a name, a min and a max")
+            MapError::whole(format!(
+                "over {MAX_SIGHTS} pairs of rooms see each other; lower the reach, or join rooms"
+            ))
         })
     }
 }
@@ -155,7 +146,7 @@ impl Source<'_> {
     fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, MapError> {
         toml::from_str(self.0).map_err(|error| MapError {
             line: error.span().map(|span| line_at(self.0.as_bytes(), span.start)),
-            problem: error.message().trim().to_owned(),
+            problem: in_plain_words(error.message()),
         })
     }
 
@@ -169,7 +160,7 @@ impl Source<'_> {
             return Err(self.mistake(&table.max, problem));
         }
         let mut room = Room { name, min, max, spawns: Vec::new() };
-        for numbers in &table.spawns {
+        for numbers in table.spawns.iter() {
             let spawn = self.position(numbers)?;
             if !room.contains(spawn) {
                 let problem = format!("this spawn point is outside {:?}; move it in", room.name);
@@ -197,7 +188,10 @@ impl Source<'_> {
         };
         let between = match &table.between.get_ref()[..] {
             [a, b] if a != b => [id(a)?, id(b)?],
-            _ => return Err(self.mistake(&table.between, "a door is between two rooms; name both")),
+            _ => {
+                let problem = "a door is between two different rooms; name both";
+                return Err(self.mistake(&table.between, problem));
+            }
         };
         let [a, b] = between.map(|room| &rooms[usize::from(room)]);
         let shared_wall =

@@ -1,9 +1,13 @@
 //! Rooms, the doors between them, and who sees whom.
 
 mod file;
+mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::mem;
 
 pub use file::MapError;
 use serde::{Deserialize, Serialize};
@@ -14,6 +18,9 @@ use crate::{Place, Refusal, RefusalKind};
 pub type Position = [f32; 3];
 
 pub(crate) type RoomId = u16;
+
+/// Every member holds, for each room, the rooms seen from it. This keeps that within 8 MiB.
+const MAX_SIGHTS: usize = 1 << 22;
 
 /// Rooms joined by doors. From each room one sees it and those within [`reach`](Self::reach) doors.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,7 +64,8 @@ impl Map {
         Self::BUILDING_TOML.parse().expect("the built-in map is right")
     }
 
-    /// `None` if the plan has no room, a room with no spawn point or a door to nowhere.
+    /// `None` if the plan has no room, a room with no spawn point, a door to nowhere, or too many
+    /// rooms that see each other.
     pub(crate) fn new(plan: Plan) -> Option<Self> {
         let rooms = RoomId::try_from(plan.rooms.len()).ok().filter(|&rooms| rooms > 0)?;
         let mut neighbours = vec![Vec::new(); rooms.into()];
@@ -65,9 +73,16 @@ impl Map {
             neighbours.get_mut(usize::from(a))?.push(b);
             neighbours.get_mut(usize::from(b))?.push(a);
         }
+        let mut sights = 0;
+        let views = (0..rooms).map(|room| {
+            let view = within_reach(room, plan.reach, &neighbours);
+            sights += view.len();
+            (sights <= MAX_SIGHTS).then_some(view)
+        });
+        let views = views.collect::<Option<_>>()?;
         plan.rooms.iter().all(|room| !room.spawns.is_empty()).then(|| Self {
             ids: plan.rooms.iter().map(|room| room.name.clone()).zip(0..rooms).collect(),
-            views: (0..rooms).map(|room| within_reach(room, plan.reach, &neighbours)).collect(),
+            views,
             plan,
         })
     }
@@ -167,16 +182,24 @@ fn misplaced(position: Position) -> Refusal {
 }
 
 fn within_reach(start: RoomId, reach: u16, neighbours: &[Vec<RoomId>]) -> Vec<RoomId> {
-    let mut seen = std::collections::BTreeSet::from([start]);
-    let mut edge = vec![start];
+    let mut is_seen = vec![false; neighbours.len()];
+    is_seen[usize::from(start)] = true;
+    let (mut seen, mut edge) = (vec![start], 0..1);
     for _ in 0..reach {
-        let beyond = edge.iter().flat_map(|&room| &neighbours[usize::from(room)]);
-        edge = beyond.copied().filter(|&room| seen.insert(room)).collect();
+        for index in edge.clone() {
+            for &beyond in &neighbours[usize::from(seen[index])] {
+                if !mem::replace(&mut is_seen[usize::from(beyond)], true) {
+                    seen.push(beyond);
+                }
+            }
+        }
+        edge = edge.end..seen.len();
         if edge.is_empty() {
             break;
         }
     }
-    seen.into_iter().collect()
+    seen.sort_unstable();
+    seen
 }
 
 impl Room {
