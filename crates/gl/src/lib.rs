@@ -1,0 +1,14 @@
+//! Remote OpenGL over a lossy link: holes, never garbage.
+//!
+//! State changes travel reliably and drawn vertices as lossy units, so a lost packet leaves a clean
+//! hole and the frame rate survives. The idea is from Thibault, Cavin, Festor and Fleury,
+//! "Unreliable Transport Protocol for Commodity-Based OpenGL Distributed Visualization".
+//!
+//! | To | See |
+//! |---|---|
+//! | cut a mesh or a point cloud into packets | [`Splitter`], [`Unit`] |
+
+mod geometry;
+mod varint;
+
+pub use geometry::{Attributes, MIN_UNIT_BYTES, Mode, Splitter, Unit, UnitError, Vertex};
