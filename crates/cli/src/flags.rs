@@ -12,6 +12,8 @@ use freshwire::{
 use crate::{text_file, ticket_file, units};
 
 const LIMITS: &str = "Limits (the lesser of the two sides holds)";
+pub(crate) const NO_TOKEN: &str =
+    "the ticket has no token; a shell cuts it off at `&`, so put it in quotes";
 
 /// For every command that serves.
 #[derive(clap::Args)]
@@ -22,7 +24,7 @@ pub(crate) struct ServeFlags {
 
     /// Write the ticket to this private file once listening, and not to standard error
     #[arg(long, value_name = "FILE")]
-    ticket_file: Option<PathBuf>,
+    pub(crate) ticket_file: Option<PathBuf>,
 
     /// Keep the key, token and port in this file, so that the ticket outlives a restart
     #[arg(long, value_name = "FILE", requires = "bind", alias = "identity")]
@@ -191,9 +193,7 @@ impl RouteFlags {
 pub(crate) fn explain(error: &ConnectError, target: &str) -> Option<anyhow::Error> {
     Some(match error {
         ConnectError::Options(error) => as_flag(error),
-        ConnectError::WrongToken if !target.contains("token=") => {
-            anyhow!("the ticket has no token; a shell cuts it off at `&`, so put it in quotes")
-        }
+        ConnectError::WrongToken if !target.contains("token=") => anyhow!(NO_TOKEN),
         ConnectError::NotFound { name } if looks_like_an_address(name) => {
             anyhow!("an address alone lets nobody in; use the ticket of the listener at {name}")
         }

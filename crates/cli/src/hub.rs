@@ -18,6 +18,7 @@ use crate::serving::{ServerFlags, apply, in_flags};
 #[command(after_help = "\
 Examples:
   freshwire hub --ticket-file hub.ticket         the built-in building, on this host
+  freshwire hub --http 127.0.0.1:8080            with a page, metrics and health
   freshwire hub --print-map > school.toml        start a map of your own
   freshwire hub school.toml --check
   freshwire hub school.toml --bind [::]:7400 --identity-file hub.id --ticket-file hub.ticket")]
@@ -107,11 +108,7 @@ impl Args {
         let builder = builder.listener(server.listener("hub")?).options(server.options());
         let builder =
             apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
-        let hub = builder.bind().map_err(in_flags)?;
-        server.open(hub.ticket(), hub.stopper())?;
-        hub.run()?;
-        tracing::info!("stopped");
-        Ok(())
+        server.attend(builder.bind().map_err(in_flags)?.spawn()?)
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use freshwire::Ticket;
 use freshwire_world::Invitation;
 
-use crate::flags::is_same_file;
+use crate::flags::{self, is_same_file};
 use crate::{ticket_file, units};
 
 /// For a hub that the same script has just started.
@@ -25,6 +25,7 @@ Examples:
   freshwire invite @hub.ticket --valid-for 2h    for anyone, under any free name
   freshwire invite @hub.ticket --name ada --ticket-file ada.ticket
   freshwire invite @hub.ticket --at @lab.ticket  leads to that relay
+  freshwire invite @hub.ticket --page https://world.example/
   freshwire invite @hub.ticket --relay --valid-for 365d")]
 pub(crate) struct Args {
     /// The ticket that a hub or a relay wrote, or @FILE for the ticket in a file
@@ -47,22 +48,37 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TICKET")]
     at: Option<String>,
 
+    /// Give a link to the page at this address, for a browser, in place of a ticket
+    #[arg(long, value_name = "URL", conflicts_with_all = ["at", "relay"], value_parser = page)]
+    page: Option<String>,
+
     /// Write it to this private file, and not to standard output
     #[arg(long, value_name = "FILE")]
     ticket_file: Option<PathBuf>,
+}
+
+fn page(url: &str) -> Result<String, &'static str> {
+    let is_web = url.starts_with("http://") || url.starts_with("https://");
+    let page = url.split('#').next().filter(|_| is_web).map(String::from);
+    page.ok_or("expected the address that the hub printed, such as http://127.0.0.1:8080/")
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.valid_for.as_secs() > 0, "it would expire at once; give --valid-for 1s or more");
     let invitation = args.name.iter().fold(Invitation::new(args.valid_for), Invitation::name);
     let invitation = if args.relay { invitation.relay() } else { invitation };
-    let mut ticket = invitation.issue(&args.read(&args.own)?)?;
-    if let (Some(place), Some(token)) = (&args.at, ticket.token()) {
-        ticket = args.read(place)?.with_token(token)?;
-    }
+    let own = args.read(&args.own)?;
+    ensure!(own.token().is_some(), flags::NO_TOKEN);
+    let issued = invitation.issue(&own)?;
+    let token = issued.token().unwrap_or_default();
+    let line = match (&args.at, &args.page) {
+        (Some(place), _) => args.read(place)?.with_token(token)?.to_string(),
+        (None, Some(page)) => format!("{page}#token={token}"),
+        (None, None) => issued.to_string(),
+    };
     match &args.ticket_file {
-        Some(file) => ticket_file::write(file, &ticket)?,
-        None => writeln!(io::stdout(), "{ticket}")?,
+        Some(file) => ticket_file::write(file, &line)?,
+        None => writeln!(io::stdout(), "{line}")?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -12,6 +12,7 @@ mod connect;
 mod demo;
 mod figures;
 mod flags;
+mod http;
 mod hub;
 mod invite;
 mod link;

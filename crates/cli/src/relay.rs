@@ -51,11 +51,7 @@ impl Args {
         let builder = builder.listener(listener).options(route.options(server.options())?);
         let builder =
             apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
-        let relay = builder.bind().map_err(|error| explain(error, &hubs))?;
-        server.open(relay.ticket(), relay.stopper())?;
-        relay.run()?;
-        tracing::info!("stopped");
-        Ok(())
+        server.attend(builder.bind().map_err(|error| explain(error, &hubs))?.spawn()?)
     }
 
     fn read_tickets(&self) -> Result<Vec<String>> {

@@ -1,17 +1,20 @@
 //! What `hub` and `relay` share: where they listen, how they say so, and how they stop.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::Resettable;
 use freshwire::{BindError, Listener, ListenerBuilder, Options, Ticket};
-use freshwire_world::{Error, Stopper};
+use freshwire_world::web::Gateway;
+use freshwire_world::{Error, Invitation, Running};
 
 use crate::flags::{self, ServeFlags};
+use crate::http::HttpFlags;
 use crate::{sys, units};
 
 const TUNING: &str = "Tuning";
+const PAGE_VALID_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// For a server of a world. Unlike other services it is always on the network, if only on loopback,
 /// because its ticket's token is what signs invitations.
@@ -56,6 +59,9 @@ pub(crate) struct ServerFlags {
     /// Mark packets with this code point; 46 asks for expedited forwarding
     #[arg(long, value_name = "0-63", help_heading = TUNING)]
     dscp: Option<u8>,
+
+    #[command(flatten)]
+    http: HttpFlags,
 }
 
 /// Calls the builder's method of the same name for each of these flags that was given.
@@ -87,21 +93,38 @@ impl ServerFlags {
         apply!(Options::new(), self => max_rate, dscp)
     }
 
-    /// Makes the ticket known, and leaves it to a signal to stop the server.
-    pub(crate) fn open(&self, ticket: &Ticket, stopper: Stopper) -> Result<()> {
+    /// Makes the server known, and waits until a signal has stopped it or it has ended by itself.
+    pub(crate) fn attend(&self, server: Running) -> Result<()> {
+        let gateway = self.http.bind(&server)?;
+        let page =
+            gateway.as_ref().map(|gateway| self.page(gateway, server.ticket())).transpose()?;
+        let (http, stopper) = (gateway.as_ref().map(Gateway::url), server.stopper());
         sys::stop_on_signal(move || {
             tracing::info!("stopping");
+            drop(gateway);
             stopper.stop();
         })
         .context("cannot watch for signals")?;
+
+        let ticket = server.ticket();
         let file = self.serve.write_ticket(ticket)?;
-        if file.is_none() {
-            print_line(ticket);
-        }
+        file.is_none().then_some(ticket).into_iter().for_each(print_line);
+        page.into_iter().for_each(print_line);
         let addresses = ticket.addresses().collect::<Vec<_>>().join(" ");
         let ticket_file = file.map(|file| tracing::field::display(file.display()));
-        tracing::info!(name = ticket.name(), addresses, ticket_file, "listening");
+        tracing::info!(name = ticket.name(), addresses, http, ticket_file, "listening");
+
+        server.wait()?;
+        tracing::info!("stopped");
         Ok(())
+    }
+
+    /// The page's address. A service's output is often its log, so that gets no invitation.
+    fn page(&self, gateway: &Gateway, own: &Ticket) -> Result<String> {
+        if self.serve.ticket_file.is_some() && !io::stdout().is_terminal() {
+            return Ok(gateway.url());
+        }
+        Ok(gateway.link(&Invitation::new(PAGE_VALID_FOR).issue(own)?))
     }
 }
 

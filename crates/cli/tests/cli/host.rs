@@ -123,9 +123,15 @@ impl Process {
     }
 
     /// The next line of output.
-    pub(crate) fn hear(&mut self) -> Value {
+    pub(crate) fn hear_text(&mut self) -> String {
         let mut line = String::new();
         self.output.as_mut().unwrap().read_line(&mut line).unwrap();
+        line.trim_end().into()
+    }
+
+    /// The same, as JSON.
+    pub(crate) fn hear(&mut self) -> Value {
+        let line = self.hear_text();
         serde_json::from_str(&line).unwrap_or_else(|_| {
             panic!("heard {line:?}, after {:?}", self.statuses.try_iter().collect::<Vec<_>>())
         })

@@ -10,3 +10,4 @@ mod link;
 mod publishing;
 mod redialling;
 mod stream;
+mod worlds;
