@@ -1,5 +1,7 @@
 # The root workspace: format, lints, documentation and tests.
 
+packages=(nats-server)
+
 build() {
   step "rust: format and lints"
   cargo fmt --all --check

@@ -33,6 +33,9 @@ pub enum Error {
     /// A hub or relay could not listen.
     #[error(transparent)]
     Bind(Arc<BindError>),
+    /// A hub could not join its backbone.
+    #[error("{0}")]
+    Backbone(String),
     /// A file cannot be read or written.
     #[error("cannot use {path:?}: {cause}; check the path")]
     File {

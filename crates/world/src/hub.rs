@@ -22,12 +22,21 @@ pub struct HubBuilder {
     quota: Quota,
     hooks: Box<dyn Hooks>,
     choices: Choices,
+    #[cfg(feature = "nats")]
+    backbone: Option<crate::Backbone>,
 }
 
 impl Hub {
     /// Prepares to serve `map`.
     pub fn builder(map: Map) -> HubBuilder {
-        HubBuilder { map, quota: Quota::new(), hooks: Box::new(()), choices: Choices::default() }
+        HubBuilder {
+            map,
+            quota: Quota::new(),
+            hooks: Box::new(()),
+            choices: Choices::default(),
+            #[cfg(feature = "nats")]
+            backbone: None,
+        }
     }
 
     /// Its own ticket, which admits members and relays, and signs [`Invitation`](crate::Invitation)s.
@@ -86,9 +95,21 @@ impl HubBuilder {
         self
     }
 
+    /// Shares the world with the other hubs on this backbone. Default: it is this hub's alone.
+    #[cfg(feature = "nats")]
+    pub fn backbone(mut self, backbone: crate::Backbone) -> Self {
+        self.backbone = Some(backbone);
+        self
+    }
+
     /// Starts listening.
     pub fn bind(self) -> Result<Hub, Error> {
         let router = Router::hub(self.map, self.quota, self.hooks, self.choices.settings)?;
+        #[cfg(feature = "nats")]
+        let router = match self.backbone {
+            Some(backbone) => backbone.attach(router, &self.choices.options)?,
+            None => router,
+        };
         Server::bind(router, "hub", self.choices).map(Hub)
     }
 }

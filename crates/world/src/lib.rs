@@ -19,6 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "nats")]
+mod backbone;
 mod clock;
 mod dial;
 mod error;
@@ -42,6 +44,8 @@ mod token;
 pub mod web;
 mod wire;
 
+#[cfg(feature = "nats")]
+pub use backbone::Backbone;
 pub use error::{Error, Refusal, RefusalKind};
 pub use event::{Audience, Event};
 pub use hooks::{Hooks, Login, World};

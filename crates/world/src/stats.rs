@@ -1,5 +1,7 @@
 //! What a hub or a relay has done.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde::{Deserialize, Serialize};
 
 /// The state of a hub or a relay. The counters run from its start.
@@ -28,6 +30,12 @@ pub struct Stats {
     pub bytes_received: u64,
     /// The bytes of the messages sent, without the packets' headers.
     pub bytes_sent: u64,
+    /// The hubs that it hears on its backbone.
+    pub other_hubs: usize,
+    /// The bytes of the messages that it has published on its backbone.
+    pub backbone_bytes_sent: u64,
+    /// The bytes of the messages that its backbone has brought.
+    pub backbone_bytes_received: u64,
     /// Each relay below, and a relay itself first.
     pub relays: Vec<RelayStats>,
 }
@@ -51,5 +59,21 @@ impl RelayStats {
     pub fn saving(&self) -> f64 {
         let spared = self.site_bytes_per_second.saturating_sub(self.hub_bytes_per_second);
         spared as f64 / self.site_bytes_per_second.max(1) as f64
+    }
+}
+
+/// What a hub's backbone counts, on its own thread.
+#[derive(Default)]
+pub(crate) struct Gauges {
+    pub(crate) hubs: AtomicU64,
+    pub(crate) bytes_sent: AtomicU64,
+    pub(crate) bytes_received: AtomicU64,
+}
+
+impl Gauges {
+    pub(crate) fn fill(&self, stats: &mut Stats) {
+        stats.other_hubs = self.hubs.load(Ordering::Relaxed) as usize;
+        stats.backbone_bytes_sent = self.bytes_sent.load(Ordering::Relaxed);
+        stats.backbone_bytes_received = self.bytes_received.load(Ordering::Relaxed);
     }
 }

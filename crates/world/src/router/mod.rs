@@ -48,6 +48,7 @@ use views::RoomState;
 use crate::clock::Time;
 use crate::hooks::Happening;
 use crate::name::Name;
+use crate::stats::Gauges;
 use crate::stream_name::StreamName;
 use crate::token::{Keyring, random};
 use crate::wire::{Application, Rules};
@@ -83,6 +84,7 @@ pub(crate) struct Router {
     hooks: Option<Box<dyn Hooks>>,
     happenings: VecDeque<Happening>,
     upstream: Option<Upstream>,
+    pub(crate) backbone: Option<Arc<Gauges>>,
 
     listener: Option<Listener>,
     pub(crate) waits: WaitSet,
@@ -141,6 +143,7 @@ impl Router {
             hooks: None,
             happenings: VecDeque::new(),
             upstream: None,
+            backbone: None,
             listener: None,
             waits: WaitSet::new(),
             peers: Slab::new(),

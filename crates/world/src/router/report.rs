@@ -15,13 +15,15 @@ const MAX_REPORTS_PER_RELAY: usize = 256;
 impl Router {
     pub(crate) fn stats(&self) -> Stats {
         let below = self.peers.iter().map(|(_, peer)| peer).filter(|peer| peer.is_below());
+        let mut counted = self.stats.clone();
+        self.backbone.iter().for_each(|gauges| gauges.fill(&mut counted));
         Stats {
             members: self.members.len(),
             objects: self.objects.len(),
             visible_pairs: below.map(|peer| peer.link.feed.keys().len()).sum(),
             is_isolated: self.is_isolated(),
             relays: self.relay_reports(),
-            ..self.stats.clone()
+            ..counted
         }
     }
 

@@ -1,5 +1,7 @@
 //! Worlds on real channels, through the public API.
 
+#[cfg(feature = "nats")]
+mod backbone;
 mod media;
 mod support;
 mod together;
