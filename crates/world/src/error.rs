@@ -134,3 +134,8 @@ pub(crate) fn replaced(member: &str) -> Refusal {
     RefusalKind::Replaced
         .because(format!("{member:?} has logged in elsewhere; use one name for each program"))
 }
+
+/// Ends a visit that has come in two ways. Whichever holds the member has it log in again.
+pub(crate) fn rerouted() -> Refusal {
+    RefusalKind::Isolated.because("the way to the hub has changed; log in again")
+}

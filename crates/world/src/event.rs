@@ -44,7 +44,7 @@ impl Audience {
     pub(crate) fn check(&self, map: &Map) -> Result<(), Refusal> {
         match self {
             Self::Everyone | Self::Hub => Ok(()),
-            Self::Room(room) => map.id_of(room).map(drop),
+            Self::Room(room) => map.id_of(&Name::new("a room's name", room)?).map(drop),
             Self::Group(group) => Name::new("a group's name", group).map(drop),
             Self::Members(names) => names.iter().try_for_each(|n| Name::of_member(n).map(drop)),
         }

@@ -7,6 +7,10 @@ use crate::name::Name;
 use crate::wire::Bytes;
 use crate::{Refusal, RefusalKind};
 
+pub(crate) const CHUNK_BYTES: u64 = 32 << 10;
+/// What may be on its way. That fills 80 Mbit/s at a round trip of 100 ms.
+pub(crate) const WINDOW_BYTES: u64 = 1 << 20;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Parcel {
     pub(crate) from: Name,
@@ -39,6 +43,17 @@ pub(crate) enum Part {
     Abort {
         why: String,
     },
+}
+
+impl Part {
+    /// What counts against a quota.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Chunk { data, .. } => data.len(),
+            Self::Abort { why } => why.len(),
+            _ => 0,
+        }
+    }
 }
 
 impl Parcel {

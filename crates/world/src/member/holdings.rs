@@ -72,6 +72,12 @@ impl Holdings {
         };
     }
 
+    /// The number and the bytes of the carried objects.
+    pub(super) fn load(&self) -> (u32, usize) {
+        let payloads = self.carried.iter().map(|&key| self.replicas[key].object.payload());
+        payloads.fold((0, 0), |(objects, bytes), payload| (objects + 1, bytes + payload.len()))
+    }
+
     /// Brings the carried objects to where the object `carrier` is.
     pub(super) fn carry(&mut self, carrier: &str, mut feed: Option<&mut Feed>) {
         let Some(&Value { room, position, born, .. }) = self.get(carrier).map(|c| &c.value) else {

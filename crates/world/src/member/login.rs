@@ -3,7 +3,7 @@
 use std::task::Poll;
 use std::time::Duration;
 
-use freshwire::Channel;
+use freshwire::{Channel, CloseReason, Closed};
 
 use super::Update;
 use super::builder::Start;
@@ -58,7 +58,18 @@ impl Session {
         Some(connection.ticket)
     }
 
-    pub(super) fn redial(&mut self) {
+    /// The channel has ended.
+    pub(super) fn take_closing(&mut self, closed: &Closed) {
+        tracing::debug!(member = %self.identity.name, %closed, "disconnected");
+        if *closed.reason() == CloseReason::Lagged {
+            let text = "the member fell too far behind to be given every event; receive more \
+                        often, or raise the hub's limit on a backlog";
+            self.pending.push_back(Update::Refused(RefusalKind::OverQuota.because(text)));
+        }
+        self.redial();
+    }
+
+    fn redial(&mut self) {
         if let Some(ticket) = self.disconnect() {
             self.search_again(ticket);
         }
@@ -120,10 +131,15 @@ impl Session {
     }
 
     pub(super) fn take_dismissal(&mut self, refusal: Refusal) {
-        let is_waiting = refusal.kind() == RefusalKind::NameTaken
-            && self.name_refused_since.get_or_insert_with(Time::now).elapsed() < NAME_PATIENCE
-            && self.first_deadline.is_none_or(|deadline| Time::now() + REDIAL_PAUSE < deadline);
-        if is_waiting { self.redial() } else { self.end(refusal.into()) }
+        let may_pass = match refusal.kind() {
+            RefusalKind::NameTaken => {
+                self.name_refused_since.get_or_insert_with(Time::now).elapsed() < NAME_PATIENCE
+            }
+            RefusalKind::Isolated => true,
+            _ => false,
+        };
+        let has_time = self.first_deadline.is_none_or(|end| Time::now() + REDIAL_PAUSE < end);
+        if may_pass && has_time { self.redial() } else { self.end(refusal.into()) }
     }
 
     /// Fits what the member owns to the map of a new login, which may not be the last one's, and

@@ -91,6 +91,11 @@ impl Member {
         self.session.lock().holdings.objects().cloned().collect()
     }
 
+    /// The statistics of its present connection, if it is logged in.
+    pub fn stats(&self) -> Option<freshwire::Stats> {
+        self.session.lock().parts().1.map(|link| link.channel.stats())
+    }
+
     /// Moves the avatar to a position or into a room, and its view with it.
     pub fn move_to<'a>(&self, place: impl Into<Place<'a>>) -> Result<(), Error> {
         self.session.lock().update_avatar(Some(place.into()), None)
@@ -191,7 +196,9 @@ impl Member {
 
     /// The next update, if one waits.
     pub fn try_recv(&self) -> Result<Option<Update>, Error> {
-        self.session.lock().next().transpose()
+        let next = || self.session.lock().next();
+        let after_polling = || self.driver.as_ref().map(Driver::poll).and_then(|()| next());
+        next().or_else(after_polling).transpose()
     }
 
     /// Waits up to `timeout` for the next update.

@@ -32,7 +32,12 @@ impl Session {
         };
         let kept = payload.is_none().then(|| value.payload.clone());
         let spot = self.locate(&id, place.unwrap_or(Place::At(value.position)))?;
+        let changes_room = self.holdings.get(&id).is_some_and(|old| old.value.room != spot.0);
         self.set(&id, spot, payload.or(kept.as_deref()).unwrap_or_default())?;
+        if changes_room {
+            let (objects, bytes) = self.holdings.load();
+            self.terms()?.allowance.charge(objects, bytes);
+        }
         if place.is_some() {
             self.change(|holdings, feed| holdings.carry(&id, feed));
         }
@@ -103,6 +108,9 @@ impl Session {
 
     pub(super) fn hand_over(&mut self, id: &str, to: Option<&str>) -> Result<(), Error> {
         let ((id, _), to) = (self.own(id)?, to.map(Name::of_member).transpose()?);
+        if to.as_ref() == Some(self.name()) {
+            return Err(RefusalKind::BadName.because("that is this member; name another").into());
+        }
         let record = Record::HandOver { from: Some(self.name().clone()), id, to };
         self.barrier(0, |link| link.feed.log.push(&record, Time::now()))
     }

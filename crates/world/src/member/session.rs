@@ -207,8 +207,7 @@ impl Session {
                 None => match link.channel.poll_recv(&mut Context::from_waker(&self.waker)) {
                     Poll::Ready(Ok(message)) => link.intake.take(message).map(|_| None),
                     Poll::Ready(Err(closed)) => {
-                        tracing::debug!(member = %self.identity.name, %closed, "disconnected");
-                        self.redial();
+                        self.take_closing(&closed);
                         Ok(None)
                     }
                     Poll::Pending => {

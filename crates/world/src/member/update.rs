@@ -42,7 +42,8 @@ pub enum Update {
     Granted(Object),
     /// An object is no longer this member's: it was handed over, removed by the hub, or refused.
     Revoked(Object),
-    /// The hub or relay has refused something that this member sent.
+    /// The hub or relay has refused something that this member sent. Just before
+    /// `Disconnected`, it may also say that the member had fallen too far behind.
     Refused(Refusal),
     /// The member is logged in, for the first time or again. Its objects and groups are back.
     Connected,

@@ -5,7 +5,6 @@
 
 use super::Router;
 use super::peer::PeerId;
-use crate::clock::Time;
 use crate::error::not_owner;
 use crate::name::Name;
 use crate::object::{About, Owner};
@@ -22,7 +21,13 @@ impl Router {
 
     pub(super) fn show_from_below(&mut self, id: PeerId, owner: &Name, object: Object) {
         match self.check_claim(owner, &object) {
-            Ok(()) => self.store(Some(id), object),
+            Ok(()) => {
+                let held = self.ids.get(object.id()).map(|&key| &self.objects[key]);
+                if let Some(held) = held.filter(|held| self.is_from_upstream(held)) {
+                    self.masked.insert(object.about.id.clone(), held.replica.object.clone());
+                }
+                self.store(Some(id), object);
+            }
             Err(refusal) => {
                 self.refuse(id, owner, refusal);
                 self.revoke(id, owner, &object.about.id);
@@ -40,7 +45,17 @@ impl Router {
             return Err(not_owner(&about.id));
         }
         self.map.check(object.value.room, object.value.position)?;
-        self.check_quota(owner, existing, object)
+        if self.is_grant(object) { Ok(()) } else { self.check_quota(owner, existing, object) }
+    }
+
+    /// Whether `object` only takes up what was handed to its owner. The hub has counted that
+    /// against the quota, and a refusal now would leave it with nobody to change it.
+    pub(super) fn is_grant(&self, object: &Object) -> bool {
+        self.ids.get(object.id()).map(|&key| &self.objects[key]).is_some_and(|held| {
+            (held.source.is_none() || self.is_from_upstream(held))
+                && held.about().owner == object.about.owner
+                && held.value().payload.len() >= object.payload().len()
+        })
     }
 
     /// Checks what `owner` would have with `object` in place of the one at `replacing`.
@@ -62,6 +77,18 @@ impl Router {
     /// Tells `member`, who is behind the peer `id`, that an object is not its own.
     pub(super) fn revoke(&mut self, id: PeerId, member: &Name, object: &Name) {
         self.tell(id, &Record::Revoke { member: member.clone(), id: object.clone() });
+        self.show_again(id, member, object);
+    }
+
+    /// A peer ignores an object that `member` may take while that member claims it. So once the
+    /// claim has failed, it needs to be shown the object again.
+    pub(super) fn show_again(&mut self, id: PeerId, member: &Name, object: &Name) {
+        if let Some(&key) = self.ids.get(object)
+            && self.objects[key].about().owner.yields_to(member)
+            && self.peers.contains(id)
+        {
+            self.review(id, key, true);
+        }
     }
 
     pub(super) fn change_from_below(&mut self, id: PeerId, owner: &Name, object: Object) {
@@ -75,7 +102,7 @@ impl Router {
         if let Some(peer) =
             self.peers.get_mut(id).filter(|_| checked.is_err() || new.room != old.room)
         {
-            let _ = peer.allowance.check(Time::now());
+            let _ = peer.allowance.check(new.born);
             peer.allowance.charge(1, new.payload.len());
         }
         match checked {
@@ -84,7 +111,30 @@ impl Router {
         }
     }
 
-    pub(super) fn hide_from(&mut self, id: PeerId, about: &About) {
+    pub(super) fn hide_from_below(&mut self, id: PeerId, about: &About) {
+        let Some(key) = self.fed_by(id, about) else { return };
+        self.withdraw(key);
+        // Only an observer may see without being seen.
+        if about.id.avatar_of().is_some() && self.peers.get(id).is_some_and(|p| !p.is_relay()) {
+            self.watch(id, Vec::new());
+        }
+    }
+
+    /// Removes a member's object. If its claim has never reached the upstream, what that shows
+    /// under the same id still stands.
+    pub(super) fn withdraw(&mut self, key: usize) {
+        let id = self.objects[key].about().id.clone();
+        let unaware = self.upstream_peer().filter(|&above| {
+            self.peers.get(above).is_some_and(|peer| peer.link.feed.slot_of(key).is_none())
+        });
+        self.remove_object(key);
+        if let (Some(object), Some(above)) = (self.masked.remove(&id), unaware) {
+            self.store(Some(above), object);
+        }
+    }
+
+    pub(super) fn hide_from_upstream(&mut self, id: PeerId, about: &About) {
+        self.masked.remove(&about.id);
         if let Some(key) = self.fed_by(id, about) {
             self.remove_object(key);
         }
@@ -96,10 +146,12 @@ impl Router {
             && let (Some(below), Some(owner)) = (held.source, held.about().owner.member().cloned())
         {
             if object.about.owner.yields_to(&owner) {
+                self.masked.insert(object.about.id.clone(), object);
                 return;
             }
             self.revoke(below, &owner, &object.about.id);
         }
+        self.masked.remove(object.id());
         self.store(Some(id), object);
     }
 
@@ -107,6 +159,8 @@ impl Router {
         self.stats.updates_received += 1;
         if let Some(key) = self.fed_by(id, &object.about) {
             self.set_value(key, object.value);
+        } else if let Some(masked) = self.masked.get_mut(object.id()) {
+            *masked = object;
         }
     }
 
@@ -114,7 +168,7 @@ impl Router {
         let Some(below) = self.members.get(member).map(|guest| guest.peer) else { return };
         let about =
             About { id: object.clone(), owner: Owner::Member(member.clone()), stays: false };
-        self.hide_from(below, &about);
+        self.hide_from_below(below, &about);
         self.revoke(below, member, object);
     }
 }

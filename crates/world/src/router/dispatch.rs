@@ -22,6 +22,7 @@ pub(super) enum Act {
     Send(Event),
     Call { to: Option<Name>, command: Box<Command> },
     HandOver { id: Name, to: Option<Name> },
+    Sync,
     Leave,
 }
 
@@ -67,7 +68,9 @@ impl Router {
             }
             Incoming::Shown { object, .. } => {
                 let (about, bytes) = (object.about.clone(), object.payload().len());
-                match self.permit(id, about.owner.member(), Time::now(), bytes) {
+                let taker = self.owner_behind(id, &about).filter(|_| self.is_grant(&object));
+                let made = object.value.born;
+                match taker.or_else(|| self.permit(id, about.owner.member(), made, bytes)) {
                     Some(owner) => self.act(id, &owner, Act::Show(object)),
                     None => self.revoke_unpermitted(id, &about),
                 }
@@ -120,9 +123,11 @@ impl Router {
                     self.subscribe(id, stream, is_on);
                 }
             }
+            Record::Sync if is_relay => self.sync(id),
             Record::Sync => {
-                if self.may_ask(id, made, 0) {
-                    self.sync(id);
+                let member = self.peers[id].member().cloned();
+                if let Some(member) = self.permit(id, member.as_ref(), made, 0) {
+                    self.act(id, &member, Act::Sync);
                 }
             }
             Record::Login(application) if is_relay => self.apply(id, application),
@@ -162,7 +167,11 @@ impl Router {
             return None;
         }
         let genuine = from.filter(|from| self.speaks_for(id, from)).cloned();
-        if let (None, Some(speaker)) = (&genuine, self.peers[id].member().or(from).cloned()) {
+        let speaker = match &self.peers[id].role {
+            Role::Relay(relay, _) => from.or(Some(relay)),
+            _ => self.peers[id].member(),
+        };
+        if let (None, Some(speaker)) = (&genuine, speaker.cloned()) {
             self.refuse(id, &speaker, forged(from));
         }
         genuine
@@ -178,8 +187,10 @@ impl Router {
     }
 
     fn revoke_unpermitted(&mut self, id: PeerId, about: &About) {
-        if let Some(member) = self.owner_behind(id, about) {
-            self.revoke(id, &member, &about.id);
+        match about.owner.member() {
+            Some(member) if self.speaks_for(id, member) => self.revoke(id, member, &about.id),
+            Some(member) if self.peers[id].is_relay() => self.show_again(id, member, &about.id),
+            _ => {}
         }
     }
 
@@ -198,10 +209,11 @@ impl Router {
         match act {
             Act::Show(object) => self.show_from_below(id, member, object),
             Act::Change(object) => self.change_from_below(id, member, object),
-            Act::Hide(about) => self.hide_from(id, &about),
+            Act::Hide(about) => self.hide_from_below(id, &about),
             Act::Send(event) => self.send_from_below(id, member, event),
             Act::Call { to, command } => self.route_command(id, Some(member.clone()), to, command),
             Act::HandOver { id: object, to } => self.ask_to_hand_over(id, member, object, to),
+            Act::Sync => self.sync(id),
             Act::Leave => self.remove_member(member),
         }
     }

@@ -40,7 +40,9 @@ impl Router {
             Audience::Members(names) => names.iter().find(|name| !self.has_member(name)),
             _ => None,
         };
-        let is_all_here = matches!(event.to, Audience::Members(_)) && stranger.is_none();
+        // A member who is away may have found another way in.
+        let is_here = |name: &String| self.members.get(&**name).is_some_and(|g| !g.is_away);
+        let is_all_here = matches!(&event.to, Audience::Members(to) if to.iter().all(is_here));
         let is_for_us = self.is_hub && event.to == Audience::Hub;
         let upstream =
             self.upstream_for(event.from.as_ref()).filter(|_| !is_all_here && !is_for_us);

@@ -7,9 +7,10 @@ use super::dispatch::Act;
 use super::peer::{GONE, PeerId, Role};
 use super::vetting::Vetting;
 use crate::clock::Time;
-use crate::error::replaced;
+use crate::error::{replaced, rerouted};
 use crate::hooks::{Happening, Login};
 use crate::name::Name;
+use crate::quota::Allowance;
 use crate::token::{Pass, is_invitation};
 use crate::wire::{Application, Record, Secret, Visit};
 use crate::{Refusal, RefusalKind};
@@ -35,7 +36,7 @@ impl Router {
                 _ => Ok(()),
             }
         });
-        if let Err(refusal) = checked {
+        if let Err(refusal) = checked.and_then(|()| self.check_upstream()) {
             return self.turn_away(id, application.name, Some(application.visit), refusal);
         }
         application.token.take_if(|token| !is_invitation(&token.0)); // ours, and not to be passed on
@@ -74,6 +75,7 @@ impl Router {
 
     /// Takes a login whose token has been checked where it came in.
     pub(super) fn apply(&mut self, id: PeerId, mut application: Application) {
+        self.forget_old_way(&application);
         match if self.is_hub { self.judge(&mut application) } else { Ok(()) } {
             Ok(()) if self.upstream.is_none() => self.admit(id, application),
             Ok(()) => {
@@ -81,6 +83,31 @@ impl Router {
                 self.applicants.push((id, application));
             }
             Err(refusal) => self.turn_away(id, application.name, Some(application.visit), refusal),
+        }
+    }
+
+    /// A relay that has connected again brings visits that its old link may still hold. They end
+    /// there first, since no answer from above could tell the two apart.
+    fn forget_old_way(&mut self, Application { name: member, visit, .. }: &Application) {
+        if self.upstream.is_none() {
+            return;
+        }
+        let is_same = |other: &Application| other.name == *member && other.visit == *visit;
+        if let Some(&(old, _)) = self.applicants.iter().find(|(_, other)| is_same(other)) {
+            self.log_out(old, member, *visit);
+            self.turn_away(old, member.clone(), Some(*visit), rerouted());
+        }
+        if self.members.get(member).is_some_and(|guest| is_same(&guest.application)) {
+            self.dismiss(member, rerouted());
+        }
+    }
+
+    /// Sends members who wait for the hub off to try their other tickets.
+    pub(super) fn put_applicants_off(&mut self) {
+        let Err(refusal) = self.check_upstream() else { return };
+        let direct = self.applicants.iter().filter(|(id, _)| !self.peers[*id].is_relay());
+        for (id, Application { name, visit, .. }) in direct.cloned().collect::<Vec<_>>() {
+            self.turn_away(id, name, Some(visit), refusal.clone());
         }
     }
 
@@ -101,10 +128,13 @@ impl Router {
 
     fn admit(&mut self, id: PeerId, application: Application) {
         let (member, visit) = (application.name.clone(), application.visit);
-        self.dismiss(&member, replaced(&member));
+        let is_same = self.members.get(&member).is_some_and(|old| old.application.visit == visit);
+        self.dismiss(&member, if is_same { rerouted() } else { replaced(&member) });
         let Some(peer) = self.peers.get_mut(id) else { return };
+        let is_away = peer.silent_since.is_some();
         if !peer.is_relay() {
             peer.role = Role::Member(member.clone());
+            peer.allowance = Allowance::lenient(&self.quota);
             self.welcome(id);
         }
         tracing::info!(%member, "logged in");
@@ -112,6 +142,9 @@ impl Router {
         let guest =
             Guest { peer: id, application, is_away: false, is_announced: true, vetting: None };
         self.members.insert(member.clone(), guest);
+        if is_away {
+            self.set_away(&member, true);
+        }
         self.happen(Happening::Joined(member));
     }
 
@@ -152,7 +185,8 @@ impl Router {
 
     pub(super) fn log_out(&mut self, id: PeerId, member: &Name, visit: Visit) {
         let waiting = self.applicants.len();
-        self.applicants.retain(|(peer, application)| (*peer, application.visit) != (id, visit));
+        self.applicants
+            .retain(|(peer, asked)| (*peer, &asked.name, asked.visit) != (id, member, visit));
         if self.applicants.len() < waiting {
             self.tell_upstream(&Record::Logout { member: member.clone(), visit });
         }

@@ -52,7 +52,7 @@ use crate::stats::Gauges;
 use crate::stream_name::StreamName;
 use crate::token::{Keyring, random};
 use crate::wire::{Application, Rules};
-use crate::{Hooks, Map, Quota, Stats};
+use crate::{Hooks, Map, Object, Quota, Stats};
 
 /// What an operator can tune.
 #[derive(Clone, Copy, Debug)]
@@ -104,6 +104,8 @@ pub(crate) struct Router {
     ids: HashMap<Name, usize>,
     /// The objects of each member, and under `None` the hub's.
     owned: HashMap<Option<Name>, BTreeSet<usize>>,
+    /// What the upstream shows under ids that members here have claimed, until it agrees.
+    masked: HashMap<Name, Object>,
     rooms: Vec<RoomState>,
 
     calls: Slab<Forwarded>,
@@ -156,6 +158,7 @@ impl Router {
             objects: Slab::new(),
             ids: HashMap::default(),
             owned: HashMap::default(),
+            masked: HashMap::default(),
             rooms: Vec::new(),
             calls: Slab::new(),
             taps: BTreeMap::new(),

@@ -17,7 +17,7 @@ impl Router {
             if self.is_hub && held.about().stays {
                 self.assign(key, Owner::KeptFor(member.clone()));
             } else if !self.is_from_upstream(held) {
-                self.remove_object(key);
+                self.withdraw(key);
             }
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use freshwire::Channel;
 
+use super::parcels::Pacing;
 use super::{Router, Token};
 use crate::clock::Time;
 use crate::link::Link;
@@ -31,6 +32,7 @@ pub(super) struct Peer {
     pub(super) groups: BTreeSet<Name>,
     pub(super) subscriptions: usize,
     pub(super) allowance: Allowance,
+    pub(super) pacing: Pacing,
     pub(super) connected: Time,
     pub(super) silent_since: Option<Time>,
     /// Marks it while one event is delivered.
@@ -84,6 +86,7 @@ impl Router {
             groups: BTreeSet::new(),
             subscriptions: 0,
             allowance: Allowance::lenient(&self.quota),
+            pacing: Pacing::default(),
             connected: now,
             silent_since: None,
             is_recipient: false,
@@ -151,6 +154,7 @@ impl Router {
         if matches!(peer.role, Role::Upstream) {
             self.lose_upstream(id);
         }
+        self.detach_vettings(id);
         members.into_iter().for_each(|member| self.lose_member(&member));
     }
 }

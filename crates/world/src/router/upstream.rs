@@ -126,7 +126,11 @@ impl Router {
     /// A relay holds only the rooms that were seen before, so the snapshot ends at the hub.
     pub(super) fn sync(&mut self, id: PeerId) {
         let Some(upstream) = &mut self.upstream else { return self.tell(id, &Record::Synced) };
+        if !self.peers.contains(id) {
+            return;
+        }
         upstream.syncs.push_back(id);
+        self.members_of(id).iter().for_each(|member| self.pin_upstream(Some(member)));
         self.tell_interest();
         self.tell_upstream(&Record::Sync);
     }
@@ -167,6 +171,7 @@ impl Router {
         (upstream.is_welcomed, upstream.is_cut_off, upstream.has_missed_events) =
             (false, false, true);
         self.members.values_mut().for_each(|guest| guest.is_announced = false);
+        self.masked.clear();
         let from_outside = self.objects.iter().filter(|(_, held)| held.source == Some(id));
         for key in from_outside.map(|(key, _)| key).collect::<Vec<_>>() {
             self.remove_object(key);
@@ -188,7 +193,10 @@ impl Router {
             }
             Incoming::Shown { object, .. } => self.show_from_upstream(id, object),
             Incoming::Changed { object, .. } => self.change_from_upstream(id, object),
-            Incoming::Hidden { about, .. } => self.hide_from(id, &about),
+            Incoming::Hidden { about, .. } => self.hide_from_upstream(id, &about),
+            Incoming::Command { from, command, .. } if self.is_echo(from.as_ref()) => {
+                command.decline();
+            }
             Incoming::Command { from, to, command } => self.route_command(id, from, to, command),
             Incoming::Record(record, _) => return self.obey(id, *record),
             Incoming::Parcel(parcel) => self.route_parcel(id, *parcel),
@@ -198,10 +206,20 @@ impl Router {
         Ok(())
     }
 
+    /// Whether the upstream speaks for a member who is here and not yet announced. That comes from
+    /// another visit, whose pins are masked. Those below are told that they have missed events.
+    fn is_echo(&self, from: Option<&Name>) -> bool {
+        from.and_then(|from| self.members.get(from)).is_some_and(|guest| !guest.is_announced)
+    }
+
     fn obey(&mut self, id: PeerId, record: Record) -> Result<(), Violation> {
         let Some(upstream) = &mut self.upstream else { return Ok(()) };
         match record {
-            Record::Event(event) => self.deliver_below(id, &event),
+            Record::Event(event) => {
+                if !self.is_echo(event.from.as_ref()) {
+                    self.deliver_below(id, &event);
+                }
+            }
             Record::Welcome(rules) => self.adopt(*rules)?,
             Record::Admit { member, visit } => self.take_answer(&member, visit, Ok(())),
             Record::Dismiss { member, visit: Some(visit), refusal } => {
@@ -248,13 +266,14 @@ impl Router {
             for id in self.peers_where(Peer::is_below) {
                 self.drop_peer(id, &"the hub has another map or other rules now");
             }
-            self.objects.iter().map(|(key, _)| key).collect::<Vec<_>>().into_iter().for_each(
-                |key| {
-                    self.remove_object(key);
-                },
-            );
+            for key in self.ids.values().copied().collect::<Vec<_>>() {
+                self.remove_object(key);
+            }
             self.set_map(map);
             (self.quota, self.vetted_topics) = (quota, vetted_topics);
+        }
+        for id in self.peers_where(|peer| peer.is_below() && peer.silent_since.is_some()) {
+            self.drop_peer(id, &"it is silent, and may have found another way in");
         }
         self.keyring.set_above(keys);
         let Some(upstream) = &mut self.upstream else { return Ok(()) };
@@ -306,6 +325,7 @@ impl Router {
             }
             self.tell_all_below(&Record::Isolated);
             self.give_up_vettings();
+            self.put_applicants_off();
         } else {
             upstream.dial.cancel();
             let missed_events = mem::take(&mut upstream.has_missed_events);

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::Router;
 use super::dispatch::Act;
-use super::peer::PeerId;
+use super::peer::{GONE, PeerId};
 use crate::name::Name;
 use crate::wire::Record;
 use crate::{Event, Refusal, RefusalKind};
@@ -84,6 +84,20 @@ impl Router {
             if self.has_member(member) {
                 self.act(id, member, act);
             }
+        }
+    }
+
+    /// What waits outlives the link that it came through, whose id another may get.
+    pub(super) fn detach_vettings(&mut self, id: PeerId) {
+        if self.vettings == 0 {
+            return;
+        }
+        for vetting in self.members.values_mut().filter_map(|guest| guest.vetting.as_mut()) {
+            let origins = vetting.deferred.iter_mut().map(|(origin, _)| origin);
+            origins.chain([&mut vetting.origin]).filter(|o| **o == id).for_each(|o| *o = GONE);
+        }
+        for (_, held) in self.objects.iter_mut().filter(|(_, held)| held.source == Some(id)) {
+            held.source = Some(GONE);
         }
     }
 

@@ -40,10 +40,11 @@ impl Router {
         held.source != Some(id)
             && match peer.role {
                 Role::Upstream => owner().is_none_or(|owner| owner.is_announced),
-                _ => {
-                    peer.rooms.binary_search(&held.value().room).is_ok()
-                        || owner().is_some_and(|owner| owner.peer == id)
-                }
+                _ => match owner().filter(|owner| owner.peer == id) {
+                    // Until the upstream has its login again, it speaks of an earlier visit.
+                    Some(owner) => owner.is_announced,
+                    None => peer.rooms.binary_search(&held.value().room).is_ok(),
+                },
             }
     }
 

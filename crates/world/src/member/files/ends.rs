@@ -7,11 +7,7 @@ use std::path::{Path, PathBuf};
 use ring::digest;
 use tempfile::NamedTempFile;
 
-use crate::parcel::Part;
-
-const CHUNK_BYTES: u64 = 32 << 10;
-/// What may be on its way. That fills 80 Mbit/s at a round trip of 100 ms.
-const WINDOW_BYTES: u64 = 1 << 20;
+use crate::parcel::{CHUNK_BYTES, Part, WINDOW_BYTES};
 
 #[derive(Clone)]
 struct Checksum(digest::Context);
