@@ -8,6 +8,7 @@ macro_rules! status {
     }};
 }
 
+mod bots;
 mod connect;
 mod demo;
 mod figures;
@@ -63,6 +64,7 @@ enum Command {
     Hub(hub::Args),
     Relay(relay::Args),
     Invite(invite::Args),
+    Bots(bots::Args),
     Ls(ls::Args),
     Names(names::Args),
     Link(link::Args),
@@ -117,6 +119,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Hub(args) => hub::run(args),
         Command::Relay(args) => relay::run(args),
         Command::Invite(args) => invite::run(args),
+        Command::Bots(args) => bots::run(args),
         Command::Ls(args) => ls::run(args),
         Command::Names(args) => names::run(args),
         Command::Link(args) => link::run(args),

@@ -1,5 +1,6 @@
 //! Drives the built program as a user's script does.
 
+mod bots;
 mod commands;
 mod endings;
 mod experiments;
