@@ -149,8 +149,8 @@ impl Crowd {
         Ok(self.tally.figures(self.bots.len(), interval, time, cpu))
     }
 
-    /// Has the bots stand still until every view is right, or patience ends, and logs them out.
-    pub fn finish(mut self) -> Result<Verdict> {
+    /// Has the bots stand still until every view is right, or patience ends.
+    pub fn settle(&mut self) -> Result<Verdict> {
         (0..self.bots.len()).try_for_each(|bot| self.send_event(bot))?;
         let deadline = Instant::now() + self.plan.patience;
         while !self.referee.is_settled() && Instant::now() < deadline {
@@ -159,13 +159,16 @@ impl Crowd {
                 self.receive(left)?;
             }
         }
-        let verdict = self.referee.verdict(self.began.elapsed());
+        Ok(self.referee.verdict(self.began.elapsed()))
+    }
+
+    /// Logs the bots out.
+    pub fn leave(self) {
         let deadline = Instant::now() + CLOSE_TIMEOUT;
         for Bot { member, .. } in &self.bots {
             // A bot that cannot say goodbye is logged out when its hub finds it silent.
             let _ = member.close(deadline.saturating_duration_since(Instant::now()));
         }
-        Ok(verdict)
     }
 
     fn act(&mut self, number: usize) -> Result<()> {

@@ -85,7 +85,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     sys::stop_on_signal(move || stop.store(true, Ordering::Relaxed))?;
     status!("the bots have joined, and are walking");
     let figures = crowd.walk(args.seconds, || is_stopped.load(Ordering::Relaxed))?;
-    let verdict = crowd.finish()?;
+    let verdict = crowd.settle()?;
+    crowd.leave();
     // The status must tell the verdict even if nobody reads the report.
     let printed = report::print(&figures, &verdict, args.json);
     if verdict.faults > 0 {
