@@ -6,6 +6,7 @@ mod fan_out;
 mod frames;
 mod local;
 mod loopback;
+mod world;
 
 use clap::Parser;
 
@@ -23,6 +24,8 @@ enum Benchmark {
     Cameras(cameras::Args),
     /// One publisher and many subscribers
     FanOut(fan_out::Args),
+    /// Shared worlds: a relay's saving, and a hub's capacity
+    World(world::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -33,5 +36,6 @@ fn main() -> anyhow::Result<()> {
         #[cfg(feature = "cameras")]
         Benchmark::Cameras(args) => cameras::run(&args),
         Benchmark::FanOut(args) => fan_out::run(&args),
+        Benchmark::World(args) => world::run(&args),
     }
 }
