@@ -7,8 +7,14 @@
 //! | To | See |
 //! |---|---|
 //! | cut a mesh or a point cloud into packets | [`Splitter`], [`Unit`] |
+//! | send a drawing | [`Painter`] |
+//! | receive one, from any number of programs | [`Picture`], [`Canvas`] |
 
 mod geometry;
+mod net;
 mod varint;
 
 pub use geometry::{Attributes, MIN_UNIT_BYTES, Mode, Splitter, Unit, UnitError, Vertex};
+pub use net::{
+    Canvas, Delivery, News, PaintError, Painter, Picture, PictureError, SERVICE_TYPE, Tally,
+};
