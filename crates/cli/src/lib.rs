@@ -13,6 +13,7 @@ mod connect;
 mod demo;
 mod figures;
 mod flags;
+mod gl;
 mod http;
 mod hub;
 mod invite;
@@ -69,6 +70,7 @@ enum Command {
     Names(names::Args),
     Link(link::Args),
     Teleop(teleop::Args),
+    Gl(gl::Args),
     #[command(hide = true)]
     Worker,
 }
@@ -124,6 +126,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Names(args) => names::run(args),
         Command::Link(args) => link::run(args),
         Command::Teleop(args) => teleop::run(args),
+        Command::Gl(args) => gl::run(args),
         Command::Worker => worker::run(),
     }
 }
