@@ -102,7 +102,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, relaunch: Vec<OsStrin
 
 fn exit_status(outcome: anyhow::Result<ExitCode>) -> u8 {
     match outcome {
-        Ok(code) => u8::from(code != ExitCode::SUCCESS),
+        Ok(code) => (0..=u8::MAX).find(|&status| code == status.into()).unwrap_or(1),
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {
             status!("{error:#}");
