@@ -24,7 +24,11 @@ pub enum News {
         program: u64,
     },
     /// A picture was presented.
-    Shown,
+    #[non_exhaustive]
+    Shown {
+        /// No program has swapped since the last: holes were repaired, or a program has left.
+        is_replay: bool,
+    },
     /// A program is gone, and all its frames were shown.
     #[non_exhaustive]
     Left {
@@ -182,12 +186,13 @@ impl Picture {
     }
 
     fn draw(&mut self, canvas: &mut impl Canvas) -> Result<(), PictureError> {
+        let is_replay = !self.programs.iter().any(Program::has_frame);
         let before: Vec<_> = self.programs.iter().map(|program| program.tally.frames).collect();
         self.programs.iter_mut().for_each(|program| program.play(canvas));
         canvas.present().map_err(PictureError::Present)?;
         self.programs.iter_mut().zip(before).for_each(|(program, frames)| program.report(frames));
         (self.quorum, self.waiting_since, self.has_leftovers) = (1, None, false);
-        self.news.push_back(News::Shown);
+        self.news.push_back(News::Shown { is_replay });
         Ok(())
     }
 }

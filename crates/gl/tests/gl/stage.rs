@@ -98,7 +98,7 @@ impl Stage {
         while self.simulation.elapsed() < end {
             turn(&self.record);
             let news = self.picture.show(&mut self.record, Duration::from_millis(1)).unwrap();
-            self.news.extend(news.filter(|news| *news != News::Shown));
+            self.news.extend(news.filter(|news| !matches!(news, News::Shown { .. })));
         }
     }
 

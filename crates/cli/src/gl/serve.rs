@@ -1,0 +1,162 @@
+//! `freshwire gl serve`: draws what programs send, in a window or to files.
+
+use std::fs;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::Resettable;
+use freshwire::Listener;
+use freshwire_gl::{News, Picture, SERVICE_TYPE, Screen};
+use serde_json::json;
+
+use super::write_png;
+use crate::flags::ServeFlags;
+use crate::sys;
+
+/// How often the window's events and signals are looked at while nothing is drawn.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// Draw what programs send, in a window or to PNG files
+///
+/// All the programs that connect draw into one picture, and swap together. It serves until its
+/// window is closed, Ctrl-C or SIGTERM.
+#[derive(clap::Args)]
+#[command(
+    mut_arg("bind", |bind| bind.default_value("127.0.0.1:0")
+        .help("The UDP address to serve; [::]:0 is every interface and a free port")),
+    mut_arg("identity_file", |file| file.requires(Resettable::Reset)),
+    mut_arg("advertise", |address| address.requires(Resettable::Reset)),
+    mut_arg("public", |public| public.requires(Resettable::Reset)),
+    after_help = "\
+Examples:
+  freshwire gl serve --bind [::]:0 --ticket-file gl.ticket
+  xvfb-run freshwire gl serve --name gl --png-dir frames        with no screen"
+)]
+pub(super) struct Args {
+    /// A name by which programs of this host can connect with no ticket [default: a unique one]
+    #[arg(long)]
+    name: Option<String>,
+
+    #[command(flatten)]
+    serve: ServeFlags,
+
+    /// Write each picture to this folder, from frame-000001.png on, and open no window
+    #[arg(long, value_name = "DIR")]
+    png_dir: Option<PathBuf>,
+
+    /// Hold the first picture back until this many programs draw, so that they start in step
+    #[arg(long, value_name = "COUNT", default_value = "1")]
+    programs: NonZeroUsize,
+
+    /// Refuse further programs while this many are connected
+    #[arg(long, value_name = "COUNT", default_value_t = 16)]
+    max_peers: usize,
+
+    /// Exit once the last program has left; with 1 if any of them did not finish
+    #[arg(long)]
+    once: bool,
+
+    /// Print a JSON line for each picture, with each program's frames and primitives so far
+    #[arg(long)]
+    stats: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    ensure!(
+        args.programs.get() <= args.max_peers,
+        "--programs is more than --max-peers lets in; raise that too"
+    );
+    let mut files = args.png_dir.as_deref().map(Files::open).transpose()?;
+    let mut screen =
+        if files.is_some() { Screen::off_screen() } else { Screen::window("Freshwire") }?;
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    let stop = Arc::clone(&is_stopped);
+    sys::stop_on_signal(move || stop.store(true, Ordering::Relaxed))?;
+    let mut picture = Picture::new(args.listen()?).start_with(args.programs.get());
+
+    let start = Instant::now();
+    let (mut present, mut was_trouble) = (0, false);
+    while !is_stopped.load(Ordering::Relaxed) && !screen.is_closed() {
+        match picture.show(&mut screen, LOOK_EVERY)? {
+            Some(News::Shown { is_replay, .. }) => {
+                files.iter_mut().try_for_each(|files| files.write(&screen, is_replay))?;
+                if args.stats {
+                    print_stats(&picture, start.elapsed())?;
+                }
+            }
+            Some(News::Joined { program, .. }) => {
+                present += 1;
+                status!("program {program} joined");
+            }
+            Some(News::Left { program, tally, trouble, .. }) => {
+                let (frames, percent) = (tally.frames, tally.share_drawn() * 100.0);
+                let why = trouble.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+                status!(
+                    "program {program} left after {frames} frames, with {percent:.1}% of primitives drawn{why}"
+                );
+                present -= 1;
+                was_trouble |= trouble.is_some();
+                if args.once && present == 0 {
+                    return Ok(if was_trouble { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn listen(&self) -> Result<Listener> {
+        let builder = match &self.name {
+            Some(name) => Listener::builder(name),
+            None => Listener::builder("gl").unique_name(),
+        };
+        self.serve.bind(builder.service_type(SERVICE_TYPE).max_peers(self.max_peers))
+    }
+}
+
+fn print_stats(picture: &Picture, time: Duration) -> io::Result<()> {
+    let programs = picture.tallies().map(|(program, tally)| {
+        json!({
+            "program": program,
+            "frames": tally.frames,
+            "primitives_sent": tally.primitives_sent,
+            "primitives_drawn": tally.primitives_drawn,
+        })
+    });
+    let line = json!({ "seconds": time.as_secs_f64(), "programs": Vec::from_iter(programs) });
+    writeln!(io::stdout(), "{line}")
+}
+
+/// The numbered pictures in a folder.
+struct Files<'a> {
+    folder: &'a Path,
+    last: u64,
+}
+
+impl<'a> Files<'a> {
+    /// It numbers on from the pictures that are there, and so overwrites none.
+    fn open(folder: &'a Path) -> Result<Self> {
+        let unusable = || format!("cannot write pictures to {}", folder.display());
+        fs::create_dir_all(folder).with_context(unusable)?;
+        tempfile::tempfile_in(folder).with_context(unusable)?;
+        let numbers = fs::read_dir(folder).with_context(unusable)?.flatten().filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            name.strip_prefix("frame-")?.strip_suffix(".png")?.parse::<u32>().ok()
+        });
+        Ok(Self { folder, last: numbers.max().unwrap_or(0).into() })
+    }
+
+    /// A replay mends the last picture, and takes its file.
+    fn write(&mut self, screen: &Screen, is_replay: bool) -> Result<()> {
+        self.last += u64::from(!is_replay);
+        write_png(&self.folder.join(format!("frame-{:06}.png", self.last)), &screen.pixels())
+    }
+}
