@@ -147,7 +147,6 @@ pub(crate) struct Walking {
 }
 
 /// Has `count` bots join through `targets` in turn, and walk at random.
-#[allow(dead_code)]
 pub(crate) fn spawn(targets: Vec<String>, count: usize) -> Result<Walking> {
     let mut crowd = Crowd::join(Plan { walk: Some(Walk::Random), ..Plan::new(targets, count) })?;
     let is_stopped = Arc::new(AtomicBool::new(false));

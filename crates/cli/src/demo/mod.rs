@@ -1,4 +1,4 @@
-//! `freshwire demo`: two experiments that show Freshwire beside TCP.
+//! `freshwire demo`: two experiments that show Freshwire beside TCP, and a world to walk in.
 
 mod crowd;
 mod crowd_view;
@@ -9,6 +9,7 @@ mod paper_view;
 mod pose_file;
 mod tcp_link;
 mod wire;
+mod world;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,9 +27,11 @@ use wire::{Route, Way, Wire};
 ///
 /// Starts real processes on this host and measures them. It needs no root and no set-up.
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 #[command(after_help = "\
 Examples:
   freshwire demo
+  freshwire demo world
   freshwire demo --trace poses.txt --report demo.html
   freshwire demo --json | jq '.crowd.runs[].age_ms.p99'")]
 pub(crate) struct Args {
@@ -42,6 +45,14 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     report: ReportFlags,
+
+    #[command(subcommand)]
+    other: Option<Other>,
+}
+
+#[derive(clap::Subcommand)]
+enum Other {
+    World(world::Args),
 }
 
 #[derive(Serialize)]
@@ -53,6 +64,9 @@ struct Figures {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    if let Some(Other::World(args)) = args.other {
+        return world::run(args);
+    }
     args.report.check()?;
     let (motion, origin) = match &args.trace {
         Some(path) => Motion::read(path)?,

@@ -7,6 +7,8 @@ use freshwire::stream::{Config, Reader, Writer};
 use super::files::Files;
 use super::session::Session;
 use super::{Member, Update};
+#[cfg(feature = "web")]
+use crate::parcel::Parcel;
 use crate::stream_name::StreamName;
 use crate::wire::Record;
 use crate::{Error, RefusalKind};
@@ -27,6 +29,16 @@ impl Member {
     /// Declines an offered file, or ends a transfer in either direction.
     pub fn cancel_file(&self, id: u64) -> Result<(), Error> {
         self.session.lock().with_files(|files| files.cancel(id))
+    }
+
+    /// Sends `parcels`, and returns those that have come. From the first call on, files are the
+    /// caller's job.
+    #[cfg(feature = "web")]
+    pub(crate) fn swap_parcels(&self, parcels: Vec<Parcel>) -> Vec<Parcel> {
+        let mut session = self.session.lock();
+        session.files.parcels.extend(parcels);
+        session.serve_files();
+        session.files.diverted.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Opens a frame stream, such as a voice, for those who see this member's avatar and

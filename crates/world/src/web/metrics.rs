@@ -14,6 +14,7 @@ pub(super) fn prometheus(stats: &Stats, tabs: usize) -> String {
         ("objects", stats.objects as u64, "Objects held here, avatars included."),
         ("visible_pairs", stats.visible_pairs as u64, "Objects shown, summed over the links."),
         ("isolated", stats.is_isolated.into(), "1 while cut off from the rest of the world."),
+        ("other_hubs", stats.other_hubs as u64, "Hubs that share the world with this one."),
         ("tabs", tabs as u64, "WebSockets open at this gateway."),
         ("updates_received_total", stats.updates_received, "New values that came in."),
         ("updates_sent_total", stats.updates_sent, "New values passed on, for each receiver."),
@@ -22,6 +23,8 @@ pub(super) fn prometheus(stats: &Stats, tabs: usize) -> String {
         ("lagged_total", stats.lagged, "Links closed because they could not take their events."),
         ("received_bytes_total", stats.bytes_received, "Messages received, without headers."),
         ("sent_bytes_total", stats.bytes_sent, "Messages sent, without headers."),
+        ("backbone_received_bytes_total", stats.backbone_bytes_received, "From other hubs."),
+        ("backbone_sent_bytes_total", stats.backbone_bytes_sent, "To other hubs."),
     ];
     type Figure = fn(&RelayStats) -> f64;
     let of_relays: [(_, Figure, _); 4] = [

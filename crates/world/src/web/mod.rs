@@ -9,7 +9,7 @@
 //! | `/world` | the module's WebSocket |
 //! | `/metrics` | the [`Stats`], for Prometheus |
 //! | `/stats` | the members and each relay's saving, as JSON |
-//! | `/health` | 200, or 503 while a relay is cut off from its hub |
+//! | `/health` | 200, or 503 while it is cut off from the rest of the world |
 //!
 //! ```
 //! use std::time::Duration;
@@ -29,6 +29,7 @@ mod origins;
 mod routes;
 mod server;
 mod socket;
+mod tab;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;

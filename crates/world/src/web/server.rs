@@ -12,6 +12,7 @@ use mio::{Events, Interest, Poll, Token};
 use super::origins::Origins;
 use super::routes;
 use super::socket::{Bell, Socket};
+use super::tab::Visits;
 use crate::Stats;
 use crate::dial::Routes;
 
@@ -28,6 +29,7 @@ pub(super) struct Site {
     pub(super) tls: Option<Arc<rustls::ServerConfig>>,
     /// Whether it listens on loopback alone.
     pub(super) is_private: bool,
+    pub(super) visits: Visits,
     max_tabs: usize,
     tabs: AtomicUsize,
 }
@@ -44,7 +46,8 @@ impl Site {
         is_private: bool,
         max_tabs: usize,
     ) -> Self {
-        Self { world, stats, origins, tls, is_private, max_tabs, tabs: AtomicUsize::new(0) }
+        let (visits, tabs) = Default::default();
+        Self { world, stats, origins, tls, is_private, visits, max_tabs, tabs }
     }
 
     pub(super) fn tabs(&self) -> usize {

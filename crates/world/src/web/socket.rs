@@ -161,6 +161,7 @@ pub(super) fn tls_config(chain: &[u8], key: &[u8]) -> io::Result<Arc<ServerConfi
     // The parser's own message may quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(without_bom(key))
         .map_err(|_| mistake("no private key was found; give it unencrypted, as PEM"))?;
+    #[allow(deprecated, reason = "only for its lack of post-quantum key exchange")]
     let provider = rustls::crypto::ring::default_provider();
     let config = ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()

@@ -5,3 +5,5 @@ mod backbone;
 mod media;
 mod support;
 mod together;
+#[cfg(feature = "web")]
+mod web;

@@ -31,6 +31,8 @@ pub(super) struct Files {
     /// What the session is to send, and to hand over.
     pub(super) parcels: Vec<Parcel>,
     pub(super) news: VecDeque<Transfer>,
+    /// If the member only stands in for a transfer's end, the parcels that have come for that.
+    pub(super) diverted: Option<Vec<Parcel>>,
     probed: Time,
     /// While this lives, a thread wakes the member for each probe.
     ticker: Option<Arc<Waker>>,
@@ -51,7 +53,7 @@ enum End {
 impl Files {
     pub(super) fn new(me: Name) -> Self {
         let (parcels, news, probed) = (Vec::new(), VecDeque::new(), Time::now());
-        Self { me, open: BTreeMap::new(), parcels, news, probed, ticker: None }
+        Self { me, open: BTreeMap::new(), parcels, news, diverted: None, probed, ticker: None }
     }
 
     pub(super) fn offer(&mut self, to: &str, name: &str, path: &Path) -> Result<u64, Error> {
@@ -89,6 +91,9 @@ impl Files {
     }
 
     pub(super) fn take(&mut self, parcel: Parcel) {
+        if let Some(diverted) = &mut self.diverted {
+            return diverted.push(parcel);
+        }
         let id = parcel.transfer;
         let refused = match (self.open.get(&id), &parcel.part) {
             (Some(open), _) if open.member == parcel.from => {
