@@ -70,7 +70,7 @@ export function moduleTests(browser) {
     const story = await run(async () => {
       await ada.put("torch", null, "lit");
       await ada.moveTo([8, 1.5, 30]);
-      await until(bob, "changed", ({ object }) => object.id === "torch");
+      while (bob.object("torch")?.position[0] !== 8) await bob.recv();
       const carried = [ada, bob].map((member) => member.object("torch").position);
       const theft = await failure(bob.put("torch", "lobby"));
       await ada.handOver("torch", "bob");
