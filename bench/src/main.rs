@@ -1,5 +1,7 @@
 //! Freshwire's benchmarks. Run `cargo run --release -- --help` in this folder.
 
+#[cfg(feature = "backbone")]
+mod backbone;
 #[cfg(feature = "cameras")]
 mod cameras;
 mod fan_out;
@@ -26,6 +28,9 @@ enum Benchmark {
     FanOut(fan_out::Args),
     /// Shared worlds: a relay's saving, and a hub's capacity
     World(world::Args),
+    /// One world on several hubs, over NATS
+    #[cfg(feature = "backbone")]
+    Backbone(backbone::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -37,5 +42,7 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Cameras(args) => cameras::run(&args),
         Benchmark::FanOut(args) => fan_out::run(&args),
         Benchmark::World(args) => world::run(&args),
+        #[cfg(feature = "backbone")]
+        Benchmark::Backbone(args) => backbone::run(&args),
     }
 }

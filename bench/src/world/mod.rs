@@ -3,7 +3,7 @@
 mod capacity;
 pub mod large_map;
 pub mod load;
-mod nats;
+pub mod nats;
 mod paper;
 pub mod server;
 pub mod worker;

@@ -36,15 +36,21 @@ pub struct Job {
     timing: Timing,
 }
 
-pub fn measure(rig: &Rig, members: usize, visible: usize) -> Result<Outcome> {
+/// A server on loopback, once it listens.
+pub fn start(core: Option<usize>) -> Result<(Worker, SocketAddr)> {
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let mut command = Command::new("nats-server");
     command.args(["-a", "127.0.0.1", "-p", &address.port().to_string()]).stderr(Stdio::null());
-    let (server, began) = (Worker::start(Some(rig.cores.ours), &mut command)?, Instant::now());
+    let (server, began) = (Worker::start(core, &mut command)?, Instant::now());
     while TcpStream::connect(address).is_err() {
         ensure!(began.elapsed() < START_TIMEOUT, "nats-server does not listen");
         std::thread::sleep(Duration::from_millis(10));
     }
+    Ok((server, address))
+}
+
+pub(super) fn measure(rig: &Rig, members: usize, visible: usize) -> Result<Outcome> {
+    let (server, address) = start(Some(rig.cores.ours))?;
     let empty_bytes = server.peak_bytes()?;
     let job =
         Job { server: address, members, rooms: rooms_for(members, visible), timing: rig.timing };

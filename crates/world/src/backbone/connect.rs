@@ -41,6 +41,7 @@ pub(super) async fn connect(
         })
         .event_callback(move |event| {
             match event {
+                Event::Connected => tracing::info!("has the backbone"),
                 Event::Disconnected => tracing::warn!("lost the backbone"),
                 Event::ServerError(error) => {
                     tracing::error!(%error, "the backbone complains");

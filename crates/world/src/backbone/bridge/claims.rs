@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Bridge;
 use crate::backbone::wire::{Holder, HubId, Note};
-use crate::error::{no_such_member, not_owner, replaced};
+use crate::error::{no_such_member, not_owner, replaced, rerouted};
 use crate::name::Name;
 use crate::object::{About, Owner};
 use crate::wire::{Application, Record, Visit};
@@ -216,11 +216,14 @@ impl Bridge {
     fn give_up(&mut self, id: &Name, holder: &Holder) {
         match (holder, id.avatar_of().map(Name::of_member)) {
             (Holder::Member { visit, .. }, Some(Ok(member))) => {
-                self.tell_hub(&Record::Dismiss {
-                    refusal: replaced(&member),
-                    member,
-                    visit: Some(*visit),
-                });
+                // Its relay may have moved to the other hub, with the very same login.
+                let is_same = |claim: &Claim| matches!(claim.holder, Holder::Member { visit: won, .. } if won == *visit);
+                let refusal = if self.winner(id).is_some_and(is_same) {
+                    rerouted()
+                } else {
+                    replaced(&member)
+                };
+                self.tell_hub(&Record::Dismiss { member, visit: Some(*visit), refusal });
             }
             (Holder::Object(owner), _) => self.discard(id, owner),
             (Holder::Member { .. }, _) => {}
