@@ -101,7 +101,7 @@ pub(crate) use service::Service;
 pub use service::{Path, ServiceInfo, services};
 pub use stats::{LaneStats, Stats};
 pub use ticket::{Ticket, TicketError};
-pub use wait_set::{WaitSet, Waitable};
+pub use wait_set::{Membership, WaitSet, Waitable};
 
 /// The time on the monotonic clock that the library reads, from an arbitrary start. On a thread
 /// that runs a simulation it is virtual, so code that keeps time by it can be tested there.

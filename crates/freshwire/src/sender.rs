@@ -61,20 +61,27 @@ impl Sender {
     pub fn flush(&self, timeout: Duration) -> Result<(), FlushError> {
         let wait = Wait::on(Topic::Room, clock::now() + timeout);
         self.begin_flush()?;
-        self.shared.block(wait, || self.flushed()).unwrap_or(Err(FlushError::TimedOut))
+        self.shared.block(wait, || flushed(&self.shared)).unwrap_or(Err(FlushError::TimedOut))
     }
 
     /// Whether the peer has everything sent so far.
     pub fn try_flush(&self) -> Result<bool, FlushError> {
         self.begin_flush()?;
-        Ok(self.shared.try_now(|| self.flushed()).transpose()?.is_some())
+        Ok(self.shared.try_now(|| flushed(&self.shared)).transpose()?.is_some())
     }
 
-    /// [`flush`](Self::flush) on any executor.
-    pub async fn flush_async(&self, timeout: Duration) -> Result<(), FlushError> {
+    /// [`flush`](Self::flush) on any executor. It covers what was sent before this call, and
+    /// sending can go on while the future waits.
+    pub fn flush_async(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<(), FlushError>> + use<> {
         let wait = Wait::on(Topic::Room, clock::now() + timeout);
-        self.begin_flush()?;
-        self.shared.until(wait, || self.flushed()).await.unwrap_or(Err(FlushError::TimedOut))
+        let begun = self.begin_flush().map(|()| Arc::clone(&self.shared));
+        async move {
+            let shared = begun?;
+            shared.until(wait, || flushed(&shared)).await.unwrap_or(Err(FlushError::TimedOut))
+        }
     }
 
     /// Ends the channel in both directions, for all its handles, within `timeout`. `Ok` means that
@@ -132,23 +139,22 @@ impl Sender {
         Ok(())
     }
 
-    fn flushed(&self) -> Option<Result<(), FlushError>> {
-        let flushed = self.shared.flushed().map_err(FlushError::Closed);
-        flushed.map(|done| done.then_some(())).transpose()
-    }
-
     fn begin_close(&self, timeout: Duration) -> Result<Wait, FlushError> {
         self.shared.check_process().map_err(FlushError::Closed)?;
         Ok(Wait::on(Topic::Room, self.shared.begin_close(clock::now() + timeout)))
     }
 
     fn close_outcome(&self, deadline: Time) -> Result<(), FlushError> {
-        match self.flushed() {
+        match flushed(&self.shared) {
             Some(Ok(())) => Ok(()),
             Some(Err(closed)) if clock::now() < deadline => Err(closed),
             _ => Err(FlushError::TimedOut),
         }
     }
+}
+
+fn flushed(shared: &Shared) -> Option<Result<(), FlushError>> {
+    shared.flushed().map_err(FlushError::Closed).map(|done| done.then_some(())).transpose()
 }
 
 impl Deref for Sender {

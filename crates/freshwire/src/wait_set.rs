@@ -286,30 +286,33 @@ impl Board {
     }
 }
 
-/// A member's place in a set, which it leaves when this is dropped.
-pub(crate) struct Membership {
+/// A member's place in a set, which it leaves when this is dropped. It is public for the language
+/// bindings, which put a world's members in a set.
+#[doc(hidden)]
+pub struct Membership {
     board: ProcessBound<Arc<Board>>,
     id: u64,
     waker: Waker,
-    driver: Driver,
+    driver: Option<Driver>,
 }
 
 impl Membership {
-    pub(crate) fn new(set: &WaitSet, token: usize, driver: &Driver) -> Self {
+    pub fn new<'a>(set: &WaitSet, token: usize, driver: impl Into<Option<&'a Driver>>) -> Self {
+        let driver = driver.into().cloned();
         let mut state = set.0.state.lock();
         let id = state.next_id;
         state.next_id += 1;
         state.tokens.insert(id, token);
-        state.count_driver(driver, 1);
+        driver.iter().for_each(|driver| state.count_driver(driver, 1));
         drop(state);
         set.0.mark_ready(id);
         let waker = Arc::new(Marker { board: Arc::downgrade(&set.0), id }).into();
-        Self { board: ProcessBound::new(Arc::clone(&set.0)), id, waker, driver: driver.clone() }
+        Self { board: ProcessBound::new(Arc::clone(&set.0)), id, waker, driver }
     }
 
     /// Lets the member `look` for something, after arming the waker given. It stays ready only if
     /// it finds something.
-    pub(crate) fn look<T>(&self, look: impl FnOnce(&Waker) -> Option<T>) -> Option<T> {
+    pub fn look<T>(&self, look: impl FnOnce(&Waker) -> Option<T>) -> Option<T> {
         self.board.mark_drained(&mut self.board.state.lock(), self.id);
         look(&self.waker).inspect(|_| self.board.mark_ready(self.id))
     }
@@ -323,7 +326,7 @@ impl Drop for Membership {
         let mut state = self.board.state.lock();
         self.board.mark_drained(&mut state, self.id);
         state.tokens.remove(&self.id);
-        state.count_driver(&self.driver, -1);
+        self.driver.iter().for_each(|driver| state.count_driver(driver, -1));
     }
 }
 

@@ -8,7 +8,7 @@ use freshwire_proto::{CloseReason, Time};
 use super::Publisher;
 use crate::link::Topic;
 use crate::shared::{LINGER, Shared, Wait};
-use crate::{FlushError, clock};
+use crate::{FlushError, ForkGuard, clock};
 
 /// The channels that a flush or close waits for.
 pub(super) struct Awaited {
@@ -31,11 +31,17 @@ impl Publisher {
         flush.is_over()
     }
 
-    /// [`flush`](Self::flush) on any executor.
-    pub async fn flush_async(&self, timeout: Duration) -> Result<(), FlushError> {
-        let is_done = self.begin_flush(timeout)?.wait_async().await;
-        self.check_process().map_err(FlushError::Closed)?;
-        is_done.then_some(()).ok_or(FlushError::TimedOut)
+    /// [`flush`](Self::flush) on any executor. It covers what was published before this call.
+    pub fn flush_async(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<(), FlushError>> + use<> {
+        let (begun, guard) = (self.begin_flush(timeout), ForkGuard::new());
+        async move {
+            let is_done = begun?.wait_async().await;
+            guard.check().map_err(FlushError::Closed)?;
+            is_done.then_some(()).ok_or(FlushError::TimedOut)
+        }
     }
 
     /// Stops publishing and admitting, and closes every subscriber's channel within `timeout`.
