@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from programs import BUILT, CXX_WARNINGS, ROOT, WARNINGS, run
+from programs import BUILT, CXX_WARNINGS, ROOT, WARNINGS, run, started
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +15,13 @@ def private_names(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     with TemporaryDirectory() as folder:
         monkeypatch.setenv("FRESHWIRE_DIR", folder)
         yield
+
+
+@pytest.fixture
+def hub(private_names: None) -> Iterator[str]:
+    """The ticket of a running hub."""
+    with started([BUILT / "freshwire", "hub"]) as server:
+        yield server.read_line()
 
 
 @pytest.fixture(scope="session")

@@ -9,32 +9,36 @@ from programs import ROOT, compile_program, started
 NOT_WRAPPED = {"freshwire_now", "freshwire_key_is", "freshwire_recv_into"}
 
 
-def test_wrapper(prefix: Path, tmp_path: Path) -> None:
+def test_wrapper(prefix: Path, tmp_path: Path, hub: str) -> None:
     # One translation unit, because each would parse the standard library again.
     unit = tmp_path / "tests.cpp"
     sources = sorted((ROOT / "bindings/cpp/tests").glob("*.cpp"))
     unit.write_text("".join(f'#include "{source}"\n' for source in sources))
     program = compile_program(prefix, tmp_path / "tests", [unit], "-fsanitize=address", "-pthread")
-    with started([program]) as tests:
+    with started([program, hub]) as tests:
         assert tests.finish()[-1].endswith("tests passed")
 
 
-def test_manual(prefix: Path, tmp_path: Path) -> None:
-    """The first block is run, and the others are compiled and linked with it."""
+def test_manual(prefix: Path, tmp_path: Path, hub: str) -> None:
+    """The first block is run, and the others are linked with it. `visit` is given a hub."""
     page = (ROOT / "docs/cpp.md").read_text()
     first, *others = re.findall(r"```cpp\n(.*?)```", page, re.DOTALL)
     sources = [tmp_path / "first.cpp", tmp_path / "others.cpp"]
     sources[0].write_text(first)
+    before_main = f'static const int visits = (visit("{hub}"), 1);'
     # A second translation unit also shows that the headers define nothing twice.
-    sources[1].write_text("\n".join(["#include <freshwire.hpp>", *others]))
+    includes = ["#include <freshwire.hpp>", "#include <iostream>"]
+    sources[1].write_text("\n".join([*includes, *others, before_main]))
     with started([compile_program(prefix, tmp_path / "manual", sources)]) as program:
-        assert program.finish() == re.findall(r"// prints: (.*)", first) != []
+        assert sorted(program.finish()) == sorted(re.findall(r"// prints: (.*)", page)) != []
 
 
 def test_wrapper_covers_the_c_library() -> None:
     header = (ROOT / "bindings/c/include/freshwire.h").read_text()
     functions = set(re.findall(r"\b(freshwire_\w+)\(", header))
-    kinds = set(re.findall(r"#define (FRESHWIRE_(?:KIND|CLOSE|GAP)_\w+)", header))
+    kinds = set(
+        re.findall(r"#define (FRESHWIRE_(?:KIND|CLOSE|GAP|UPDATE|AUDIENCE|TRANSFER)_\w+)", header)
+    )
     headers = (ROOT / "bindings/cpp/include").rglob("*.hpp")
     used = set(re.findall(r"\w+", "".join(path.read_text() for path in headers)))
     assert (functions | kinds) - used == NOT_WRAPPED

@@ -1,5 +1,6 @@
 # The Python package: lints, types, the stubs against the module, and tests.
 
+packages=(openssl)
 tools=(mypy==2.5.0 numpy==2.4.6 pytest==9.2.0 pytest-timeout==2.4.0 ruff==0.17.8)
 
 build() {

@@ -7,13 +7,14 @@
 //          type gives FRESHWIRE_BAD_HANDLE.
 // Pointers that are not handles must be null or valid for their stated length. Text is UTF-8.
 // Structs  that begin with `size` may grow: set it to the struct's sizeof, and the rest to zero,
-//          which means the default. Options may be null. In an array, the first size stands for all.
+//          which means the default, except that a `lifetime_ns` of zero is over at once. Options may
+//          be null. In an array, the first size stands for all.
 //          A flag is an integer, and anything but zero is true.
 // Lists    take an array, its capacity and a count, which is also written on FRESHWIRE_SHORT_BUFFER.
 // Times    are nanoseconds. A timeout of 0 does not wait, and FRESHWIRE_FOREVER has no end.
 // Threads  Any thread may make any call. Calls on one handle take turns, except that a channel,
-//          publisher, listener or wait set has a sending and a receiving side, which do not wait
-//          for each other. A call that waits lets others in every 2 ms if it waits to send, and
+//          publisher, listener, member or wait set has a sending and a receiving side, which do not
+//          wait for each other. A call that waits lets others in every 2 ms if it waits to send, and
 //          every 100 ms if it waits to receive. No function is safe in a signal handler.
 // Fork     In the child every old handle is bad, and what it had lent is gone. New ones work.
 
@@ -162,6 +163,85 @@
 // In place of a number of axes: the interpolator blends poses.
 #define FRESHWIRE_AXES_POSE 0
 
+// Every member.
+#define FRESHWIRE_AUDIENCE_EVERYONE 1
+
+// The members in a room, and the observers who watch it.
+#define FRESHWIRE_AUDIENCE_ROOM 2
+
+// The members who have joined a group.
+#define FRESHWIRE_AUDIENCE_GROUP 3
+
+// One member, or several.
+#define FRESHWIRE_AUDIENCE_MEMBERS 4
+
+// The hub's application.
+#define FRESHWIRE_AUDIENCE_HUB 5
+
+// `object` has come into view.
+#define FRESHWIRE_UPDATE_ENTERED 1
+
+// `object`, which is in view, has a newer value or a new owner.
+#define FRESHWIRE_UPDATE_CHANGED 2
+
+// `object` has gone out of view, or out of the world. This is how it was last seen.
+#define FRESHWIRE_UPDATE_LEFT 3
+
+// Everything in view has been handed over. It follows each login, watch and sync.
+#define FRESHWIRE_UPDATE_SYNCED 4
+
+// An event. Its sender's objects, as received so far, are as they were when it was sent.
+#define FRESHWIRE_UPDATE_EVENT 5
+
+// An event that wants a reply, through `command`.
+#define FRESHWIRE_UPDATE_COMMAND 6
+
+// A file has been offered, has moved on, or has ended: see `transfer`.
+#define FRESHWIRE_UPDATE_FILE 7
+
+// A frame stream that the member has subscribed to, named in `topic`. Keep `reader` to read it.
+#define FRESHWIRE_UPDATE_STREAM 8
+
+// `object` has been handed over to this member, which can now change it.
+#define FRESHWIRE_UPDATE_GRANTED 9
+
+// `object` is no longer this member's: it was handed over, removed by the hub, or refused.
+#define FRESHWIRE_UPDATE_REVOKED 10
+
+// The hub or relay has refused something: `refusal` is the rule, and `data` has the words.
+#define FRESHWIRE_UPDATE_REFUSED 11
+
+// The member is logged in, for the first time or again. Its objects and groups are back.
+#define FRESHWIRE_UPDATE_CONNECTED 12
+
+// The connection has ended, and the member is looking for another. Everything leaves its view.
+// Events sent or due around now may be lost.
+#define FRESHWIRE_UPDATE_DISCONNECTED 13
+
+// The hub or relay has fallen silent. Nothing is lost yet.
+#define FRESHWIRE_UPDATE_UNREACHABLE 14
+
+// It has been heard again, with nothing lost.
+#define FRESHWIRE_UPDATE_REACHABLE 15
+
+// The member's site is cut off from the rest of the world. Its members still see each other.
+#define FRESHWIRE_UPDATE_ISOLATED 16
+
+// The site is part of the world again: see `missed_events`.
+#define FRESHWIRE_UPDATE_REJOINED 17
+
+// It waits for freshwire_member_accept_file or freshwire_member_cancel_file.
+#define FRESHWIRE_TRANSFER_OFFERED 1
+
+// It is on its way.
+#define FRESHWIRE_TRANSFER_MOVING 2
+
+// Its receiver has stored it.
+#define FRESHWIRE_TRANSFER_DONE 3
+
+// It has ended, and no part of it is left at its receiver.
+#define FRESHWIRE_TRANSFER_FAILED 4
+
 // A borrowed buffer, to fill and publish. Freeing it gives it back.
 typedef struct freshwire_buffer freshwire_buffer;
 
@@ -194,6 +274,14 @@ typedef struct freshwire_lane freshwire_lane;
 // Offers a service under a name. Freeing it frees the name; accepted channels live on.
 typedef struct freshwire_listener freshwire_listener;
 
+// Rooms joined by doors. It never changes, but a later login may bring another.
+typedef struct freshwire_map freshwire_map;
+
+// One participant in a world, through a hub or a relay. Keep receiving: that is also what
+// reconnects it and moves its files. freshwire_close logs it out, and freshwire_writer_open opens
+// a frame stream for those who see it, which ends with the connection.
+typedef struct freshwire_member freshwire_member;
+
 // An account that frame streams reserve their memory from.
 typedef struct freshwire_memory freshwire_memory;
 
@@ -210,7 +298,8 @@ typedef struct freshwire_reader freshwire_reader;
 // Sends a pose only when the receiver's prediction of it has gone too far wrong.
 typedef struct freshwire_reckoner freshwire_reckoner;
 
-// Lets one thread wait on many channels, publishers, listeners, calls, readers and writers.
+// Lets one thread wait on many channels, publishers, listeners, calls, readers, writers and
+// members of worlds.
 typedef struct freshwire_wait_set freshwire_wait_set;
 
 // Produces a frame stream. Freeing it ends the stream after the frames that were published.
@@ -336,11 +425,13 @@ typedef struct freshwire_listen_options {
     uint64_t start_later;
 } freshwire_listen_options;
 
-// The times that go with a message.
+// The times that go with a message. Null options mean no lifetime and no age.
 typedef struct freshwire_send_options {
     size_t size;
     // State, a lossy unit or a command is never handed over later than this from now. For state
-    // the receiver gets FRESHWIRE_KIND_STALE, also if it holds the value by then. Default: no end.
+    // the receiver gets FRESHWIRE_KIND_STALE, also if it holds the value by then.
+    // It has no default: 0 is over at once, so that a time that has run out can be passed on, and
+    // FRESHWIRE_FOREVER has no end. An event has no lifetime, and takes either of those.
     int64_t lifetime_ns;
     // How old the data is already: it was measured earlier, or is being passed on.
     int64_t age_ns;
@@ -640,6 +731,151 @@ typedef struct freshwire_service {
     char service_type[FRESHWIRE_NAME_CAPACITY];
 } freshwire_service;
 
+// Where to put an object: see freshwire_place_at, _in and _carried. This struct never grows.
+typedef struct freshwire_place {
+    // Unless null, at one of this room's spawn points.
+    const char *room;
+    float position[3];
+    // With its owner's avatar, wherever that goes.
+    uint32_t is_carried;
+} freshwire_place;
+
+// The choices for joining a world.
+typedef struct freshwire_join_options {
+    size_t size;
+    // The settings of its channel. The limits on keys, state and events' bytes are set for you.
+    const struct freshwire_options *options;
+    // Further hubs or relays of the same world, for when those before them do not answer.
+    const char *const *fallbacks;
+    size_t fallback_count;
+    // Where the avatar starts. Default: a spawn point of the map's first room.
+    const struct freshwire_place *at;
+    // The avatar's first payload.
+    const void *payload;
+    size_t payload_len;
+    // Up to 4 KiB for the hub's application to check, such as a password.
+    const void *credential;
+    size_t credential_len;
+    // How long the first connection may take. Later ones have no limit. Default: 10 s.
+    int64_t timeout_ns;
+    // Takes this FRESHWIRE_PATH_ or fails.
+    uint32_t path;
+    // Joins with no avatar, to watch rooms of its choice.
+    uint32_t observer;
+    // Returns at once. Receiving then gives FRESHWIRE_UPDATE_CONNECTED, or the failure.
+    uint64_t in_background;
+} freshwire_join_options;
+
+// The terms of an invitation.
+typedef struct freshwire_invite_options {
+    size_t size;
+    // Admits only this name, and lets it take over from whoever has it. Default: any name.
+    const char *name;
+    // Also lets its holder run a relay.
+    uint64_t relay;
+} freshwire_invite_options;
+
+// A box with a name. Positions are x, y and z, where y is up.
+typedef struct freshwire_room {
+    size_t size;
+    float min[3];
+    float max[3];
+    // Where things appear that are put in the room by its name: three floats each, lent until the
+    // map is freed.
+    const float *spawns;
+    size_t spawn_count;
+    char name[FRESHWIRE_NAME_CAPACITY];
+} freshwire_room;
+
+// Joins two rooms, both ways.
+typedef struct freshwire_door {
+    size_t size;
+    // The rooms' numbers.
+    size_t between[2];
+    float position[3];
+    uint32_t reserved;
+} freshwire_door;
+
+// An object as it was at one moment. Every member but an observer has one for itself, its avatar.
+typedef struct freshwire_object {
+    size_t size;
+    // Unique in the world. An avatar's is "@" and its member's name.
+    const char *id;
+    // The member who owns it, or null for the hub.
+    const char *owner;
+    // Aligned to 8 bytes, and never null.
+    const void *payload;
+    size_t payload_len;
+    // The number of its room in the map.
+    size_t room;
+    float position[3];
+    uint32_t is_avatar;
+    // The time since its owner set this position and payload, as of the call.
+    int64_t age_ns;
+    // Whether it stays when its owner leaves.
+    uint64_t stays;
+} freshwire_object;
+
+// Whom an event is for. Its sender never gets it. This struct never grows.
+typedef struct freshwire_audience {
+    // A FRESHWIRE_AUDIENCE_ constant.
+    uint32_t kind;
+    // How many `members` there are.
+    uint32_t member_count;
+    // The room, the group or the one member.
+    const char *name;
+    // Several members, if `name` is null. A received event lists even a single one here.
+    const char *const *members;
+} freshwire_audience;
+
+// A file on its way to or from a member, as it was at one moment.
+typedef struct freshwire_transfer {
+    size_t size;
+    // The same at both ends.
+    uint64_t id;
+    // The other member.
+    const char *member;
+    // The sender's name for the file. It has no path in it.
+    const char *name;
+    // The file's size, and how much of it its receiver has.
+    uint64_t bytes;
+    uint64_t received;
+    // A FRESHWIRE_TRANSFER_ constant.
+    uint32_t state;
+    // Whether the other member sends it.
+    uint32_t is_incoming;
+    // Why it has failed, or null.
+    const char *failure;
+    // Its checksum, once it is done.
+    uint8_t sha256[32];
+} freshwire_transfer;
+
+// A change in what a member sees, a message for it, or news of its connection. Fields that its
+// kind lacks are zero. Its pointers and handles are lent until the member's next receive or free.
+typedef struct freshwire_update {
+    size_t size;
+    // A FRESHWIRE_UPDATE_ constant. Ignore kinds that you do not know.
+    uint32_t kind;
+    freshwire_status refusal;
+    const struct freshwire_object *object;
+    // Who sent an event, command or stream, which cannot be forged. Null for the hub.
+    const char *sender;
+    const char *topic;
+    // Never null. The bytes are aligned to 8, and a NUL follows them.
+    const void *data;
+    size_t len;
+    // The time since an event or command was sent, as of the receive.
+    int64_t age_ns;
+    const struct freshwire_audience *audience;
+    // See freshwire_keep.
+    struct freshwire_command *command;
+    // See freshwire_keep.
+    struct freshwire_reader *reader;
+    const struct freshwire_transfer *transfer;
+    // Whether events between the site and the rest may have been lost while it was cut off.
+    uint64_t missed_events;
+} freshwire_update;
+
 // Success.
 #define FRESHWIRE_OK 0
 
@@ -649,10 +885,10 @@ typedef struct freshwire_service {
 // The queue had no room within the timeout. Nothing was sent.
 #define FRESHWIRE_FULL 2
 
-// The channel, listener, publisher or lane has ended.
+// The channel, listener, publisher, lane or member has ended.
 #define FRESHWIRE_CLOSED 3
 
-// There is no such service, value, subscriber or sample.
+// There is no such service, value, subscriber, sample, member, object or room.
 #define FRESHWIRE_NOT_FOUND 4
 
 // The key's last value has expired.
@@ -691,7 +927,7 @@ typedef struct freshwire_service {
 // The listener's key or certificate is not the one expected.
 #define FRESHWIRE_UNTRUSTED 43
 
-// The listener does not let this client in.
+// The listener does not let this client in, or a world refuses for a reason that has no code.
 #define FRESHWIRE_REFUSED 44
 
 // The listener has all the peers that it takes.
@@ -717,6 +953,36 @@ typedef struct freshwire_service {
 
 // A sample holds a NaN or an infinity, is no rotation, or cannot be decoded.
 #define FRESHWIRE_BAD_SAMPLE 100
+
+// The member is between two connections. Keep receiving, and try again once it is back.
+#define FRESHWIRE_DISCONNECTED 120
+
+// The token is forged or expired, or does not allow this.
+#define FRESHWIRE_BAD_TOKEN 121
+
+// A name, id or topic is malformed.
+#define FRESHWIRE_BAD_NAME 122
+
+// A position is no number or lies in no room, or there is no such room.
+#define FRESHWIRE_BAD_PLACE 123
+
+// Another member has the name.
+#define FRESHWIRE_NAME_TAKEN 124
+
+// The same member has logged in elsewhere.
+#define FRESHWIRE_REPLACED 125
+
+// The object or the name is another's.
+#define FRESHWIRE_NOT_OWNER 126
+
+// The member's quota is used up.
+#define FRESHWIRE_OVER_QUOTA 127
+
+// The hub's application said no.
+#define FRESHWIRE_DENIED 128
+
+// It needs the hub, and the relay is cut off from that.
+#define FRESHWIRE_ISOLATED 129
 
 #ifdef __cplusplus
 extern "C" {
@@ -966,18 +1232,19 @@ freshwire_status freshwire_command_get_info(struct freshwire_command *command,
 // Threads: any, on the sending side.
 freshwire_status freshwire_flush(freshwire_handle *sender, int64_t timeout_ns);
 
-// Ends a channel, publisher, writer or lane behind what was sent on it, for all its handles.
+// Ends a channel, publisher, writer, lane or member behind what was sent on it, for all its handles.
 // FRESHWIRE_OK means that the peers have everything, except for a lane, which does not wait.
 // What had arrived can still be received, and the handle must still be freed.
 // Threads: any, on the sending side. A call that waits on it ends as soon as it has closed.
-freshwire_status freshwire_close(freshwire_handle *sender, int64_t timeout_ns);
+freshwire_status freshwire_close(freshwire_handle *sender,
+                                 int64_t timeout_ns);
 
 // Ends a channel or publisher now, and drops what has not been delivered. Peers are told `reason`
 // if they can be reached. The handle must still be freed.
 // Threads: any, on the sending side. A call that waits on it ends with FRESHWIRE_CLOSED.
 freshwire_status freshwire_abort(freshwire_handle *sender, const char *reason);
 
-// Describes the link of a channel, with `subscriber` 0, or that of a publisher's subscriber.
+// Describes the link of a channel or member, with `subscriber` 0, or of a publisher's subscriber.
 // Threads: any, on the sending side.
 freshwire_status freshwire_get_stats(freshwire_handle *owner,
                                      uint64_t subscriber,
@@ -1040,8 +1307,8 @@ freshwire_status freshwire_stream_get_info(freshwire_handle *stream,
 // Threads: any, in turn.
 freshwire_status freshwire_stream_until(freshwire_handle *stream, uint64_t time, int64_t *until_ns);
 
-// Opens a stream of frames of up to `frame_bytes` on a channel or a publisher, and reserves its
-// memory. Peers get FRESHWIRE_KIND_STREAM.
+// Opens a stream of frames of up to `frame_bytes` on a channel, publisher or member, and reserves
+// its memory. Peers get FRESHWIRE_KIND_STREAM, and a member's subscribers FRESHWIRE_UPDATE_STREAM.
 // Threads: any, on the sending side.
 freshwire_status freshwire_writer_open(freshwire_handle *owner,
                                        const char *name,
@@ -1377,6 +1644,222 @@ freshwire_status freshwire_services(const char *host,
                                     size_t *count,
                                     int64_t timeout_ns);
 
+// Joins a world through a ticket, or the name of a hub or relay on this host. `name` is 1 to 64
+// bytes, and unique in the world.
+// Threads: any.
+freshwire_status freshwire_member_join(const char *world,
+                                       const char *name,
+                                       const struct freshwire_join_options *options,
+                                       struct freshwire_member **member);
+
+// Writes a ticket that admits members for `valid_for_ns`, in whole seconds, signed with a hub's or
+// relay's `own` ticket. A member that is connected stays when it expires, but cannot come back.
+// `needed` may be null; it counts the NUL.
+// Threads: any.
+freshwire_status freshwire_ticket_invite(const char *own,
+                                         int64_t valid_for_ns,
+                                         const struct freshwire_invite_options *options,
+                                         char *buffer,
+                                         size_t capacity,
+                                         size_t *needed);
+
+// Sets the rooms that an observer sees. FRESHWIRE_UPDATE_SYNCED follows their snapshot.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_watch(struct freshwire_member *member,
+                                        const char *const *rooms,
+                                        size_t count);
+
+// Joins a group, to get its events. A group is only a name, and exists while it has members.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_join_group(struct freshwire_member *member, const char *group);
+
+// Leaves a group.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_leave_group(struct freshwire_member *member, const char *group);
+
+// Asks for `sender`'s frame stream. FRESHWIRE_UPDATE_STREAM comes whenever that stream is open and
+// the sender's avatar is in view, and its reader ends when either is no longer so.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_subscribe(struct freshwire_member *member,
+                                            const char *sender,
+                                            const char *stream);
+
+// No longer asks for `sender`'s frame stream.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_unsubscribe(struct freshwire_member *member,
+                                              const char *sender,
+                                              const char *stream);
+
+// Asks for FRESHWIRE_UPDATE_SYNCED once the hub has taken all that this member has done so far,
+// and the snapshot of what it sees from there has arrived.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_sync(struct freshwire_member *member);
+
+// Gives the world's map, which is yours to free. FRESHWIRE_DISCONNECTED before the first login.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_map(struct freshwire_member *member, struct freshwire_map **map);
+
+// Lists the rooms. A room's index here is its number everywhere. Newcomers start in the first.
+// Threads: any, in turn.
+freshwire_status freshwire_map_rooms(struct freshwire_map *map,
+                                     struct freshwire_room *rooms,
+                                     size_t capacity,
+                                     size_t *count);
+
+// Lists the doors.
+// Threads: any, in turn.
+freshwire_status freshwire_map_doors(struct freshwire_map *map,
+                                     struct freshwire_door *doors,
+                                     size_t capacity,
+                                     size_t *count);
+
+// Tells through how many doors one sees.
+// Threads: any, in turn.
+freshwire_status freshwire_map_reach(struct freshwire_map *map, size_t *doors);
+
+// Gives the number of the room with this name, or FRESHWIRE_NOT_FOUND.
+// Threads: any, in turn.
+freshwire_status freshwire_map_room_named(struct freshwire_map *map,
+                                          const char *name,
+                                          size_t *room);
+
+// Gives the number of the first room that holds this position, or FRESHWIRE_NOT_FOUND.
+// Threads: any, in turn.
+freshwire_status freshwire_map_room_at(struct freshwire_map *map,
+                                       float x,
+                                       float y,
+                                       float z,
+                                       size_t *room);
+
+// The visibility rule: whether a member in the room `from` sees what is in the room `to`.
+// Threads: any, in turn.
+freshwire_status freshwire_map_sees(struct freshwire_map *map,
+                                    size_t from,
+                                    size_t to,
+                                    uint32_t *sees);
+
+// Moves the avatar, and the member's view with it. A newer value replaces one that still waits.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_move_to(struct freshwire_member *member,
+                                          struct freshwire_place place);
+
+// Moves the avatar and sets its payload, as one value.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_move_with(struct freshwire_member *member,
+                                            struct freshwire_place place,
+                                            const void *payload,
+                                            size_t len);
+
+// Sets the avatar's payload.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_set_payload(struct freshwire_member *member,
+                                              const void *payload,
+                                              size_t len);
+
+// Makes an object, or changes one that the member owns. If the id is another's and out of view,
+// that comes back as FRESHWIRE_UPDATE_REFUSED and FRESHWIRE_UPDATE_REVOKED.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_put(struct freshwire_member *member,
+                                      const char *id,
+                                      struct freshwire_place place,
+                                      const void *payload,
+                                      size_t len);
+
+// Marks an object to stay when the member leaves, or not to. The hub then keeps it, and a member
+// of the same name can take it back with freshwire_member_put.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_set_stays(struct freshwire_member *member,
+                                            const char *id,
+                                            uint32_t stays);
+
+// Asks the hub to give an object, as it is now, to the member `to`, or if that is null to keep it.
+// The answer is FRESHWIRE_UPDATE_REVOKED or FRESHWIRE_UPDATE_REFUSED.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_hand_over(struct freshwire_member *member,
+                                            const char *id,
+                                            const char *to);
+
+// Removes an object that the member owns.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_remove(struct freshwire_member *member, const char *id);
+
+// Looks up an object that the member owns, or one in view as of the last update received.
+// FRESHWIRE_NOT_FOUND if there is none. Its pointers are lent until the member's next look-up.
+// Threads: any, on the sending side. A look-up on any thread ends the last one's loans.
+freshwire_status freshwire_member_get_object(struct freshwire_member *member,
+                                             const char *id,
+                                             struct freshwire_object *object);
+
+// Lists the others' objects in view, as of the last update received. It is a look-up.
+// Threads: any, on the sending side. A look-up on any thread ends the last one's loans.
+freshwire_status freshwire_member_visible(struct freshwire_member *member,
+                                          struct freshwire_object *objects,
+                                          size_t capacity,
+                                          size_t *count);
+
+// Lists the objects that the member owns, with its avatar. It is a look-up.
+// Threads: any, on the sending side. A look-up on any thread ends the last one's loans.
+freshwire_status freshwire_member_owned(struct freshwire_member *member,
+                                        struct freshwire_object *objects,
+                                        size_t capacity,
+                                        size_t *count);
+
+// Sends an event. It is received once and in order, with the member's objects as they are now.
+// The timeout is for room, and ends in FRESHWIRE_FULL.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_send(struct freshwire_member *member,
+                                       struct freshwire_audience to,
+                                       const char *topic,
+                                       const void *data,
+                                       size_t len,
+                                       int64_t timeout_ns);
+
+// Like freshwire_call_start, for a command to the member `to`, or if that is null to the hub's
+// application. It ends as not run if there is no such member.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_command(struct freshwire_member *member,
+                                          const char *to,
+                                          const void *data,
+                                          size_t len,
+                                          struct freshwire_call **call,
+                                          int64_t timeout_ns);
+
+// Offers the member `to` the file at `path` under `name`. Receiving drives the transfer on at both
+// ends, and tells of it in FRESHWIRE_UPDATE_FILE. `id` may be null.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_send_file(struct freshwire_member *member,
+                                            const char *to,
+                                            const char *name,
+                                            const char *path,
+                                            uint64_t *id);
+
+// Accepts an offered file into a folder, or under a path of its own. It appears there when it is
+// whole and its checksum is right, and never replaces a file.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_accept_file(struct freshwire_member *member,
+                                              uint64_t id,
+                                              const char *path);
+
+// Declines an offered file, or ends a transfer in either direction.
+// Threads: any, on the sending side.
+freshwire_status freshwire_member_cancel_file(struct freshwire_member *member, uint64_t id);
+
+// Waits for the next update. It fails once the member has ended: with FRESHWIRE_CLOSED after
+// freshwire_close, or with the reason why it was dismissed or cannot come back.
+// Threads: any, on the receiving side. A receive on any thread ends the last one's loans.
+freshwire_status freshwire_member_recv(struct freshwire_member *member,
+                                       struct freshwire_update *update,
+                                       int64_t timeout_ns);
+
+// Like freshwire_member_recv, and adds the updates behind the first, up to `capacity` in all.
+// Look-ups then show the end of the batch, so apply it in order to see what an event pins.
+// Threads: any, on the receiving side. A receive on any thread ends the last one's loans.
+freshwire_status freshwire_member_recv_batch(struct freshwire_member *member,
+                                             struct freshwire_update *updates,
+                                             size_t capacity,
+                                             size_t *count,
+                                             int64_t timeout_ns);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
@@ -1405,6 +1888,24 @@ static inline freshwire_key freshwire_key_number(uint64_t number) {
 // Whether `key` has this name.
 static inline int freshwire_key_is(freshwire_key key, const char *name) {
     return key.name && name && key.name_len == strlen(name) && !memcmp(key.name, name, key.name_len);
+}
+
+// This position, in the room that holds it.
+static inline freshwire_place freshwire_place_at(float x, float y, float z) {
+    freshwire_place place = {NULL, {x, y, z}, 0};
+    return place;
+}
+
+// A spawn point of this room, whose name is not copied. Null makes a place that every call refuses.
+static inline freshwire_place freshwire_place_in(const char *room) {
+    freshwire_place place = {room ? room : "", {0, 0, 0}, 0};
+    return place;
+}
+
+// With its owner's avatar, wherever that goes.
+static inline freshwire_place freshwire_place_carried(void) {
+    freshwire_place place = {NULL, {0, 0, 0}, 1};
+    return place;
 }
 
 #endif  /* FRESHWIRE_INLINE_H */

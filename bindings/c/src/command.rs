@@ -20,6 +20,12 @@ pub struct Call {
 /// A received command. If it is freed unanswered, the caller gets FRESHWIRE_COMMAND_UNKNOWN.
 pub struct Command(pub(crate) Option<freshwire::Command>);
 
+impl Call {
+    pub(crate) fn register(call: freshwire::Call) -> Result<*mut Self> {
+        Id::new(Type::Call, Self { open: Some(call), outcome: None }).map(Id::pointer)
+    }
+}
+
 impl Object for Call {
     const TYPES: &[Type] = &[Type::Call];
 }
@@ -69,8 +75,7 @@ pub unsafe extern "C" fn freshwire_call_start(
                 Err(fail(BAD_HANDLE, "a publisher cannot send commands; use a channel or its lane"))
             }
         })?;
-        let call = Call { open: Some(started.ok_or_else(full)?), outcome: None };
-        out.put(Id::new(Type::Call, call)?.pointer());
+        out.put(Call::register(started.ok_or_else(full)?)?);
         Ok(())
     })
 }

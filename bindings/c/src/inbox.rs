@@ -47,7 +47,15 @@ pub(crate) struct Inbox {
     loans: Vec<(Loan, Vec<u8>)>,
 }
 
-struct Loan(Id);
+/// A handle that is freed with this, unless the caller keeps it.
+pub(crate) struct Loan(Id);
+
+impl Loan {
+    pub(crate) fn new(id: Id) -> Self {
+        id.lend();
+        Self(id)
+    }
+}
 
 impl Drop for Loan {
     fn drop(&mut self) {
@@ -235,9 +243,8 @@ impl Inbox {
             }
             _ => unreachable!("only commands and streams have handles"),
         };
-        id.lend();
         let message = message.with_data(&bytes);
-        self.loans.push((Loan(id), bytes));
+        self.loans.push((Loan::new(id), bytes));
         Ok(message)
     }
 }

@@ -47,5 +47,7 @@ mod teleop;
 
 mod ticket;
 
+mod world;
+
 mod boundary;
 mod inbox;

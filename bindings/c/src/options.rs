@@ -75,6 +75,13 @@ pub struct Options {
 // SAFETY: a size, then numbers and pointers with no padding.
 unsafe impl Record for Options {}
 
+impl Options {
+    pub(crate) fn driver(&self) -> Result<Option<freshwire::Driver>> {
+        let driver = || Ok(Id::of(self.driver).lock::<Driver>()?.0.clone());
+        (!self.driver.is_null()).then(driver).transpose()
+    }
+}
+
 /// Calls a builder's `setter` if there is a value for it.
 pub(crate) fn apply<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B {
     match value {
@@ -113,9 +120,7 @@ pub(crate) unsafe fn options(from: *const Options) -> Result<freshwire::Options>
     to = apply(to, unless_zero(from.delay_target_ns, "delay_target_ns")?, To::delay_target);
     let silence = unless_zero(from.unreachable_after_ns, "unreachable_after_ns")?;
     to = apply(to, silence, To::unreachable_after);
-    if !from.driver.is_null() {
-        to = to.driver(&Id::of(from.driver).lock::<Driver>()?.0);
-    }
+    to = apply(to, from.driver()?.as_ref(), To::driver);
     if !from.stream_memory.is_null() {
         to = to.stream_memory(&Id::of(from.stream_memory).lock::<Memory>()?.0);
     }

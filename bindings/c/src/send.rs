@@ -40,12 +40,14 @@ impl Key {
     }
 }
 
-/// The times that go with a message.
+/// The times that go with a message. Null options mean no lifetime and no age.
 #[repr(C)]
 pub struct SendOptions {
     size: usize,
     /// State, a lossy unit or a command is never handed over later than this from now. For state
-    /// the receiver gets FRESHWIRE_KIND_STALE, also if it holds the value by then. Default: no end.
+    /// the receiver gets FRESHWIRE_KIND_STALE, also if it holds the value by then.
+    /// It has no default: 0 is over at once, so that a time that has run out can be passed on, and
+    /// FRESHWIRE_FOREVER has no end. An event has no lifetime, and takes either of those.
     lifetime_ns: i64,
     /// How old the data is already: it was measured earlier, or is being passed on.
     age_ns: i64,
@@ -118,8 +120,9 @@ impl<'a> Parcel<'a> {
         len: usize,
         options: *const SendOptions,
     ) -> Result<Self> {
-        let options = read(options, "options")?;
-        let lifetime = unless_zero(options.lifetime_ns, "lifetime_ns")?;
+        let (is_given, options) = (!options.is_null(), read(options, "options")?);
+        let lifetime =
+            is_given.then(|| duration(options.lifetime_ns, "lifetime_ns")).transpose()?;
         Ok(Self {
             data: slice(data.cast(), len, "data")?,
             lifetime: lifetime.filter(|&lifetime| lifetime != Duration::MAX),
@@ -235,7 +238,8 @@ pub unsafe extern "C" fn freshwire_send(
                 return Ok(());
             }
         }
-        let parcel = Parcel::new(data, len, options)?;
+        let mut parcel = Parcel::new(data, len, options)?;
+        parcel.lifetime.take_if(|lifetime| lifetime.is_zero());
         push(sender, parcel, timeout_ns, |lane, event, turn| match lane {
             AnyLane::Channel(lane) if turn.is_zero() => lane.try_send(event),
             AnyLane::Channel(lane) => lane.send_timeout(event, turn),

@@ -6,6 +6,7 @@ use crate::library::Handle;
 use crate::options::{path_number, priority_number};
 use crate::publisher::{self, Publisher};
 use crate::status::Status;
+use crate::world;
 
 /// A snapshot of a link. Figures about packets are zero on the local path.
 #[repr(C)]
@@ -68,12 +69,20 @@ fn snapshot(id: Id, subscriber: u64) -> Result<(freshwire::Stats, freshwire::Pat
             .stats(found)
             .zip(publisher.path(found))
             .ok_or_else(|| publisher::has_left(subscriber))
+    } else if id.is(Type::Member) {
+        let member = world::member(id.pointer::<Handle>())?;
+        if subscriber != 0 {
+            return Err(bad_argument("a member has no subscribers; pass 0"));
+        }
+        let stats = member.stats().ok_or(freshwire_world::Error::Disconnected)?;
+        let is_local = stats.estimated_bits_per_second.is_none();
+        Ok((stats, if is_local { freshwire::Path::Local } else { freshwire::Path::Network }))
     } else {
-        Err(id.refuse(&[Type::Channel, Type::Publisher]))
+        Err(id.refuse(&[Type::Channel, Type::Publisher, Type::Member]))
     }
 }
 
-/// Describes the link of a channel, with `subscriber` 0, or that of a publisher's subscriber.
+/// Describes the link of a channel or member, with `subscriber` 0, or of a publisher's subscriber.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_get_stats(

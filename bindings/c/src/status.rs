@@ -9,9 +9,9 @@ pub const OK: Status = 0;
 pub const TIMED_OUT: Status = 1;
 /// The queue had no room within the timeout. Nothing was sent.
 pub const FULL: Status = 2;
-/// The channel, listener, publisher or lane has ended.
+/// The channel, listener, publisher, lane or member has ended.
 pub const CLOSED: Status = 3;
-/// There is no such service, value, subscriber or sample.
+/// There is no such service, value, subscriber, sample, member, object or room.
 pub const NOT_FOUND: Status = 4;
 /// The key's last value has expired.
 pub const STALE: Status = 5;
@@ -39,7 +39,7 @@ pub const BAD_TICKET: Status = 41;
 pub const WRONG_TYPE: Status = 42;
 /// The listener's key or certificate is not the one expected.
 pub const UNTRUSTED: Status = 43;
-/// The listener does not let this client in.
+/// The listener does not let this client in, or a world refuses for a reason that has no code.
 pub const REFUSED: Status = 44;
 /// The listener has all the peers that it takes.
 pub const BUSY: Status = 45;
@@ -60,3 +60,24 @@ pub const STREAM_ENDED: Status = 81;
 
 /// A sample holds a NaN or an infinity, is no rotation, or cannot be decoded.
 pub const BAD_SAMPLE: Status = 100;
+
+/// The member is between two connections. Keep receiving, and try again once it is back.
+pub const DISCONNECTED: Status = 120;
+/// The token is forged or expired, or does not allow this.
+pub const BAD_TOKEN: Status = 121;
+/// A name, id or topic is malformed.
+pub const BAD_NAME: Status = 122;
+/// A position is no number or lies in no room, or there is no such room.
+pub const BAD_PLACE: Status = 123;
+/// Another member has the name.
+pub const NAME_TAKEN: Status = 124;
+/// The same member has logged in elsewhere.
+pub const REPLACED: Status = 125;
+/// The object or the name is another's.
+pub const NOT_OWNER: Status = 126;
+/// The member's quota is used up.
+pub const OVER_QUOTA: Status = 127;
+/// The hub's application said no.
+pub const DENIED: Status = 128;
+/// It needs the hub, and the relay is cut off from that.
+pub const ISOLATED: Status = 129;

@@ -13,8 +13,10 @@ use crate::library::Handle;
 use crate::listener::Lobby;
 use crate::status::{Status, TIMED_OUT};
 use crate::stream::{Reader, Writer};
+use crate::world::Updates;
 
-/// Lets one thread wait on many channels, publishers, listeners, calls, readers and writers.
+/// Lets one thread wait on many channels, publishers, listeners, calls, readers, writers and
+/// members of worlds.
 pub struct WaitSet(Arc<freshwire::WaitSet>);
 
 struct Watch {
@@ -91,6 +93,7 @@ fn place(set: Id, member: Id, token: Option<usize>) -> Result {
         id if id.is(T::Listener) => join(set, token, &mut id.lock::<Lobby>()?.0),
         id if id.is(T::Reader) => join(set, token, &mut id.lock::<Reader>()?.0),
         id if id.is(T::Writer) => join(set, token, &mut id.lock::<Writer>()?.0),
+        id if id.is(T::Member) => id.lock::<Updates>()?.place(set, token),
         id if id.is(T::Call) => match (&mut id.lock::<Call>()?.open, token) {
             (Some(call), _) => join(set, token, call),
             (None, Some(_)) => {
@@ -99,7 +102,8 @@ fn place(set: Id, member: Id, token: Option<usize>) -> Result {
             (None, None) => {}
         },
         id => {
-            let members = [T::Channel, T::Publisher, T::Listener, T::Call, T::Reader, T::Writer];
+            let members =
+                [T::Channel, T::Publisher, T::Listener, T::Call, T::Reader, T::Writer, T::Member];
             return Err(id.refuse(&members));
         }
     }

@@ -1,9 +1,13 @@
 //! Checks the header, then compiles the C tests and the manual's programs and runs them under
 //! AddressSanitizer.
 
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
+
+use base64::prelude::*;
+use freshwire_world::{Hub, Map, Running};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const FLAGS: &str = "-std=c11 -g -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -pthread \
@@ -39,17 +43,45 @@ fn compiler() -> Command {
 
 /// Builds a program against one of the libraries, runs it with services of its own, and returns
 /// what it printed.
-fn run(source: &Path, library: &Path) -> String {
+fn run(source: &Path, library: &Path, arguments: &[String]) -> String {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
     std::os::unix::fs::symlink(library, folder.path().join("libfreshwire.so.0")).unwrap();
     succeed(compiler().arg(source).arg(library).args(STATIC_NEEDS).arg("-o").arg(&program));
     succeed(
         Command::new(program)
+            .args(arguments)
             .current_dir(&folder)
             .env("LD_LIBRARY_PATH", folder.path())
             .env("FRESHWIRE_DIR", folder.path().join("services")),
     )
+}
+
+/// The `.c` program of this name, with the shared library.
+fn run_test(name: &str, arguments: &[String]) {
+    run(&path(&format!("tests/{name}.c")), &library("so"), arguments);
+}
+
+fn hub() -> Running {
+    Hub::builder(Map::building()).bind().unwrap().spawn().unwrap()
+}
+
+/// An authority, and a certificate from it for 127.0.0.1 with its key, all as PEM.
+fn certificates() -> [String; 3] {
+    let pem = |label, der: &[u8]| {
+        format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", BASE64_STANDARD.encode(der))
+    };
+    let mut own = rcgen::CertificateParams::default();
+    own.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    own.distinguished_name.push(rcgen::DnType::CommonName, "an authority");
+    let new_key = || rcgen::KeyPair::generate().unwrap();
+    let (issuer, key) = (rcgen::CertifiedIssuer::self_signed(own, new_key()).unwrap(), new_key());
+    let host = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    [
+        pem("CERTIFICATE", issuer.der()),
+        pem("CERTIFICATE", host.signed_by(&key, &issuer).unwrap().der()),
+        pem("PRIVATE KEY", key.serialized_der()),
+    ]
 }
 
 #[test]
@@ -96,30 +128,46 @@ fn every_function_has_a_threading_rule_and_a_test() {
     }
 }
 
-/// The first program of the manual is also what tries the static library.
+/// The first program also tries the static library. The others are given a hub's ticket.
 #[test]
-fn the_manuals_code_compiles_and_its_first_program_runs() {
+fn the_manuals_code_compiles_and_its_programs_run() {
     let manual = fs::read_to_string(path("../../docs/c.md")).unwrap();
-    let mut blocks = manual.split("```c\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let folder = tempfile::tempdir().unwrap();
+    let blocks = manual.split("```c\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let (programs, parts): (Vec<_>, Vec<_>) = blocks.partition(|it| it.contains("int main("));
+    let (folder, hub) = (tempfile::tempdir().unwrap(), hub());
     let source = folder.path().join("manual.c");
 
-    fs::write(&source, blocks.next().unwrap()).unwrap();
-    let printed = run(&source, &library("a"));
-    assert!(!printed.is_empty() && manual.contains(&format!("`{}`", printed.trim())), "{printed}");
+    for (program, kind) in std::iter::zip(programs, ["a"].into_iter().chain(repeat("so"))) {
+        fs::write(&source, program).unwrap();
+        let printed = run(&source, &library(kind), &[hub.ticket().to_string()]);
+        let promise = format!("prints `{}`", printed.trim());
+        assert!(manual.contains(&promise), "{printed}");
+    }
 
     let prelude = "#include <freshwire.h>\n#include <stdio.h>\n";
-    fs::write(&source, [prelude].into_iter().chain(blocks).collect::<String>()).unwrap();
+    fs::write(&source, [prelude].into_iter().chain(parts).collect::<String>()).unwrap();
     succeed(compiler().arg("-fsyntax-only").arg(&source));
+}
+
+#[test]
+fn world() {
+    let hub = hub();
+    run_test("world", &[hub.ticket().to_string()]);
+}
+
+#[test]
+fn identity() {
+    let ([other_authority, ..], own) = (certificates(), certificates());
+    run_test("identity", &[&own[..], &[other_authority]].concat());
 }
 
 macro_rules! c_tests {
     ($($name:ident),*) => {$(
         #[test]
         fn $name() {
-            run(&path(concat!("tests/", stringify!($name), ".c")), &library("so"));
+            run_test(stringify!($name), &[]);
         }
     )*};
 }
 
-c_tests!(messages, connecting, publishing, frames, misuse, threads, teleop);
+c_tests!(messages, connecting, publishing, frames, misuse, threads, teleop, forking);

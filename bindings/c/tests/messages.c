@@ -27,7 +27,13 @@ static void times_travel_with_a_value(pair ends) {
     CHECK(value.remaining_ns > FRESHWIRE_SECONDS(800) &&
           value.remaining_ns < FRESHWIRE_SECONDS(910));
     EXPECT(BAD_ARGUMENT, freshwire_send(ends.client, "e", 1, &times, 0));
-    times.lifetime_ns = 1;
+    times.lifetime_ns = FRESHWIRE_FOREVER;
+    OK(freshwire_set(ends.client, freshwire_key_number(7), "lasting", 7, &times));
+    CHECK(NEXT(ends.server, STATE, "lasting").remaining_ns == FRESHWIRE_FOREVER);
+    // A time that has run out is over at once. It must never turn into one with no end.
+    times.lifetime_ns = 0;
+    OK(freshwire_send(ends.client, "aged", 4, &times, 0));
+    NEXT(ends.server, EVENT, "aged");
     OK(freshwire_set(ends.client, freshwire_key_number(7), "w", 1, &times));
     value = next(ends.server);
     value = value.kind == FRESHWIRE_KIND_STATE ? next(ends.server) : value;

@@ -13,3 +13,4 @@
 #include "freshwire/publisher.hpp"
 #include "freshwire/teleop.hpp"
 #include "freshwire/wait_set.hpp"
+#include "freshwire/world/member.hpp"

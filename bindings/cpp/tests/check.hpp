@@ -11,6 +11,9 @@ using namespace std::chrono_literals;
 
 inline constexpr fw::Duration patience = 60s;
 
+/// The ticket of a running hub.
+inline std::string hub;
+
 /// A test runs once with each path.
 struct Test {
     const char* name;

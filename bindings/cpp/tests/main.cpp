@@ -1,6 +1,8 @@
 #include "check.hpp"
 
-int main() {
+int main(int count, char** arguments) {
+    CHECK(count == 2);
+    hub = arguments[1];
     for (const Test& test : tests) {
         std::fprintf(stderr, "%s\n", test.name);
         test.run(fw::Path::local);

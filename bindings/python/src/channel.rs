@@ -86,8 +86,11 @@ impl Channel {
     }
 
     fn flushing(&self) -> impl Wait {
-        Operation::new(&self.outlet, |outlet, turn| {
-            turn.poll(outlet.sender().flush_async(Duration::MAX)).transpose().or_raise()
+        // One future for the whole wait: a new one would also wait for what was sent meanwhile.
+        let mut flush = None;
+        Operation::new(&self.outlet, move |outlet, turn| {
+            let begin = || Box::pin(outlet.sender().flush_async(Duration::MAX));
+            turn.poll(flush.get_or_insert_with(begin)).transpose().or_raise()
         })
         .late(|| FlushError::TimedOut.raise())
     }

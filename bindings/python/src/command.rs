@@ -31,14 +31,18 @@ pub(crate) struct Command {
     /// A number that no other command from this peer has.
     #[pyo3(get)]
     id: u64,
+    /// In a world, the member who sent it. `None` for the hub, and on a channel.
+    #[pyo3(get)]
+    sender: Option<String>,
     received: Instant,
     age_when_received: Duration,
     remaining_when_received: Duration,
 }
 
 impl Command {
-    pub(crate) fn new(py: Python<'_>, command: freshwire::Command) -> Self {
+    pub(crate) fn new(py: Python<'_>, command: freshwire::Command, sender: Option<String>) -> Self {
         Self {
+            sender,
             data: PyBytes::new(py, command.data()).unbind(),
             lane: command.lane(),
             id: command.id(),

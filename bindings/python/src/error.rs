@@ -2,6 +2,7 @@
 
 use freshwire::stream::{self, Ended, OpenError, RecvError, WriteError};
 use freshwire::{AcceptError, Cause, CloseReason, Closed, CommandError, LaneError, SendError};
+use freshwire_world::{Refusal, RefusalKind};
 use pyo3::prelude::*;
 
 pub(crate) use self::classes::*;
@@ -14,8 +15,8 @@ mod classes {
 
     import! {
         AccessError BindError ClosedError CommandFailedError CommandNotRunError CommandUnknownError
-        ConnectError ForkError FreshwireError FullError InvalidError LimitError NotFoundError
-        StreamEndedError TimeoutError ViewError
+        ConnectError DisconnectedError FileError ForkError FreshwireError FullError InvalidError
+        LimitError NotFoundError RefusedError StreamEndedError TimeoutError ViewError
     }
 }
 
@@ -82,6 +83,34 @@ fn cause(cause: &Cause) -> &'static str {
     }
 }
 
+fn rule(kind: RefusalKind) -> &'static str {
+    match kind {
+        RefusalKind::BadToken => "bad_token",
+        RefusalKind::BadName => "bad_name",
+        RefusalKind::BadPlace => "bad_place",
+        RefusalKind::NameTaken => "name_taken",
+        RefusalKind::Replaced => "replaced",
+        RefusalKind::NotOwner => "not_owner",
+        RefusalKind::NotFound => "not_found",
+        RefusalKind::OverQuota => "over_quota",
+        RefusalKind::Denied => "denied",
+        RefusalKind::Isolated => "isolated",
+        _ => "other",
+    }
+}
+
+fn not_connected(error: &freshwire::ConnectError, text: String) -> PyErr {
+    use freshwire::ConnectError::*;
+    match error {
+        NotFound { .. } | TimedOut { .. } | NoAnswer { .. } => NotFoundError::new_err(text),
+        WrongPin | NoPin | Untrusted(_) | WrongToken | OtherUser { .. } => {
+            AccessError::new_err(text)
+        }
+        Ticket(_) | Name(_) | Options(_) => invalid(text),
+        _ => ConnectError::new_err(text),
+    }
+}
+
 /// Each entry matches on the error, and can use its text under the name given first.
 macro_rules! exceptions {
     ($text:ident; $($error:ty { $($pattern:pat => $exception:expr,)* })*) => {$(
@@ -118,13 +147,20 @@ exceptions! { text;
         _ => TimeoutError::new_err(text),
     }
     freshwire::ConnectError {
-        Self::NotFound { .. } | Self::TimedOut { .. } | Self::NoAnswer { .. } => {
-            NotFoundError::new_err(text)
-        },
-        Self::WrongPin | Self::NoPin | Self::Untrusted(_) | Self::WrongToken
-        | Self::OtherUser { .. } => AccessError::new_err(text),
-        Self::Ticket(_) | Self::Name(_) | Self::Options(_) => invalid(text),
-        _ => ConnectError::new_err(text),
+        error => not_connected(&error, text),
+    }
+    Refusal {
+        refusal => RefusedError::new_err((text, rule(refusal.kind()))),
+    }
+    freshwire_world::Error {
+        Self::Refused(refusal) => refusal.raise(),
+        Self::Connect(error) => not_connected(&error, text),
+        Self::Disconnected => DisconnectedError::new_err(text),
+        Self::Full => FullError::new_err(text),
+        Self::TimedOut => TimeoutError::new_err(text),
+        Self::Closed => ClosedError::new_err((text, "locally")),
+        Self::File { .. } => FileError::new_err(text),
+        _ => FreshwireError::new_err(text),
     }
     freshwire::BindError {
         Self::Name(_) | Self::Options(_) => invalid(text),

@@ -26,6 +26,7 @@ mod stream;
 mod teleop;
 mod ticket;
 mod wait_set;
+mod world;
 
 use pyo3::prelude::*;
 
@@ -54,6 +55,8 @@ mod _native {
         teleop::{Deadband, Interpolator, Motion, Pose, Predictor, Reckoner, decode, encode},
         ticket::Ticket,
         wait_set::WaitSet,
+        world::{Audience, Carried, Changed, Entered, Granted, Left, Map, Member, Revoked},
+        world::{WorldObject, invite, join, join_async},
     };
 
     #[pymodule_init]
@@ -62,6 +65,7 @@ mod _native {
         module.add("MAX_LOSSY_BYTES", freshwire::MAX_LOSSY_BYTES)?;
         module.add("MAX_NAME_BYTES", freshwire::MAX_NAME_BYTES)?;
         crate::stream::add_exporters(module)?;
+        crate::world::add_renamed(module)?;
         crate::process::close_at_exit();
         Ok(())
     }

@@ -173,7 +173,7 @@ impl Outcome for Message {
             Self::Event(event) => event.into_object(py),
             Self::Lossy(unit) => unit.into_object(py),
             Self::LaneClosed(closed) => closed.into_object(py),
-            Self::Command(command) => Command::new(py, command).into_py_any(py),
+            Self::Command(command) => Command::new(py, command, None).into_py_any(py),
             Self::Stream(reader) => Reader::new(reader).into_py_any(py),
             Self::Reset(reset) => Reset(reset).into_py_any(py),
             Self::Synced => record!(py, Synced {}),

@@ -154,8 +154,11 @@ impl Publisher {
     }
 
     fn flushing(&self) -> impl Wait {
-        Operation::new(&self.handle, |publisher, turn| {
-            turn.poll(publisher.flush_async(Duration::MAX)).transpose().or_raise()
+        // One future for the whole wait: a new one would also wait for what was sent meanwhile.
+        let mut flush = None;
+        Operation::new(&self.handle, move |publisher, turn| {
+            let begin = || Box::pin(publisher.flush_async(Duration::MAX));
+            turn.poll(flush.get_or_insert_with(begin)).transpose().or_raise()
         })
         .late(|| FlushError::TimedOut.raise())
         .rechecks()

@@ -10,11 +10,14 @@ use crate::operation::Outcome;
 
 /// Makes an object of the class named, with these fields.
 macro_rules! record {
-    ($py:ident, $class:ident { $($field:ident: $value:expr),* $(,)? }) => {{
+    ($py:ident, $class:ident $fields:tt) => {
+        record!($py, "freshwire._records", $class $fields)
+    };
+    ($py:ident, $module:literal, $class:ident { $($field:ident: $value:expr),* $(,)? }) => {{
         static CLASS: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
         let fields = pyo3::types::PyDict::new($py);
         $(fields.set_item(pyo3::intern!($py, stringify!($field)), $value)?;)*
-        let class = CLASS.import($py, "freshwire._records", stringify!($class))?;
+        let class = CLASS.import($py, $module, stringify!($class))?;
         class.call((), Some(&fields)).map(Bound::unbind)
     }};
 }

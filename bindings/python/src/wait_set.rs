@@ -17,8 +17,9 @@ use crate::listener::Listener;
 use crate::operation::{Operation, Outcome, Turn, Wait};
 use crate::publisher::Publisher;
 use crate::stream::{Reader, Writer};
+use crate::world::Member;
 
-/// Lets one thread wait on many channels, listeners, publishers, calls, readers and writers.
+/// Lets one thread wait on channels, listeners, publishers, calls, streams and members of worlds.
 ///
 /// A member is reported from when it may have something until its try method finds nothing. A new
 /// member starts out ready, and one that has ended stays ready until it is removed.
@@ -77,9 +78,14 @@ impl WaitSet {
             reader.get().handle.with(py, |it| place.give_to(it))
         } else if let Ok(writer) = member.cast::<Writer>() {
             writer.get().handle.with(py, |it| place.give_to(it))
+        } else if let Ok(member) = member.cast::<Member>() {
+            member.get().seat.with(py, |seat| {
+                seat.place(&place.0, place.1);
+                Ok(())
+            })
         } else {
             Err(PyTypeError::new_err(
-                "a wait set takes a Channel, Listener, Publisher, Call, Reader or Writer",
+                "a wait set takes a Channel, Listener, Publisher, Call, Reader, Writer or Member",
             ))
         }
     }

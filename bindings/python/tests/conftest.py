@@ -5,12 +5,22 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 import freshwire
 
 Pair = tuple[freshwire.Channel, freshwire.Channel]
+
+
+class Server(NamedTuple):
+    ticket: freshwire.Ticket
+    process: subprocess.Popen[str]
+
+    def stop(self) -> None:
+        self.process.terminate()
+        assert self.process.wait() == 0
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,6 +65,22 @@ def start() -> Iterator[Callable[..., subprocess.Popen[str]]]:
         return children[-1]
 
     yield start
+    for child in children:
+        with child:
+            child.kill()
+
+
+@pytest.fixture
+def serve() -> Iterator[Callable[..., Server]]:
+    """Starts a command of `freshwire` that prints a ticket, such as `hub`."""
+    children = []
+
+    def serve(*arguments: object) -> Server:
+        command = [sys.executable, "-m", "freshwire", *map(str, arguments)]
+        children.append(child := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        return Server(freshwire.Ticket(child.stdout.readline().strip()), child)
+
+    yield serve
     for child in children:
         with child:
             child.kill()

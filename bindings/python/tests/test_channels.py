@@ -215,3 +215,12 @@ def test_a_late_subscriber_gets_the_state_and_can_talk_back(path):
         tracker.send_to(joined.subscriber, "yours"), tracker.send("all"), tracker.flush()
     assert [message.data for message in viewer] == [b"yours", b"all"]
     assert [left.cause.is_clean for left in tracker] == [True]
+
+
+def test_a_channel_aborted_as_lagged_says_so_at_both_ends(pair):
+    client, server = pair
+    server.abort_lagged()
+    with pytest.raises(fw.ClosedError) as caught:
+        list(client)
+    assert (caught.value.reason, caught.value.is_clean) == ("lagged", False)
+    assert server.closed.reason == "lagged"

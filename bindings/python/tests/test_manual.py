@@ -17,7 +17,9 @@ MANUAL = (BINDING / "../../docs/python.md").read_text()
 @pytest.mark.parametrize(
     "source", re.findall(r"```python\n(.*?)```", MANUAL, re.S), ids=lambda _: ""
 )
-def test_the_manual_prints_what_it_says(source, capsys):
+def test_the_manual_prints_what_it_says(source, capsys, serve):
+    if "campus" in source:
+        serve("hub", "--name", "campus")
     exec(source, {"__name__": "manual"})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# prints: (.*)", source)
 
@@ -31,7 +33,7 @@ def test_the_examples_run(example, last_line):
     assert output.splitlines()[-1] == last_line
 
 
-@pytest.mark.parametrize("module", [freshwire, freshwire.stream, freshwire.teleop])
+@pytest.mark.parametrize("module", [freshwire, freshwire.stream, freshwire.teleop, freshwire.world])
 def test_every_public_class_function_and_method_has_a_docstring(module):
     public = [getattr(module, name) for name in module.__all__]
     for item in filter(lambda item: inspect.isclass(item) or inspect.isroutine(item), public):

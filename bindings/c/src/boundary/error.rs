@@ -10,6 +10,7 @@ use freshwire::{
     AcceptError, BindError, CertificateError, Closed, CommandError, ConnectError, FlushError,
     LaneError, OptionsError, SendError, TicketError, names, stream, teleop,
 };
+use freshwire_world::{self as world, Refusal, RefusalKind};
 
 use crate::status::*;
 
@@ -117,17 +118,16 @@ statuses! {
         CommandError::NotRun(_) => COMMAND_NOT_RUN,
         _ => COMMAND_UNKNOWN,
     }
-    ConnectError {
-        ConnectError::NotFound { .. } => NOT_FOUND,
-        ConnectError::TimedOut { .. } | ConnectError::NoAnswer { .. } => TIMED_OUT,
-        ConnectError::NameServer(error) => list_status(error),
-        ConnectError::WrongType { .. } => WRONG_TYPE,
-        ConnectError::WrongPin | ConnectError::Untrusted(_) => UNTRUSTED,
-        ConnectError::NoPin | ConnectError::NoAddress | ConnectError::Ticket(_) => BAD_TICKET,
-        ConnectError::Busy => BUSY,
-        ConnectError::Name(_) | ConnectError::Options(_) => BAD_ARGUMENT,
-        ConnectError::Io { .. } => SYSTEM,
-        _ => REFUSED,
+    ConnectError { error => connect_status(error) }
+    Refusal { refusal => refusal_status(refusal) }
+    world::Error {
+        world::Error::Refused(refusal) => refusal_status(refusal),
+        world::Error::Connect(error) => connect_status(error),
+        world::Error::Disconnected => DISCONNECTED,
+        world::Error::Full => FULL,
+        world::Error::TimedOut => TIMED_OUT,
+        world::Error::Closed => CLOSED,
+        _ => SYSTEM,
     }
     BindError {
         BindError::NameInUse { .. } | BindError::PortInUse { .. } => IN_USE,
@@ -151,6 +151,37 @@ statuses! {
     }
     stream::RecvError { stream::RecvError::Ended(ended) => ended_status(ended), _ => LIMIT }
     stream::FlushError { stream::FlushError::TimedOut => TIMED_OUT, _ => STREAM_ENDED }
+}
+
+fn connect_status(error: &ConnectError) -> Status {
+    match error {
+        ConnectError::NotFound { .. } => NOT_FOUND,
+        ConnectError::TimedOut { .. } | ConnectError::NoAnswer { .. } => TIMED_OUT,
+        ConnectError::NameServer(error) => list_status(error),
+        ConnectError::WrongType { .. } => WRONG_TYPE,
+        ConnectError::WrongPin | ConnectError::Untrusted(_) => UNTRUSTED,
+        ConnectError::NoPin | ConnectError::NoAddress | ConnectError::Ticket(_) => BAD_TICKET,
+        ConnectError::Busy => BUSY,
+        ConnectError::Name(_) | ConnectError::Options(_) => BAD_ARGUMENT,
+        ConnectError::Io { .. } => SYSTEM,
+        _ => REFUSED,
+    }
+}
+
+pub(crate) fn refusal_status(refusal: &Refusal) -> Status {
+    match refusal.kind() {
+        RefusalKind::BadToken => BAD_TOKEN,
+        RefusalKind::BadName => BAD_NAME,
+        RefusalKind::BadPlace => BAD_PLACE,
+        RefusalKind::NameTaken => NAME_TAKEN,
+        RefusalKind::Replaced => REPLACED,
+        RefusalKind::NotOwner => NOT_OWNER,
+        RefusalKind::NotFound => NOT_FOUND,
+        RefusalKind::OverQuota => OVER_QUOTA,
+        RefusalKind::Denied => DENIED,
+        RefusalKind::Isolated => ISOLATED,
+        _ => REFUSED,
+    }
 }
 
 fn ended_status(ended: &stream::Ended) -> Status {

@@ -38,6 +38,8 @@ types! {
     Reckoner "a reckoner",
     Predictor "a predictor",
     Interpolator "an interpolator",
+    Member "a member",
+    Map "a map",
 }
 
 #[derive(Clone, Copy)]

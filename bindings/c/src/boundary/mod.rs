@@ -9,10 +9,14 @@ mod pointer;
 mod slots;
 mod time;
 
-pub(crate) use error::{Error, Result, bad_argument, entry, fail, last_error, note};
+pub(crate) use error::{
+    Error, Result, bad_argument, entry, fail, last_error, note, refusal_status,
+};
 pub(crate) use handle::{Guard, Id, Object, Side, Type};
 pub(crate) use pointer::{
     Out, Record, Records, optional_text, read, required, slice, text, write_all, write_bytes,
     write_text,
 };
-pub(crate) use time::{LONG_TURN, SHORT_TURN, duration, nanos, poll, remaining, unless_zero, wait};
+pub(crate) use time::{
+    LONG_TURN, SHORT_TURN, duration, nanos, poll, remaining, unless_zero, wait, watch,
+};

@@ -3,7 +3,9 @@
 //! A call that waits gives up its handle between turns. That lets other calls in, and is how it
 //! learns that the handle has been freed. Whatever it waits for still ends a turn at once.
 
-use std::thread;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::{Result, bad_argument};
@@ -37,7 +39,7 @@ pub(crate) fn nanos(duration: Duration) -> i64 {
     duration.as_nanos().try_into().unwrap_or(FOREVER)
 }
 
-/// Never 0, which would mean "no lifetime" if it were passed on.
+/// Never 0, which would mean no expiry if it were passed on as a stream's validity.
 #[inline(always)]
 pub(crate) fn remaining(left: Option<Duration>) -> i64 {
     left.map_or(FOREVER, |left| nanos(left).max(1))
@@ -75,4 +77,32 @@ pub(crate) fn poll<T>(
         }
         Ok(outcome)
     })
+}
+
+/// [`poll`] for an `attempt` whose waker can cut a pause short. The pauses stay as brief, because a
+/// driver with no thread works only inside the attempts.
+pub(crate) fn watch<T>(
+    timeout_ns: i64,
+    mut attempt: impl FnMut(&Waker) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let (timeout, began) = (duration(timeout_ns, "timeout_ns")?, Instant::now());
+    // Always the same one, so that whatever is watched lists it once.
+    thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
+    let waker = WAKER.try_with(Waker::clone).unwrap_or_else(|_| Waker::noop().clone());
+    loop {
+        let left = timeout.saturating_sub(began.elapsed());
+        let outcome = attempt(&waker)?;
+        if outcome.is_some() || left.is_zero() {
+            return Ok(outcome);
+        }
+        thread::park_timeout(left.min(POLL_INTERVAL));
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
 }

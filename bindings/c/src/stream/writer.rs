@@ -11,6 +11,7 @@ use crate::channel::Channel;
 use crate::library::Handle;
 use crate::publisher::Publisher;
 use crate::status::Status;
+use crate::world;
 
 /// Produces a frame stream. Freeing it ends the stream after the frames that were published.
 pub struct Writer(pub(crate) stream::Writer);
@@ -56,8 +57,8 @@ unsafe impl Record for Demand {}
 // SAFETY: as above.
 unsafe impl Record for WriterStats {}
 
-/// Opens a stream of frames of up to `frame_bytes` on a channel or a publisher, and reserves its
-/// memory. Peers get FRESHWIRE_KIND_STREAM.
+/// Opens a stream of frames of up to `frame_bytes` on a channel, publisher or member, and reserves
+/// its memory. Peers get FRESHWIRE_KIND_STREAM, and a member's subscribers FRESHWIRE_UPDATE_STREAM.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_writer_open(
@@ -75,7 +76,8 @@ pub unsafe extern "C" fn freshwire_writer_open(
             id if id.is(Type::Publisher) => {
                 id.lock::<Publisher>()?.shared.read().open_stream(&config)?
             }
-            id => return Err(id.refuse(&[Type::Channel, Type::Publisher])),
+            id if id.is(Type::Member) => world::member(owner)?.open_stream(&config)?,
+            id => return Err(id.refuse(&[Type::Channel, Type::Publisher, Type::Member])),
         };
         out.put(Id::new(Type::Writer, Writer(writer))?.pointer());
         Ok(())

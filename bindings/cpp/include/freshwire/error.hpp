@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <freshwire.h>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -35,6 +36,16 @@ enum class Status : std::int32_t {
     stream_finished = FRESHWIRE_STREAM_FINISHED,
     stream_ended = FRESHWIRE_STREAM_ENDED,
     bad_sample = FRESHWIRE_BAD_SAMPLE,
+    disconnected = FRESHWIRE_DISCONNECTED,
+    bad_token = FRESHWIRE_BAD_TOKEN,
+    bad_name = FRESHWIRE_BAD_NAME,
+    bad_place = FRESHWIRE_BAD_PLACE,
+    name_taken = FRESHWIRE_NAME_TAKEN,
+    replaced = FRESHWIRE_REPLACED,
+    not_owner = FRESHWIRE_NOT_OWNER,
+    over_quota = FRESHWIRE_OVER_QUOTA,
+    denied = FRESHWIRE_DENIED,
+    isolated = FRESHWIRE_ISOLATED,
 };
 
 /// Any failure: a status to act on, and words to show.
@@ -48,7 +59,7 @@ private:
     Status status_;
 };
 
-/// The channel, lane, listener, publisher or stream has ended.
+/// The channel, lane, listener, publisher, stream or member has ended.
 class ClosedError : public Error {
 public:
     using Error::Error;
@@ -87,6 +98,10 @@ inline const char* c_string(const std::string& text) {
 
 inline const char* c_string_or_null(const std::string& text) {
     return text.empty() ? nullptr : c_string(text);
+}
+
+inline const char* optional_c_string(const std::optional<std::string>& text) {
+    return text ? c_string(*text) : nullptr;
 }
 
 } // namespace detail

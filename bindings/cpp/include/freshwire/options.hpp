@@ -100,7 +100,7 @@ inline std::vector<const char*> c_strings(const std::vector<std::string>& texts)
 
 inline freshwire_send_options to_c(const SendOptions& options) noexcept {
     auto raw = sized<freshwire_send_options>();
-    raw.lifetime_ns = or_default(options.lifetime);
+    raw.lifetime_ns = options.lifetime.value_or(forever).count();
     raw.age_ns = options.age.count();
     return raw;
 }

@@ -10,7 +10,7 @@
 
 namespace freshwire {
 
-/// Waits on channels, publishers, listeners, calls, readers and writers.
+/// Waits on channels, publishers, listeners, calls, readers, writers and members of worlds.
 class WaitSet : public Handle {
 public:
     WaitSet() : Handle(detail::result_of<freshwire_wait_set*>(freshwire_wait_set_new)) {}

@@ -10,7 +10,7 @@ has an `_async` form for asyncio.
 
 from typing import TypeAlias as _TypeAlias
 
-from . import _native, stream, teleop
+from . import _native, stream, teleop, world
 from ._errors import (
     AccessError,
     BindError,
@@ -139,4 +139,5 @@ __all__ = [
     "services",
     "stream",
     "teleop",
+    "world",
 ]

@@ -1,7 +1,7 @@
 """The exceptions. Each derives from `FreshwireError`, and from the built-in one that fits."""
 
 import builtins
-from typing import Literal
+from typing import Literal, TypeAlias
 
 
 class FreshwireError(Exception):
@@ -52,7 +52,7 @@ class AccessError(ConnectError):
 
 
 class ClosedError(FreshwireError):
-    """The channel, lane, listener or publisher has ended.
+    """The channel, lane, listener, publisher or member has ended.
 
     `reason` is "by_peer", "locally", "peer_died", "timed_out", "lagged", "aborted" or "protocol".
     Later releases may add others.
@@ -105,3 +105,34 @@ class CommandUnknownError(CommandError):
     ) -> None:
         super().__init__(message, cause)
         self.cause = cause
+
+
+_RefusalKind: TypeAlias = Literal[
+    "bad_token",
+    "bad_name",
+    "bad_place",
+    "name_taken",
+    "replaced",
+    "not_owner",
+    "not_found",
+    "over_quota",
+    "denied",
+    "isolated",
+    "other",
+]
+
+
+class RefusedError(FreshwireError):
+    """It breaks the rule of a world that `kind` names. Nothing was changed or sent."""
+
+    def __init__(self, message: str, kind: _RefusalKind) -> None:
+        super().__init__(message, kind)
+        self.kind = kind
+
+
+class DisconnectedError(FreshwireError, ConnectionError):
+    """The member is between two connections. Keep receiving, and try again once it is back."""
+
+
+class FileError(FreshwireError, OSError):
+    """A file that a member is to send or store cannot be read or written."""

@@ -1,6 +1,7 @@
+import builtins
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, final
+from typing import Any, ClassVar, Protocol, TypeAlias, TypedDict, TypeVar, final
 
 from typing_extensions import Buffer as _AnyBuffer
 from typing_extensions import Self, Unpack, disjoint_base
@@ -12,7 +13,6 @@ from ._records import (
     Info,
     Joined,
     Key,
-    Left,
     Limits,
     Message,
     Path,
@@ -23,6 +23,8 @@ from ._records import (
     Stats,
     WriterStats,
 )
+from ._records import Left as _SubscriberLeft
+from ._world import Door, Position, Room, Update
 
 # Before Python 3.12, NumPy's types do not say that an array is a buffer.
 class _Array(Protocol):
@@ -31,8 +33,10 @@ class _Array(Protocol):
 
 _T = TypeVar("_T")
 _Data: TypeAlias = _AnyBuffer | _Array | str
-_Activity: TypeAlias = Joined | Received | Left
-_Member: TypeAlias = Channel | Listener | Publisher | Call | Reader | Writer
+_Activity: TypeAlias = Joined | Received | _SubscriberLeft
+_Member: TypeAlias = Channel | Listener | Publisher | Call | Reader | Writer | Member
+_Point: TypeAlias = Sequence[float] | _Array
+_Place: TypeAlias = _Point | str | Carried
 
 class _Choices(TypedDict, total=False):
     service_type: str | None
@@ -40,6 +44,15 @@ class _Choices(TypedDict, total=False):
     redial: bool
     lanes: Iterable[int] | None
     streams: Iterable[str] | None
+    options: Options | None
+
+class _JoinChoices(TypedDict, total=False):
+    fallbacks: Iterable[str | Ticket]
+    at: _Place | None
+    payload: _Data
+    observer: bool
+    credential: _Data
+    path: Path | None
     options: Options | None
 
 class _Settings(TypedDict, total=False):
@@ -58,24 +71,34 @@ class _Settings(TypedDict, total=False):
     forwarding: Reader | None
 
 __all__ = [
+    "CARRIED",
     "MAX_LOSSY_BYTES",
     "MAX_NAME_BYTES",
     "VERSION",
+    "Audience",
     "Buffer",
     "Call",
+    "Carried",
+    "Changed",
     "Channel",
     "Command",
     "Deadband",
     "Doorbell",
+    "Entered",
     "Event",
     "Frame",
+    "Granted",
     "Interpolator",
     "Lane",
     "LaneClosed",
+    "Left",
     "Listener",
     "Lossy",
+    "Map",
+    "Member",
     "Memory",
     "Motion",
+    "Object",
     "Offer",
     "Pending",
     "Pose",
@@ -86,6 +109,7 @@ __all__ = [
     "Reckoner",
     "Removed",
     "Reset",
+    "Revoked",
     "Stale",
     "State",
     "SubscriberId",
@@ -93,17 +117,22 @@ __all__ = [
     "Ticket",
     "Timebase",
     "WaitSet",
+    "WorldEvent",
     "Writer",
     "connect",
     "connect_async",
     "decode",
     "encode",
     "gather",
+    "invite",
+    "join",
+    "join_async",
     "run_program",
     "services",
 ]
 
 VERSION: str
+CARRIED: Carried
 MAX_LOSSY_BYTES: int
 MAX_NAME_BYTES: int
 
@@ -113,6 +142,15 @@ def connect(
 async def connect_async(
     target: str | Ticket, *, timeout: float = ..., **choices: Unpack[_Choices]
 ) -> Channel: ...
+def join(
+    world: str | Ticket, name: str, *, timeout: float = ..., **choices: Unpack[_JoinChoices]
+) -> Member: ...
+async def join_async(
+    world: str | Ticket, name: str, *, timeout: float = ..., **choices: Unpack[_JoinChoices]
+) -> Member: ...
+def invite(
+    own: str | Ticket, valid_for: float, *, name: str | None = None, relay: bool = False
+) -> Ticket: ...
 def services(host: str | None = None, *, timeout: float = ...) -> list[ServiceInfo]: ...
 def gather(sends: Callable[[], _T]) -> _T: ...
 def encode(vector: Iterable[float]) -> bytes: ...
@@ -320,6 +358,8 @@ class Reset:
 @final
 class Command:
     __match_args__ = ("data",)
+    @property
+    def sender(self) -> str | None: ...
     @property
     def data(self) -> bytes: ...
     @property
@@ -687,3 +727,160 @@ class Doorbell:
 class Pending:
     def poll(self, doorbell: Doorbell, token: int) -> tuple[bool, Any]: ...
     def abandon(self) -> None: ...
+
+@final
+class Carried: ...
+
+@final
+class Audience:
+    EVERYONE: ClassVar[Audience]
+    HUB: ClassVar[Audience]
+    @staticmethod
+    def room(name: str) -> Audience: ...
+    @staticmethod
+    def group(name: str) -> Audience: ...
+    @staticmethod
+    def members(*names: str) -> Audience: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def names(self) -> tuple[str, ...]: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class Map:
+    @property
+    def rooms(self) -> tuple[Room, ...]: ...
+    @property
+    def doors(self) -> tuple[Door, ...]: ...
+    @property
+    def reach(self) -> int: ...
+    def room_named(self, name: str) -> int | None: ...
+    def room_at(self, position: _Point) -> int | None: ...
+    def sees(self, room: int, other: int) -> bool: ...
+
+@final
+class Object:
+    __match_args__ = ("id", "position", "payload")
+    @property
+    def id(self) -> str: ...
+    @property
+    def owner(self) -> str | None: ...
+    @property
+    def is_avatar(self) -> bool: ...
+    @property
+    def stays(self) -> bool: ...
+    @property
+    def room(self) -> int: ...
+    @property
+    def position(self) -> Position: ...
+    @property
+    def payload(self) -> bytes: ...
+    @property
+    def age(self) -> float: ...
+
+@final
+class Entered:
+    __match_args__ = ("object",)
+    @property
+    def object(self) -> Object: ...
+
+@final
+class Changed:
+    __match_args__ = ("object",)
+    @property
+    def object(self) -> Object: ...
+
+@final
+class Left:
+    __match_args__ = ("object",)
+    @property
+    def object(self) -> Object: ...
+
+@final
+class Granted:
+    __match_args__ = ("object",)
+    @property
+    def object(self) -> Object: ...
+
+@final
+class Revoked:
+    __match_args__ = ("object",)
+    @property
+    def object(self) -> Object: ...
+
+@final
+class WorldEvent:
+    __match_args__ = ("topic", "data", "sender")
+    @property
+    def topic(self) -> str: ...
+    @property
+    def data(self) -> bytes: ...
+    @property
+    def sender(self) -> str | None: ...
+    @property
+    def audience(self) -> Audience: ...
+    @property
+    def age(self) -> float: ...
+
+@final
+class Member:
+    @property
+    def name(self) -> str: ...
+    @property
+    def map(self) -> Map: ...
+    def stats(self) -> Stats | None: ...
+    def object(self, id: str) -> Object | None: ...
+    def visible(self) -> list[Object]: ...
+    def owned(self) -> list[Object]: ...
+    def move_to(self, place: _Point | str, payload: _Data | None = None) -> None: ...
+    def set_payload(self, payload: _Data) -> None: ...
+    def put(self, id: str, place: _Place, payload: _Data | None = None) -> None: ...
+    def set_stays(self, id: str, stays: bool = True) -> None: ...
+    def hand_over(self, id: str, to: str | None) -> None: ...
+    def remove(self, id: str) -> None: ...
+    def watch(self, *rooms: str) -> None: ...
+    def join_group(self, group: str) -> None: ...
+    def leave_group(self, group: str) -> None: ...
+    def sync(self) -> None: ...
+    def send(
+        self,
+        to: Audience | str,
+        topic: str,
+        data: _Data | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> None: ...
+    async def send_async(
+        self,
+        to: Audience | str,
+        topic: str,
+        data: _Data | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> None: ...
+    def command(self, to: str | None, data: _Data, timeout: float) -> Call: ...
+    async def command_async(self, to: str | None, data: _Data, timeout: float) -> Call: ...
+    def send_file(self, to: str, name: str, path: str | os.PathLike[str]) -> int: ...
+    def accept_file(self, id: int, path: str | os.PathLike[str]) -> None: ...
+    def cancel_file(self, id: int) -> None: ...
+    def open_stream(self, name: str, frame_bytes: int, **settings: Unpack[_Settings]) -> Writer: ...
+    def subscribe(self, member: str, stream: str) -> None: ...
+    def unsubscribe(self, member: str, stream: str) -> None: ...
+    def recv(self, timeout: float | None = None) -> Update: ...
+    async def recv_async(self, timeout: float | None = None) -> Update: ...
+    def try_recv(self) -> Update | None: ...
+    def recv_batch(self, max: int, timeout: float | None = None) -> list[Update]: ...
+    async def recv_batch_async(self, max: int, timeout: float | None = None) -> list[Update]: ...
+    def try_recv_batch(self, max: int) -> list[Update]: ...
+    def close(self, timeout: float = ...) -> None: ...
+    async def close_async(self, timeout: float = ...) -> None: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Update: ...
+    def __aiter__(self) -> Self: ...
+    async def __anext__(self) -> Update: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: builtins.object) -> None: ...
+    async def __aenter__(self) -> Self: ...
+    async def __aexit__(self, *exception: builtins.object) -> None: ...
