@@ -21,7 +21,8 @@ enum Stage {
     /// The owner has yet to answer.
     Offered(Terms),
     Open(Inflow),
-    Refused(Refusal),
+    /// After so many items were released.
+    Refused(Refusal, u64),
 }
 
 #[derive(Debug, Default)]
@@ -102,7 +103,9 @@ impl Incoming {
 
     pub(crate) fn refuse(&mut self, id: StreamId, refusal: Refusal) {
         let Some(stage) = self.streams.get_mut(&id) else { return };
-        if let Stage::Open(inflow) = std::mem::replace(stage, Stage::Refused(refusal.clone())) {
+        let released = if let Stage::Open(inflow) = stage { inflow.released } else { 0 };
+        let refused = Stage::Refused(refusal.clone(), released);
+        if let Stage::Open(inflow) = std::mem::replace(stage, refused) {
             inflow.end(Ending::Refused(refusal));
         }
         self.due.insert(id);
@@ -129,7 +132,9 @@ impl Incoming {
         while let Some(&id) = self.due.first() {
             let (message, answered) = match &self.streams[&id] {
                 Stage::Open(inflow) => (Message::Reply(inflow.reply), Answered::Reply),
-                Stage::Refused(refusal) => (Message::refusal(refusal), Answered::Refusal),
+                Stage::Refused(refusal, released) => {
+                    (Message::refusal(refusal, *released), Answered::Refusal)
+                }
                 Stage::Offered(_) => unreachable!("no answer is due before the owner's"),
             };
             if packet.put_whole(Frame::Stream(id, message)).is_err() {

@@ -43,7 +43,7 @@ pub(super) struct Inflow {
     terms: Terms,
     sink: Box<dyn FrameSink>,
     /// How many items were released, which is the number of the next.
-    released: u64,
+    pub(super) released: u64,
     arrivals: BTreeMap<u64, Arrival>,
     buffers: usize,
     /// The virtual time of the last frame that was released, or was in a gap.

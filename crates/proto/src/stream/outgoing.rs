@@ -174,7 +174,12 @@ impl Outgoing {
     }
 
     pub(crate) fn on_refusal(&mut self, id: StreamId, code: u64, figures: [u64; 2], text: &[u8]) {
-        self.end(id, Ending::Refused(read_refusal(code, figures, text)));
+        let Some(mut flow) = self.flows.remove(&id) else { return };
+        let refusal = read_refusal(code, figures, text);
+        if refusal == Refusal::ReaderLeft {
+            flow.settle_before(figures[0]);
+        }
+        flow.end(Ending::Refused(refusal));
     }
 
     pub(crate) fn begin_flush(&mut self) {

@@ -112,9 +112,9 @@ impl<'a> Message<'a> {
         Self::Offer { frame_bytes, window, is_lossless, description }
     }
 
-    pub(super) fn refusal(refusal: &'a Refusal) -> Self {
+    pub(super) fn refusal(refusal: &'a Refusal, released: u64) -> Self {
         let (code, figures, text) = match *refusal {
-            Refusal::ReaderLeft => (READER_LEFT, [0, 0], ""),
+            Refusal::ReaderLeft => (READER_LEFT, [released, 0], ""),
             Refusal::TooManyStreams { limit } => (TOO_MANY_STREAMS, [limit, 0], ""),
             Refusal::TooMuchMemory { needed, available } => {
                 (TOO_MUCH_MEMORY, [needed, available], "")
@@ -255,7 +255,8 @@ mod tests {
             (Message::Mark { number: 1, mark: Mark::Retract { through: 7 } }, b"\x0b\x03\x01\x07"),
             (Message::Mark { number: 1, mark: Mark::End }, b"\x0c\x03\x01"),
             (Message::Reply(reply), b"\x0d\x03\x01\x02\x03"),
-            (Message::refusal(&refusal), b"\x0e\x03\x02\x06\x05\x00"),
+            (Message::refusal(&Refusal::ReaderLeft, 7), b"\x0e\x03\x00\x07\x00\x00"),
+            (Message::refusal(&refusal, 7), b"\x0e\x03\x02\x06\x05\x00"),
         ];
         for (message, bytes) in cases {
             let (frame, mut out) = (Frame::Stream(StreamId(3), message), Vec::new());

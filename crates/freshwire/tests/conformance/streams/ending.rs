@@ -7,6 +7,8 @@ use super::*;
 on_every_path! {
     a_closed_stream_is_read_to_its_end,
     the_producer_learns_that_its_reader_has_left,
+    a_close_succeeds_if_the_reader_left_after_the_last_frame,
+    a_close_with_no_flush_succeeds_if_the_reader_left_after_the_last_frame,
     a_held_frame_outlives_its_expiry_its_stream_and_its_channel,
 }
 
@@ -14,6 +16,8 @@ on!([local Local, local_threadless LocalThreadless]:
     a_stream_ends_with_its_channel_after_what_had_arrived,
     a_flush_tells_of_frames_that_were_left_unread,
 );
+
+on!([simulated Simulated]: a_close_fails_if_the_reader_left_before_the_last_frame);
 
 fn a_closed_stream_is_read_to_its_end(rig: &Rig) {
     let (mut writer, mut reader) = open(rig, &config());
@@ -41,6 +45,40 @@ fn the_producer_learns_that_its_reader_has_left(rig: &Rig) {
     rig.run_tasks(vec![Box::pin(write), Box::pin(async { drop(reader) })]);
     assert_eq!((writer.ended(), a.closed()), (Some(Ended::ReaderLeft), None));
     rig.eventually("its frames come back", || all_free(&mut writer));
+}
+
+fn a_close_succeeds_if_the_reader_left_after_the_last_frame(rig: &Rig) {
+    for round in 0..rig.repeats(30) {
+        let (a, mut b) = rig.pair();
+        let (mut writer, mut reader) = (a.open_stream(&config()).unwrap(), next_stream(&mut b));
+        put(&mut writer, 0..2);
+        assert_eq!(items(&mut reader), ["0", "1"]);
+        drop(reader);
+        let _channel_in_even_rounds = (round % 2 == 0).then_some(b);
+        writer.close(PATIENCE).unwrap();
+    }
+}
+
+/// The news that it has left races with the acknowledgement of that frame.
+fn a_close_with_no_flush_succeeds_if_the_reader_left_after_the_last_frame(rig: &Rig) {
+    for _ in 0..rig.repeats(30) {
+        let (a, mut b) = rig.pair();
+        let (mut writer, mut reader) = (a.open_stream(&config()).unwrap(), next_stream(&mut b));
+        writer.send(&content(0), 0).unwrap();
+        drop(next_frame(&mut reader));
+        drop(reader);
+        writer.close(PATIENCE).unwrap();
+    }
+}
+
+fn a_close_fails_if_the_reader_left_before_the_last_frame(rig: &Rig) {
+    let (a, mut b) = rig.pair();
+    let (mut writer, mut reader) = (a.open_stream(&config()).unwrap(), next_stream(&mut b));
+    put(&mut writer, [0]);
+    assert_eq!(items(&mut reader), ["0"]);
+    drop(reader);
+    writer.send(&content(1), 1).unwrap();
+    assert_eq!(writer.close(PATIENCE), Err(FlushError::Ended(Ended::ReaderLeft)));
 }
 
 fn a_held_frame_outlives_its_expiry_its_stream_and_its_channel(rig: &Rig) {

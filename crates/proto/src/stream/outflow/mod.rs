@@ -9,7 +9,7 @@ use super::item::{Flight, Held, Item, Told};
 use super::outlook::{Meter, Outlook};
 use super::waiting::Waiting;
 use super::wire::{Mark, Message, Reply};
-use super::{Ending, FrameSource, Gap, GapCause, Next, Sent, StreamId, Terms};
+use super::{Ending, FrameSource, Gap, GapCause, Next, Refusal, Sent, StreamId, Terms};
 use crate::Time;
 use crate::frame::Frame;
 use crate::send::{Carried, NoRoom, Packet};
@@ -353,10 +353,23 @@ impl Outflow {
         self.supply == Supply::Ended && self.items.is_empty()
     }
 
+    /// Just before the end: the receiver had the items before `number`, though their
+    /// acknowledgements may be lost.
+    pub(super) fn settle_before(&mut self, number: u64) {
+        let arrived = self.items.iter().zip(self.first_number..number);
+        self.settled += arrived.map(|(item, _)| item.weight()).sum::<u64>();
+    }
+
     /// Lets go of every frame, and then tells the source why.
     pub(super) fn end(self, ending: Ending) {
+        // A receiver that has left, with every frame, has no use for the end mark.
+        let has_left = matches!(ending, Ending::Refused(Refusal::ReaderLeft) | Ending::Closed(_));
+        let is_delivered = has_left && self.is_idle();
         let Self { mut source, items, waiting, .. } = self;
         drop((items, waiting));
+        if is_delivered {
+            source.on_delivered();
+        }
         source.on_end(ending);
     }
 }
