@@ -1,14 +1,14 @@
 //! `freshwire stream send`: publishes the frames on standard input.
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use freshwire::stream::{Config, MAX_FRAME_BYTES, Writer};
-use freshwire::{CloseReason, Message, Receiver, Sender};
+use freshwire::{CloseReason, Message, Path, Receiver, Sender};
 
 use super::cut::Format;
 use super::h264::Pictures;
@@ -28,7 +28,7 @@ const UNIT_TIME: Duration = Duration::from_secs(1_001_000);
 /// Cut standard input into frames, and send them to `stream recv`
 ///
 /// A frame that cannot arrive while it is valid becomes a gap, so the receiver stays current. Exits
-/// 0 once the last frame has arrived or expired.
+/// 0 once the receiver has the last frame or its gap.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -114,10 +114,14 @@ impl Args {
         }
     }
 
+    fn validity(&self) -> Duration {
+        Duration::from_millis(self.valid_ms.into())
+    }
+
     fn config(&self) -> Config {
         let bytes =
             self.input.frame_bytes.or(self.max_frame_bytes).unwrap_or(DEFAULT_MAX_FRAME_BYTES);
-        let validity = Duration::from_millis(self.valid_ms.into());
+        let validity = self.validity();
         let valid_frames = (self.fps.unwrap_or(ASSUMED_FPS) * validity.as_secs_f64()) as usize + 2;
         let wanted = if self.lossless { usize::MAX } else { valid_frames };
         let depth = self.depth.unwrap_or(wanted.min(DEPTH_BYTES / bytes).clamp(DEPTHS.0, DEPTHS.1));
@@ -143,31 +147,58 @@ pub(super) fn run(args: Args) -> Result<()> {
     );
     let channel = args.dial.connect(args.service_type.as_deref(), args.tuning.options())?;
     status!("connected over the {} path", channel.path());
-    let (sender, mut receiver) = channel.split();
+    let can_give_up = channel.path() == Path::Network && !args.lossless;
+    let (sender, receiver) = channel.split();
     let sender = Arc::new(sender);
     let writer = sender.open_stream(&args.config()).context("cannot open the stream")?;
-    let feeder =
-        Feeder { sender: sender.clone(), writer, format: args.format(), fps: args.fps, frames: 0 };
-    let mut tally = Tally::default();
+    let (format, fps, input_ended) = (args.format(), args.fps, Arc::default());
+    let mut watcher = Watcher {
+        receiver,
+        tally: Tally::default(),
+        is_silent: false,
+        input_ended: Arc::clone(&input_ended),
+        patience: can_give_up.then(|| args.validity()),
+    };
+    let feeder = Feeder { sender: sender.clone(), writer, format, fps, frames: 0, input_ended };
     let frames = super::telling_of_signals(&sender, || {
-        live::show_while(|| feeder.run(), args.stats, || hear_tally(&mut receiver, &mut tally))
+        live::show_while(|| feeder.run(), args.stats, || watcher.look())
     })
     .inspect_err(|_| sender.abort("the sender has given up"))?;
     status!("sent {}", count(frames, "frame"));
     Ok(())
 }
 
-fn hear_tally(receiver: &mut Receiver, tally: &mut Tally) -> Result<Tally> {
-    loop {
-        match receiver.try_recv() {
-            Ok(Some(Message::State(state))) if state.key().as_name() == Some(TALLY_KEY) => {
-                *tally = Tally::decode(state.data()).unwrap_or(*tally);
+/// Follows what the receiver reports, and whether it is still there.
+struct Watcher {
+    receiver: Receiver,
+    tally: Tally,
+    is_silent: bool,
+    input_ended: Arc<OnceLock<Instant>>,
+    /// How long after that a silent receiver could still get a frame, if there is a limit.
+    patience: Option<Duration>,
+}
+
+impl Watcher {
+    fn look(&mut self) -> Result<Tally> {
+        loop {
+            match self.receiver.try_recv() {
+                Ok(Some(Message::State(state))) if state.key().as_name() == Some(TALLY_KEY) => {
+                    self.tally = Tally::decode(state.data()).unwrap_or(self.tally);
+                }
+                Ok(Some(Message::Unreachable)) => self.is_silent = true,
+                Ok(Some(Message::Reachable)) => self.is_silent = false,
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(closed) if *closed.reason() == CloseReason::Locally => return Ok(self.tally),
+                Err(closed) => return Err(closed).context("the receiver has gone"),
             }
-            Ok(Some(_)) => {}
-            Ok(None) => return Ok(*tally),
-            Err(closed) if *closed.reason() == CloseReason::Locally => return Ok(*tally),
-            Err(closed) => return Err(closed).context("the receiver has gone"),
         }
+        let waited = self.input_ended.get().map(Instant::elapsed).zip(self.patience);
+        ensure!(
+            !self.is_silent || waited.is_none_or(|(waited, patience)| waited < patience),
+            "the receiver is silent, and the last frame has expired; check it and its link"
+        );
+        Ok(self.tally)
     }
 }
 
@@ -177,12 +208,15 @@ struct Feeder {
     format: Format,
     fps: Option<f64>,
     frames: u64,
+    input_ended: Arc<OnceLock<Instant>>,
 }
 
 impl Feeder {
     /// Returns how many frames there were.
     fn run(mut self) -> Result<u64> {
-        if let Err(error) = self.publish_all() {
+        let published = self.publish_all();
+        self.input_ended.get_or_init(Instant::now);
+        if let Err(error) = published {
             // The frames before the fault are good, but the receiver must not take them for all.
             let _ = self.writer.flush(Duration::MAX);
             if self.writer.ended().is_none() {

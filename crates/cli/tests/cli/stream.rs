@@ -99,6 +99,18 @@ fn a_stopped_receiver_stalls_nothing_locally_and_gets_the_newest_frames() {
 }
 
 #[test]
+fn a_silent_receiver_is_given_up_once_the_last_frame_has_expired() {
+    let host = Host::new();
+    let receiver = receiver(&host, "");
+    let flags = "--frame-bytes 100 --valid-ms 50 --unreachable-after 300ms --closed-after 1h";
+    let mut sender = host.start(&sending("network", flags));
+    sender.wait_for_status("connected");
+    receiver.signal(Signal::STOP);
+    sender.write(pattern(300));
+    sender.finish().failed_with("the receiver is silent, and the last frame has expired");
+}
+
+#[test]
 fn both_sides_show_the_rate_age_and_gaps_and_hear_of_an_interrupt() {
     for path in PATHS {
         let host = Host::new();
