@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use freshwire_world::{Hub, Map, Quota};
+use freshwire_world::{Hub, HubBuilder, Map, Quota};
 
+use crate::backbone::BackboneFlags;
 use crate::logs::LogFlags;
 use crate::serving::{ServerFlags, apply, in_flags};
 
@@ -19,6 +20,7 @@ use crate::serving::{ServerFlags, apply, in_flags};
 Examples:
   freshwire hub --ticket-file hub.ticket         the built-in building, on this host
   freshwire hub --http 127.0.0.1:8080            with a page, metrics and health
+  freshwire hub --backbone nats://127.0.0.1      one of several hubs of a world
   freshwire hub --print-map > school.toml        start a map of your own
   freshwire hub school.toml --check
   freshwire hub school.toml --bind [::]:7400 --identity-file hub.id --ticket-file hub.ticket")]
@@ -39,6 +41,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     quota: QuotaFlags,
+
+    #[command(flatten)]
+    backbone: BackboneFlags,
 
     #[command(flatten)]
     logs: LogFlags,
@@ -108,6 +113,7 @@ impl Args {
         let builder = builder.listener(server.listener("hub")?).options(server.options());
         let builder =
             apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
+        let builder = self.backbone.backbone()?.into_iter().fold(builder, HubBuilder::backbone);
         server.attend(builder.bind().map_err(in_flags)?.spawn()?)
     }
 }

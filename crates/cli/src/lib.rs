@@ -8,6 +8,7 @@ macro_rules! status {
     }};
 }
 
+mod backbone;
 mod bots;
 mod connect;
 mod demo;

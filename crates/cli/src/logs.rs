@@ -5,6 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Logs (on standard error)")]
@@ -53,13 +55,16 @@ impl LogFlags {
             Least::Info => Level::INFO,
             Least::Debug => Level::DEBUG,
         };
+        // What other libraries say at their lower levels may hold a secret.
+        let ours =
+            Targets::new().with_target("freshwire", level).with_default(level.min(Level::WARN));
         let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level);
         // Its report of a closed standard error would panic.
         let logs = logs.with_target(false).log_internal_errors(false);
         // This fails only in a host program that has its own subscriber, which then gets the logs.
         let _ = match self.log_format {
-            Format::Text => logs.try_init(),
-            Format::Json => logs.json().flatten_event(true).try_init(),
+            Format::Text => logs.finish().with(ours).try_init(),
+            Format::Json => logs.json().flatten_event(true).finish().with(ours).try_init(),
         };
     }
 }

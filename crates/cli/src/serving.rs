@@ -95,6 +95,7 @@ impl ServerFlags {
 
     /// Makes the server known, and waits until a signal has stopped it or it has ended by itself.
     pub(crate) fn attend(&self, server: Running) -> Result<()> {
+        sys::raise_file_limit();
         let gateway = self.http.bind(&server)?;
         let page =
             gateway.as_ref().map(|gateway| self.page(gateway, server.ticket())).transpose()?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
-use rustix::process::getpgrp;
+use rustix::process::{Resource, Rlimit, getpgrp, getrlimit, setrlimit};
 use rustix::termios::tcgetpgrp;
 use rustix::time::{ClockId, clock_gettime};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -76,6 +76,12 @@ impl Read for PoliteStdin {
         }
         io::stdin().read(buffer)
     }
+}
+
+/// Allows as many open files as it may. The usual 1,024 would hold only a few hundred local peers.
+pub(crate) fn raise_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// On Ctrl-C or a request to terminate, calls `stop`. A second signal ends the process at once.

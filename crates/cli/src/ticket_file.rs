@@ -43,9 +43,7 @@ pub(crate) fn resolve(target: &str, patience: Duration) -> Result<String> {
         thread::sleep(LOOK_EVERY);
     }
     let text = text_file::read(path).with_context(|| format!("cannot read {name}"))?;
-    let lines =
-        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    match lines.collect::<Vec<_>>()[..] {
+    match text_file::entries(&text).collect::<Vec<_>>()[..] {
         [ticket] => Ok(ticket.into()),
         [] => bail!("{name} is empty; put the listener's ticket in it"),
         _ => bail!("{name} has several lines; it must hold one ticket, on one line"),

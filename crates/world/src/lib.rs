@@ -10,6 +10,7 @@
 //! let hub = Hub::builder(Map::building()).bind()?.spawn()?;
 //! let ada = Member::join(hub.ticket(), "ada")?;
 //! let bob = Member::join(hub.ticket(), "bob")?;
+//! while !matches!(bob.recv()?, Update::Synced) {} // bob now sees what is around him
 //!
 //! ada.move_to([20.0, 1.5, 30.0])?; // state: a newer position replaces this while it waits
 //! ada.send(Audience::Everyone, "chat", "over here")?; // an event, which pins that position

@@ -105,7 +105,7 @@ fn a_silent_receiver_is_given_up_once_the_last_frame_has_expired() {
     let flags = "--frame-bytes 100 --valid-ms 50 --unreachable-after 300ms --closed-after 1h";
     let mut sender = host.start(&sending("network", flags));
     sender.wait_for_status("connected");
-    receiver.signal(Signal::STOP);
+    receiver.suspend();
     sender.write(pattern(300));
     sender.finish().failed_with("the receiver is silent, and the last frame has expired");
 }

@@ -253,6 +253,7 @@ fn a_map_is_printed_and_checked_without_serving() {
 fn a_mistake_is_named_and_no_file_is_harmed() {
     let (host, busy) = (Host::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     host.write("map.toml", TWO_ROOMS);
+    host.write("no-urls", "# nats://127.0.0.1\r\n");
     let _hub = serve(&host, "hub --name school", "hub");
     let (own, busy) = (host.read("hub"), busy.local_addr().unwrap());
     let cut_off = own.split('&').next().unwrap();
@@ -263,6 +264,8 @@ fn a_mistake_is_named_and_no_file_is_harmed() {
         ("hub --public", "freshwire invite"),
         ("hub --max-peers 0", "--max-peers is 0"),
         (&format!("hub --http {busy} --ticket-file new"), "cannot serve HTTP"),
+        ("hub --backbone @missing", "cannot read missing, for --backbone"),
+        ("hub --backbone @no-urls", "no-urls is empty"),
         ("relay @hub --ticket-file hub", "would overwrite the hub's ticket"),
         ("relay hub --timeout 0", "write @hub"),
         (&format!("relay {cut_off} --path network --timeout 60s"), "put it in quotes"),
