@@ -24,7 +24,7 @@ export function launch() {
 /** Runs the program until it has printed a page's address. */
 export async function serve(...args) {
   const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"] });
-  const [exit, kill] = [once(child, "exit"), () => child.kill("SIGKILL")];
+  const [exit, kill] = [once(child, "close"), () => child.kill("SIGKILL")];
   process.once("exit", kill);
   let log = "";
   child.stderr.on("data", (text) => {
@@ -37,8 +37,11 @@ export async function serve(...args) {
     return status;
   };
   for await (const link of createInterface(child.stdout)) {
-    if (link.startsWith("http")) return { link, pid: child.pid, log: () => log, stop };
+    if (!link.startsWith("http")) continue;
+    setImmediate(() => child.stdout.resume());
+    return { link, pid: child.pid, log: () => log, stop };
   }
+  await stop();
   throw new Error(`freshwire ${args.join(" ")} printed no address: ${log}`);
 }
 

@@ -59,12 +59,13 @@ export function drawFloor(pen, { scale, left, top }, map, here, height) {
       if (doorway) {
         // Each room paints its side of the wall over, and more, for screens with part pixels.
         const { across, wall, from, to } = doorway;
-        const side = room.min[across] === wall ? 0 : -WALL_PIXELS;
+        const side = room.min[across] === wall ? -0.5 : -WALL_PIXELS;
+        const thickness = WALL_PIXELS + 0.5;
         const [x, y] = across === 0 ? pixel(wall, from) : pixel(from, wall);
         const [x2, y2] = across === 0 ? pixel(wall, to) : pixel(to, wall);
         pen.fillStyle = shadeOf(index).floor;
-        if (across === 0) pen.fillRect(x + side, y + 1, WALL_PIXELS, y2 - y - 2);
-        else pen.fillRect(x + 1, y + side, x2 - x - 2, WALL_PIXELS);
+        if (across === 0) pen.fillRect(x + side, y + 1, thickness, y2 - y - 2);
+        else pen.fillRect(x + 1, y + side, x2 - x - 2, thickness);
       } else {
         const [x, , z] = stairsIn(room, door);
         pen.strokeStyle = shadeOf(index).wall;
