@@ -7,6 +7,7 @@ mod tests;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fmt;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
@@ -19,7 +20,7 @@ use crate::call::Call;
 use crate::call::notice::{Notice, SOCKET_VARIABLE, WANTS_PIXELS};
 use crate::call::value::DecodeError;
 use crate::{Painter, Pixels};
-use recorder::{Recorder, Sink};
+use recorder::Recorder;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 const READ_BYTES: usize = 256 << 10;
@@ -127,12 +128,8 @@ impl Capture {
     /// # Errors
     /// If the socket fails, or carries something else than calls.
     pub fn next(&mut self, painter: &mut Painter, timeout: Duration) -> io::Result<Captured> {
-        self.feed(painter, timeout)
-    }
-
-    fn feed(&mut self, sink: &mut impl Sink, timeout: Duration) -> io::Result<Captured> {
         loop {
-            if let Some(captured) = self.take_calls(sink)? {
+            if let Some(captured) = self.take_calls(painter)? {
                 match &captured {
                     Captured::Unsupported(name) if !self.named.insert(name.clone()) => continue,
                     _ => return Ok(captured),
@@ -163,7 +160,7 @@ impl Capture {
     }
 
     /// Records what has been read, up to the first thing to report.
-    fn take_calls(&mut self, sink: &mut impl Sink) -> io::Result<Option<Captured>> {
+    fn take_calls(&mut self, painter: &mut Painter) -> io::Result<Option<Captured>> {
         let Some(program) = &mut self.program else { return Ok(None) };
         if std::mem::take(&mut program.is_waiting) {
             sys::send_byte(&program.socket, 0);
@@ -171,7 +168,7 @@ impl Capture {
         let mut rest = &program.bytes[program.taken_bytes..];
         let outcome = loop {
             match Call::decode(&mut rest) {
-                Ok(call) if call.is_valid() => program.recorder.record(call, sink),
+                Ok(call) if call.is_valid() => program.recorder.record(call, painter),
                 Ok(call) if self.refused.insert(call.opcode()) => {
                     break Ok(Captured::Unsupported(call.describe()));
                 }
@@ -189,6 +186,12 @@ impl Capture {
                 Err(io::Error::other("the program wrote something else to the library's socket"))
             }
         }
+    }
+}
+
+impl fmt::Debug for Capture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Capture").field("socket_name", &self.socket_name).finish_non_exhaustive()
     }
 }
 

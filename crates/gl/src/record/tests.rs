@@ -21,7 +21,9 @@ const LIST_COLOR: [f32; 4] = [0.5; 4];
 impl Model {
     fn call(&mut self, call: Call) {
         match call {
-            Call::Color4f(red, green, blue, alpha) => self.current.color = [red, green, blue, alpha],
+            Call::Color4f(red, green, blue, alpha) => {
+                self.current.color = [red, green, blue, alpha]
+            }
             Call::Normal3f(x, y, z) => self.current.normal = [x, y, z],
             Call::Vertex3f(x, y, z) | Call::WindowPos3f(x, y, z) => {
                 self.drawn.push(Vertex { position: [x, y, z, 1.0], ..self.current });

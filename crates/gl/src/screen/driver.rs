@@ -9,6 +9,9 @@ use crate::call::table::with_calls;
 use crate::call::value::Value;
 use crate::{Floats, Unit, Vertex};
 
+/// Drivers merge small draws that come vertex by vertex, and read large ones faster from arrays.
+const MIN_ARRAY_VERTICES: usize = 256;
+
 /// Declares a struct of C functions, and `load`, which finds each by its name.
 macro_rules! functions {
     ($struct:ident $prefix:literal {
@@ -163,6 +166,51 @@ impl Driver {
     }
 
     pub(super) fn draw(&self, unit: &Unit) {
+        if unit.vertices.len() < MIN_ARRAY_VERTICES {
+            self.draw_each(unit)
+        } else {
+            self.draw_arrays(unit)
+        }
+    }
+
+    /// An attribute that never changes is set once, before `glBegin`, as programs do. A driver
+    /// rounds a constant differently from a value that it interpolates.
+    fn draw_each(&self, Unit { mode, attributes, vertices, .. }: &Unit) {
+        let Some(first) = vertices.first() else { return };
+        let gl = &self.replayed;
+        // SAFETY: these take only numbers.
+        unsafe {
+            let set = |vertex: &Vertex, last: Option<&Vertex>| {
+                let Vertex {
+                    color: [red, green, blue, alpha], normal: [x, y, z], tex_coord, ..
+                } = *vertex;
+                if attributes.color && last.is_none_or(|last| last.color != vertex.color) {
+                    (gl.Color4f)(red, green, blue, alpha);
+                }
+                if attributes.normal && last.is_none_or(|last| last.normal != vertex.normal) {
+                    (gl.Normal3f)(x, y, z);
+                }
+                if attributes.tex_coord && last.is_none_or(|last| last.tex_coord != tex_coord) {
+                    match tex_coord {
+                        [s, t, 0.0, 1.0] => (gl.TexCoord2f)(s, t),
+                        [s, t, r, q] => (gl.TexCoord4f)(s, t, r, q),
+                    }
+                }
+            };
+            set(first, None);
+            (gl.Begin)(*mode as u32);
+            for (vertex, last) in vertices.iter().zip([first].into_iter().chain(vertices)) {
+                set(vertex, Some(last));
+                match vertex.position {
+                    [x, y, z, 1.0] => (gl.Vertex3f)(x, y, z),
+                    [x, y, z, w] => (gl.Vertex4f)(x, y, z, w),
+                }
+            }
+            (gl.End)();
+        }
+    }
+
+    fn draw_arrays(&self, unit: &Unit) {
         const STRIDE: i32 = size_of::<Vertex>() as i32;
         let Ok(count @ 1..) = i32::try_from(unit.vertices.len()) else { return };
         let (gl, first, carried) = (&self.others, unit.vertices.as_ptr(), unit.attributes);

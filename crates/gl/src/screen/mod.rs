@@ -12,7 +12,7 @@ mod textures;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::io;
+use std::{fmt, io};
 
 use thiserror::Error;
 
@@ -186,6 +186,12 @@ impl Canvas for Screen {
 
     fn forget(&mut self, program: u64) {
         self.programs.remove(&program);
+    }
+}
+
+impl fmt::Debug for Screen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Screen").field("programs", &self.programs.len()).finish_non_exhaustive()
     }
 }
 

@@ -158,7 +158,15 @@ fn lists_are_bounded_and_deleting_makes_room() {
 #[test]
 fn calls_on_the_wrong_side_of_begin_do_nothing() {
     let vertex = Call::Vertex3f(1.0, 2.0, 3.0);
-    let seen = replay([vertex, Call::End(), Call::Begin(0), Call::Begin(1), Call::PushMatrix(), vertex, Call::End()]);
+    let seen = replay([
+        vertex,
+        Call::End(),
+        Call::Begin(0),
+        Call::Begin(1),
+        Call::PushMatrix(),
+        vertex,
+        Call::End(),
+    ]);
     assert_eq!(seen.unwrap(), ["glBegin(0x0)", "glVertex3f(1, 2, 3)", "glEnd()"]);
 }
 
