@@ -144,9 +144,10 @@ impl Source<'_> {
     }
 
     fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, MapError> {
-        toml::from_str(self.0).map_err(|error| MapError {
-            line: error.span().map(|span| line_at(self.0.as_bytes(), span.start)),
-            problem: in_plain_words(error.message()),
+        toml::from_str(self.0).map_err(|error| {
+            let line = error.span().map(|span| line_at(self.0.as_bytes(), span.start));
+            let text = line.and_then(|line| self.0.lines().nth(line - 1)).unwrap_or_default();
+            MapError { line, problem: in_plain_words(error.message()) + &lookalike_in(text) }
         })
     }
 
@@ -182,7 +183,11 @@ impl Source<'_> {
     ) -> Result<Door, MapError> {
         let id = |name: &Spanned<String>| {
             ids.get(name.get_ref().as_str()).copied().ok_or_else(|| {
-                let problem = format!("no room is named {:?}; check its spelling", name.get_ref());
+                let advice = match name.get_ref().is_ascii() {
+                    true => "check its spelling",
+                    false => "copy the name from its room, as letters that look alike can differ",
+                };
+                let problem = format!("no room is named {:?}; {advice}", name.get_ref());
                 self.mistake(name, problem)
             })
         };
@@ -211,6 +216,15 @@ impl Source<'_> {
         let line = Some(line_at(self.0.as_bytes(), at.span().start));
         MapError { line, problem: problem.to_string() }
     }
+}
+
+/// Points out what a word processor or a web page has put in place of a space, a quote or a minus.
+fn lookalike_in(line: &str) -> String {
+    let is_lookalike = |&c: &char| !c.is_ascii() && c.is_whitespace() || "“”‘’–−".contains(c);
+    let code = line.split('#').next().unwrap_or_default();
+    code.chars().find(is_lookalike).map_or_else(String::new, |c| {
+        format!("; the line has {c:?}, so type its spaces, quotes and minus signs again")
+    })
 }
 
 fn overlap(a: &Room, b: &Room) -> bool {
