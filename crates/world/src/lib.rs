@@ -40,6 +40,8 @@ mod router;
 mod serving;
 mod stats;
 mod stream_name;
+#[cfg(test)]
+mod tests;
 mod token;
 #[cfg(feature = "web")]
 pub mod web;

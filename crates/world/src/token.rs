@@ -184,6 +184,10 @@ fn hash(token: &str) -> Vec<u8> {
 }
 
 pub(crate) fn random() -> u64 {
+    #[cfg(test)]
+    if let Some(number) = crate::tests::seeded_number() {
+        return number;
+    }
     let bytes = rand::generate(&rand::SystemRandom::new()).expect("the system has random numbers");
     u64::from_le_bytes(bytes.expose())
 }

@@ -161,8 +161,9 @@ impl Router {
     pub(crate) fn dismiss(&mut self, member: &Name, refusal: Refusal) {
         let Some(guest) = self.members.get(member) else { return };
         let (id, visit) = (guest.peer, guest.application.visit);
-        self.remove_member(member);
+        // In this order, or a relay would take what the hub keeps for an echo of its member's claims.
         self.turn_away(id, member.clone(), Some(visit), refusal);
+        self.remove_member(member);
     }
 
     /// The upstream's answer to a login, or its end to a visit.

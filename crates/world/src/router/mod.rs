@@ -12,6 +12,8 @@
 //! | `parcels`, `streams` | Files and frames |
 //! | `upstream` | A relay's link to its hub |
 
+#[cfg(test)]
+mod audit;
 mod claims;
 mod commands;
 mod dispatch;
@@ -96,7 +98,7 @@ pub(crate) struct Router {
     members: BTreeMap<Name, Guest>,
     /// Logins that a relay has passed on, and not had answered.
     applicants: Vec<(PeerId, Application)>,
-    groups: HashMap<Name, BTreeSet<PeerId>>,
+    groups: BTreeMap<Name, BTreeSet<PeerId>>,
     /// How many members wait for a verdict.
     vettings: usize,
 
@@ -153,7 +155,7 @@ impl Router {
             next_chores: Time::now(),
             members: BTreeMap::new(),
             applicants: Vec::new(),
-            groups: HashMap::default(),
+            groups: BTreeMap::new(),
             vettings: 0,
             objects: Slab::new(),
             ids: HashMap::default(),

@@ -16,7 +16,9 @@ impl Router {
             let held = &self.objects[key];
             if self.is_hub && held.about().stays {
                 self.assign(key, Owner::KeptFor(member.clone()));
-            } else if !self.is_from_upstream(held) {
+            } else if self.is_from_upstream(held) {
+                self.review_object(key, false);
+            } else {
                 self.withdraw(key);
             }
         }

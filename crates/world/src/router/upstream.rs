@@ -32,7 +32,7 @@ pub(super) struct Upstream {
     has_missed_events: bool,
     has_new_interest: bool,
     /// The peers whose `Sync` has been passed on, in order.
-    syncs: VecDeque<PeerId>,
+    pub(super) syncs: VecDeque<PeerId>,
     /// Why there will be no link again.
     failure: Option<Error>,
     pub(super) report: RelayStats,

@@ -5,5 +5,6 @@ mod backbone;
 mod media;
 mod support;
 mod together;
+mod tokens;
 #[cfg(feature = "web")]
 mod web;

@@ -1,0 +1,13 @@
+//! Whole worlds on virtual time. `tests/world` has those on real channels.
+
+mod format;
+mod hooks;
+mod links;
+mod misbehaving;
+mod model;
+mod relays;
+mod restarts;
+mod rogue;
+mod stage;
+
+pub(crate) use stage::seeded_number;
