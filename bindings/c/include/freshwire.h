@@ -1845,7 +1845,8 @@ freshwire_status freshwire_member_accept_file(struct freshwire_member *member,
 freshwire_status freshwire_member_cancel_file(struct freshwire_member *member, uint64_t id);
 
 // Waits for the next update. It fails once the member has ended: with FRESHWIRE_CLOSED after
-// freshwire_close, or with the reason why it was dismissed or cannot come back.
+// freshwire_close, or with the reason why it was dismissed or cannot come back. If a join in the
+// background has had no answer in time, that is FRESHWIRE_NOT_FOUND.
 // Threads: any, on the receiving side. A receive on any thread ends the last one's loans.
 freshwire_status freshwire_member_recv(struct freshwire_member *member,
                                        struct freshwire_update *update,

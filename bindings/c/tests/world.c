@@ -254,6 +254,26 @@ static void an_observer_joins_by_a_fallback_on_its_own_driver(void) {
     OK(freshwire_free(driven.driver));
 }
 
+static void a_join_that_has_failed_is_no_mere_timeout(void) {
+    freshwire_listen_options listen = {.size = sizeof listen, .network = "127.0.0.1:0"};
+    freshwire_join_options hasty = {
+        .size = sizeof hasty, .path = FRESHWIRE_PATH_NETWORK, .timeout_ns = 1, .in_background = 1};
+    freshwire_options undriven = {.size = sizeof undriven};
+    freshwire_update update = {.size = sizeof update};
+    freshwire_listener* silent;
+    freshwire_member* member;
+    char ticket[TICKET_BYTES];
+    OK(freshwire_driver_new(&undriven.driver));
+    listen.options = &undriven;
+    OK(freshwire_listener_bind("silent", &listen, &silent));
+    OK(freshwire_ticket(silent, ticket, sizeof ticket, NULL));
+    OK(freshwire_member_join(ticket, "hasty", &hasty, &member));
+    EXPECT(NOT_FOUND, freshwire_member_recv(member, &update, PATIENCE));
+    OK(freshwire_free(member));
+    OK(freshwire_free(silent));
+    OK(freshwire_free(undriven.driver));
+}
+
 static void an_invitation_admits_one_name(void) {
     freshwire_invite_options only = {.size = sizeof only, .name = "guest"};
     freshwire_join_options network = {
@@ -294,6 +314,7 @@ int main(int count, char** arguments) {
     leave(ada);
     leave(bob);
     an_observer_joins_by_a_fallback_on_its_own_driver();
+    a_join_that_has_failed_is_no_mere_timeout();
     an_invitation_admits_one_name();
     OK(freshwire_shutdown());
 }

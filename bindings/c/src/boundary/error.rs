@@ -22,6 +22,13 @@ thread_local! {
 /// A failure whose text has been recorded.
 pub(crate) struct Error(Status);
 
+impl Error {
+    /// For a failure that is final, and must not pass for a wait that can be tried again.
+    pub(crate) fn for_good(self) -> Self {
+        Self(if self.0 == TIMED_OUT { NOT_FOUND } else { self.0 })
+    }
+}
+
 pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Runs the body of an entry point, and lets no panic out.

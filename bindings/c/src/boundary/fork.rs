@@ -17,9 +17,9 @@ thread_local! {
 
 pub(super) fn watch() {
     static ONCE: Once = Once::new();
-    // SAFETY: the handlers are plain functions, and the C library drops them if we are unloaded.
     ONCE.call_once(|| {
-        _ = unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) }
+        // SAFETY: the handlers are plain functions, and the C library drops them if we are unloaded.
+        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
     });
 }
 

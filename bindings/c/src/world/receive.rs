@@ -54,7 +54,8 @@ impl Updates {
     fn fill(&mut self, out: &Records<Update>, capacity: usize, turn: Duration) -> Result<usize> {
         self.shelf.clear();
         self.loans.clear();
-        let (mut next, mut count) = (self.take(turn)?, 0);
+        let mut next = self.take(turn).map_err(|ending| Error::from(ending).for_good())?;
+        let mut count = 0;
         while let Some(update) = next.take() {
             out.put_at(count, Update::of(update, &mut self.shelf, &mut self.loans)?);
             count += 1;
@@ -68,7 +69,8 @@ impl Updates {
 }
 
 /// Waits for the next update. It fails once the member has ended: with FRESHWIRE_CLOSED after
-/// freshwire_close, or with the reason why it was dismissed or cannot come back.
+/// freshwire_close, or with the reason why it was dismissed or cannot come back. If a join in the
+/// background has had no answer in time, that is FRESHWIRE_NOT_FOUND.
 /// Threads: any, on the receiving side. A receive on any thread ends the last one's loans.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_member_recv(

@@ -82,8 +82,8 @@ impl Handle<Seat> {
     /// An ending that the member has had already is not raised again.
     pub(super) fn closing(&self, py: Python<'_>, timeout: Duration) -> PyResult<impl Wait> {
         self.shared()?;
-        let member = self.with(py, |seat| Ok(Arc::downgrade(&seat.member))).unwrap_or_default();
-        Ok(on_thread(move || match member.upgrade().map(|member| member.close(timeout)) {
+        let member = self.with(py, |seat| Ok(seat.member.clone())).ok();
+        Ok(on_thread(move || match member.map(|member| member.close(timeout)) {
             Some(Err(error @ (Error::Disconnected | Error::TimedOut))) => Err(error.raise()),
             _ => Ok(()),
         }))
