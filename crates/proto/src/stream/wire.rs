@@ -244,7 +244,7 @@ mod tests {
         let gap = Gap { first: 5, last: 8, frames: 2, cause: GapCause::Skipped };
         let refusal = Refusal::TooMuchMemory { needed: 6, available: 5 };
         let reply = Reply { credit: 1, skip_to: 2, needed_independent_at: 3 };
-        let cases: [(Message, &[u8]); 8] = [
+        let cases: [(Message, &[u8]); 9] = [
             (Message::offer(&terms), b"\x07\x03\xac\x02\x04\x01\x01d"),
             (Message::Head { number: 1, size: 2, head }, b"\x08\x03\x01\x02\x09\x03\x06\x04\x01m"),
             (
