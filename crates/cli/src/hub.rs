@@ -110,7 +110,7 @@ impl Args {
     fn serve(&self) -> Result<()> {
         let server = &self.server;
         let builder = Hub::builder(self.load_map()?).quota(self.quota.quota());
-        let builder = builder.listener(server.listener("hub")?).options(server.options());
+        let builder = builder.listener(server.listener("hub")?).options(server.options()?);
         let builder =
             apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
         let builder = self.backbone.backbone()?.into_iter().fold(builder, HubBuilder::backbone);

@@ -48,7 +48,7 @@ impl Args {
         let builder = hubs[1..].iter().fold(Relay::builder(&hubs[0]), |all, hub| all.fallback(hub));
         let builder = server.name.iter().fold(builder, |builder, name| builder.name(name));
         let builder = builder.path(route.path()).timeout(route.timeout);
-        let builder = builder.listener(listener).options(route.options(server.options())?);
+        let builder = builder.listener(listener).options(route.options(server.options()?)?);
         let builder =
             apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
         server.attend(builder.bind().map_err(|error| explain(error, &hubs))?.spawn()?)

@@ -1,11 +1,12 @@
 //! What `hub` and `relay` share: where they listen, how they say so, and how they stop.
 
 use std::io::{self, IsTerminal, Write};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::Resettable;
-use freshwire::{BindError, Listener, ListenerBuilder, Options, Ticket};
+use freshwire::{BindError, Driver, Listener, ListenerBuilder, Options, Ticket};
 use freshwire_world::web::Gateway;
 use freshwire_world::{Error, Invitation, Running};
 
@@ -89,8 +90,13 @@ impl ServerFlags {
         self.serve.configure(apply!(builder, self => max_peers))
     }
 
-    pub(crate) fn options(&self) -> Options {
-        apply!(Options::new(), self => max_rate, dscp)
+    pub(crate) fn options(&self) -> Result<Options> {
+        let options = apply!(Options::new(), self => max_rate, dscp);
+        // On one core, the companion thread would only take turns with the server's.
+        if thread::available_parallelism().is_ok_and(|cores| cores.get() == 1) {
+            return Ok(options.driver(&Driver::new().context("cannot start the driver")?));
+        }
+        Ok(options)
     }
 
     /// Makes the server known, and waits until a signal has stopped it or it has ended by itself.
