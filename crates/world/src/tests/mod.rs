@@ -5,6 +5,7 @@ mod hooks;
 mod links;
 mod misbehaving;
 mod model;
+mod ownership;
 mod relays;
 mod restarts;
 mod rogue;
