@@ -36,7 +36,7 @@ impl Router {
                 _ => Ok(()),
             }
         });
-        if let Err(refusal) = checked.and_then(|()| self.check_upstream()) {
+        if let Err(refusal) = checked.and_then(|()| self.check_way_up()) {
             return self.turn_away(id, application.name, Some(application.visit), refusal);
         }
         application.token.take_if(|token| !is_invitation(&token.0)); // ours, and not to be passed on
@@ -102,9 +102,14 @@ impl Router {
         }
     }
 
+    /// Whether a login can be passed on. A hub that has lost its backbone still admits members.
+    fn check_way_up(&self) -> Result<(), Refusal> {
+        if self.is_hub || self.is_upstream_heard() { Ok(()) } else { self.check_upstream() }
+    }
+
     /// Sends members who wait for the hub off to try their other tickets.
     pub(super) fn put_applicants_off(&mut self) {
-        let Err(refusal) = self.check_upstream() else { return };
+        let Err(refusal) = self.check_way_up() else { return };
         let direct = self.applicants.iter().filter(|(id, _)| !self.peers[*id].is_relay());
         for (id, Application { name, visit, .. }) in direct.cloned().collect::<Vec<_>>() {
             self.turn_away(id, name, Some(visit), refusal.clone());

@@ -86,7 +86,12 @@ impl Router {
         upstream.link.map(|(id, _)| id)
     }
 
-    /// The same, if the upstream knows this member.
+    pub(super) fn is_upstream_heard(&self) -> bool {
+        let link = self.upstream_peer().and_then(|id| self.peers.get(id));
+        link.is_some_and(|peer| peer.silent_since.is_none())
+    }
+
+    /// The upstream's link, if the upstream knows this member.
     pub(super) fn upstream_for(&self, member: Option<&Name>) -> Option<PeerId> {
         let guest = member.and_then(|member| self.members.get(member));
         self.upstream_peer().filter(|_| guest.is_none_or(|guest| guest.is_announced))
@@ -305,8 +310,7 @@ impl Router {
 
     /// Tells those below when they lose the rest of the world, and when they have it back.
     pub(super) fn update_isolation(&mut self) {
-        let link = self.upstream_peer().and_then(|id| self.peers.get(id));
-        let is_heard = link.is_some_and(|peer| peer.silent_since.is_none());
+        let is_heard = self.is_upstream_heard();
         let Some(upstream) = &mut self.upstream else { return };
         let is_isolated = !is_heard
             || upstream.is_cut_off

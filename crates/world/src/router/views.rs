@@ -40,10 +40,11 @@ impl Router {
         held.source != Some(id)
             && match peer.role {
                 Role::Upstream => owner().is_none_or(|owner| owner.is_announced),
-                _ => match owner().filter(|owner| owner.peer == id) {
+                _ => match owner() {
                     // Until the upstream has its login again, it speaks of an earlier visit.
-                    Some(owner) => owner.is_announced,
-                    None => peer.rooms.binary_search(&held.value().room).is_ok(),
+                    Some(owner) if !owner.is_announced && self.is_from_upstream(held) => false,
+                    Some(owner) if owner.peer == id => true,
+                    _ => peer.rooms.binary_search(&held.value().room).is_ok(),
                 },
             }
     }
