@@ -206,14 +206,19 @@ hook!("glDrawArrays"(mode: u32, first: i32, count: i32) { draw_arrays(mode, firs
 hook!("glDrawElements"(mode: u32, count: i32, element: u32, indices: *const u8) {
     draw_elements(mode, count, element, indices)
 });
-hook!("glDrawRangeElements"(mode: u32, low: u32, high: u32, count: i32, element: u32, indices: *const u8) {
+hook!("glDrawRangeElements"(
+    mode: u32, low: u32, high: u32, count: i32, element: u32, indices: *const u8
+) {
     draw_elements(mode, count, element, indices)
 });
 hook!("glMultiDrawArrays"(mode: u32, firsts: *const i32, counts: *const i32, draws: i32) {
     (0..draws.max(0) as usize).for_each(|at| draw_arrays(mode, *firsts.add(at), *counts.add(at)))
 });
-hook!("glMultiDrawElements"(mode: u32, counts: *const i32, element: u32, indices: *const *const u8, draws: i32) {
-    (0..draws.max(0) as usize).for_each(|at| draw_elements(mode, *counts.add(at), element, *indices.add(at)))
+hook!("glMultiDrawElements"(
+    mode: u32, counts: *const i32, element: u32, indices: *const *const u8, draws: i32
+) {
+    (0..draws.max(0) as usize)
+        .for_each(|at| draw_elements(mode, *counts.add(at), element, *indices.add(at)))
 });
 
 thread_local! {
@@ -224,7 +229,9 @@ thread_local! {
 }
 
 hook!("glEnableClientState"(array: u32) { USES_ARRAYS.set(true) });
-hook!("glInterleavedArrays"(format: u32, stride: i32, pointer: *const u8) { USES_ARRAYS.set(true) });
+hook!("glInterleavedArrays"(format: u32, stride: i32, pointer: *const u8) {
+    USES_ARRAYS.set(true)
+});
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn glBegin(mode: u32) {

@@ -56,7 +56,8 @@ fn rectangle([left, bottom]: [f32; 2], [right, top]: [f32; 2]) {
 
 /// Hooks the scalar and the vector form, for each count of components and each type.
 macro_rules! forms {
-    ($stem:literal $($count:literal $components:tt)+ => $record:ident, $convert:ident, $types:tt) => {
+    ($stem:literal $($count:literal $components:tt)+
+        => $record:ident, $convert:ident, $types:tt) => {
         $(forms!(@types $stem $count $components $record $convert $types);)+
     };
     (@types $stem:literal $count:literal $components:tt $record:ident $convert:ident
@@ -74,7 +75,8 @@ macro_rules! forms {
     };
 }
 
-forms!("glVertex" 2 (x y) 3 (x y z) 4 (x y z w) => vertex, plain, ["s" i16, "i" i32, "f" f32, "d" f64]);
+forms!("glVertex" 2 (x y) 3 (x y z) 4 (x y z w) => vertex, plain,
+    ["s" i16, "i" i32, "f" f32, "d" f64]);
 forms!("glNormal" 3 (x y z) => normal, scaled, ["b" i8, "s" i16, "i" i32, "f" f32, "d" f64]);
 forms!("glColor" 3 (r g b) 4 (r g b a) => color, scaled,
     ["b" i8, "s" i16, "i" i32, "ub" u8, "us" u16, "ui" u32, "f" f32, "d" f64]);
@@ -82,7 +84,8 @@ forms!("glTexCoord" 1 (s) 2 (s t) 3 (s t r) 4 (s t r q) => texture_coordinate, p
     ["s" i16, "i" i32, "f" f32, "d" f64]);
 forms!("glRasterPos" 2 (x y) 3 (x y z) 4 (x y z w) => raster_position, plain,
     ["s" i16, "i" i32, "f" f32, "d" f64]);
-forms!("glWindowPos" 2 (x y) 3 (x y z) => window_position, plain, ["s" i16, "i" i32, "f" f32, "d" f64]);
+forms!("glWindowPos" 2 (x y) 3 (x y z) => window_position, plain,
+    ["s" i16, "i" i32, "f" f32, "d" f64]);
 
 macro_rules! rectangles {
     ($($suffix:literal $type:ty),*) => {$(

@@ -52,7 +52,9 @@ fn follow_size() {
         }
         [GLX_WIDTH, GLX_HEIGHT].map(|name| {
             let mut value = 0;
-            real!("glXQueryDrawable"(display => Address, drawable => c_ulong, name => i32, &mut value => *mut u32));
+            real!("glXQueryDrawable"(
+                display => Address, drawable => c_ulong, name => i32, &mut value => *mut u32
+            ));
             value
         })
     };
@@ -80,8 +82,12 @@ fn end_frame_if_visible() {
     }
 }
 
-hook!("glXMakeCurrent"(display: Address, drawable: c_ulong, context: usize) -> i32 { context_changed() });
-hook!("glXMakeContextCurrent"(display: Address, draw: c_ulong, read: c_ulong, context: usize) -> i32 {
+hook!("glXMakeCurrent"(display: Address, drawable: c_ulong, context: usize) -> i32 {
+    context_changed()
+});
+hook!("glXMakeContextCurrent"(
+    display: Address, draw: c_ulong, read: c_ulong, context: usize
+) -> i32 {
     context_changed()
 });
 hook!("glXDestroyContext"(display: Address, context: usize) {
@@ -108,4 +114,6 @@ unsafe extern "C" fn glXSwapBuffers(display: Address, drawable: c_ulong) {
     follow_size();
 }
 
-hook!("eglSwapBuffers"(display: Address, surface: Address) -> u32 { warn("EGL, in place of GLX,") });
+hook!("eglSwapBuffers"(display: Address, surface: Address) -> u32 {
+    warn("EGL, in place of GLX,")
+});

@@ -83,7 +83,9 @@ hook!("glTexImage1D"(
 ) {
     if target != PROXY_TEXTURE_1D {
         let image = &image(width, 1, format, element, pixels);
-        record(Call::TexImage1D(target, level, internal_format, width, border, format, element, image));
+        record(Call::TexImage1D(
+            target, level, internal_format, width, border, format, element, image
+        ));
     }
 });
 

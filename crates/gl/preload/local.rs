@@ -44,11 +44,14 @@ fn read_buffer(buffer: i32, offset: usize, length: usize) -> Vec<u8> {
     unsafe {
         let bind = |buffer| real!("glBindBuffer"(ARRAY_BUFFER => u32, buffer => i32));
         bind(buffer);
-        real!("glGetBufferParameteriv"(ARRAY_BUFFER => u32, BUFFER_SIZE => u32, &mut size => *mut i32));
+        real!("glGetBufferParameteriv"(
+            ARRAY_BUFFER => u32, BUFFER_SIZE => u32, &mut size => *mut i32
+        ));
         let mut bytes = vec![0; length.min((size as usize).saturating_sub(offset))];
         if !bytes.is_empty() {
             real!("glGetBufferSubData"(
-                ARRAY_BUFFER => u32, offset => usize, bytes.len() => usize, bytes.as_mut_ptr() => *mut u8
+                ARRAY_BUFFER => u32, offset => usize, bytes.len() => usize,
+                bytes.as_mut_ptr() => *mut u8
             ));
         }
         bind(bound);

@@ -19,7 +19,8 @@ macro_rules! argument {
 
 macro_rules! define_hooks {
     (plain {$(
-        $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*) $(if $rule:expr)?;
+        $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*)
+            $(if $rule:expr)?;
     )*} $($other_sections:tt)*) => {$(
         hook!(["gl", stringify!($name)]($($argument: <$type as Value>::Raw),*) {
             record(Call::$name($(argument!($argument $($count)?)),*))
@@ -74,15 +75,23 @@ hook!("glTexGend"(axis: u32, name: u32, value: f64) {
 hook!("glTexGendv"(axis: u32, name: u32, values: *const f64) {
     record(Call::TexGenfv(axis, name, floats(values, generation_values(name), Number::plain)))
 });
-hook!("glPixelTransferi"(name: u32, value: i32) { record(Call::PixelTransferf(name, value.plain())) });
+hook!("glPixelTransferi"(name: u32, value: i32) {
+    record(Call::PixelTransferf(name, value.plain()))
+});
 
 hook!("glRotated"(degrees: f64, x: f64, y: f64, z: f64) {
     record(Call::Rotatef(degrees.plain(), x.plain(), y.plain(), z.plain()))
 });
-hook!("glTranslated"(x: f64, y: f64, z: f64) { record(Call::Translatef(x.plain(), y.plain(), z.plain())) });
+hook!("glTranslated"(x: f64, y: f64, z: f64) {
+    record(Call::Translatef(x.plain(), y.plain(), z.plain()))
+});
 hook!("glScaled"(x: f64, y: f64, z: f64) { record(Call::Scalef(x.plain(), y.plain(), z.plain())) });
-hook!("glLoadMatrixd"(matrix: *const f64) { record(Call::LoadMatrixf(floats(matrix, 16, Number::plain))) });
-hook!("glMultMatrixd"(matrix: *const f64) { record(Call::MultMatrixf(floats(matrix, 16, Number::plain))) });
+hook!("glLoadMatrixd"(matrix: *const f64) {
+    record(Call::LoadMatrixf(floats(matrix, 16, Number::plain)))
+});
+hook!("glMultMatrixd"(matrix: *const f64) {
+    record(Call::MultMatrixf(floats(matrix, 16, Number::plain)))
+});
 
 macro_rules! transposed {
     ($($name:literal $call:ident $type:ty;)*) => {$(
@@ -111,7 +120,9 @@ hook!("glDeleteTextures"(count: i32, textures: *const u32) {
 hook!("glNewList"(list: u32, mode: u32) { record(Call::NewList(list, mode)) });
 hook!("glEndList"() { record(Call::EndList()) });
 hook!("glCallList"(list: u32) { record(Call::CallList(list)) });
-hook!("glDeleteLists"(first: u32, count: i32) { record(Call::DeleteLists(first, count.max(0) as u32)) });
+hook!("glDeleteLists"(first: u32, count: i32) {
+    record(Call::DeleteLists(first, count.max(0) as u32))
+});
 hook!("glCallLists"(count: i32, element: u32, lists: *const u8) {
     for index in 0..count.max(0) as usize {
         let big_endian = |bytes| {

@@ -18,7 +18,8 @@ use value::{DecodeError, Value};
 macro_rules! define_calls {
     ($($section:ident {$(
         $(#[$doc:meta])*
-        $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*) $(if $rule:expr)?;
+        $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*)
+            $(if $rule:expr)?;
     )*})*) => {
         /// A call that changes OpenGL's state. Names and arguments are OpenGL's, without the `gl`.
         #[derive(Clone, Copy, Debug, PartialEq)]

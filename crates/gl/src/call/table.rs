@@ -65,14 +65,16 @@ macro_rules! with_calls {
                     if is_setting(name, values);
                 62 Materialfv(face: u32, name: u32, values: Floats [material_values(name)])
                     if is_face(face);
-                63 ColorMaterial(face: u32, name: u32) if is_face(face) && material_values(name) == 4;
+                63 ColorMaterial(face: u32, name: u32)
+                    if is_face(face) && material_values(name) == 4;
                 64 Fogfv(name: u32, values: Floats [fog_values(name)]) if is_setting(name, values);
 
                 70 BindTexture(target: u32, texture: u32) if is_texture_target(target);
                 71 TexParameterfv(target: u32, name: u32, values: Floats [texture_values(name)])
                     if is_texture_target(target) && is_setting(name, values);
-                72 TexEnvfv(target: u32, name: u32, values: Floats [environment_values(target, name)])
-                    if is_setting(name, values);
+                72 TexEnvfv(
+                    target: u32, name: u32, values: Floats [environment_values(target, name)]
+                ) if is_setting(name, values);
                 73 TexGenfv(axis: u32, name: u32, values: Floats [generation_values(name)])
                     if matches!(axis, S..=Q) && is_setting(name, values);
                 74 CopyTexImage2D(
@@ -90,7 +92,8 @@ macro_rules! with_calls {
                 80 PixelZoom(x: f32, y: f32);
                 81 PixelTransferf(name: u32, value: f32) if is_pixel_transfer(name);
                 82 CopyPixels(x: i32, y: i32, width: i32, height: i32, buffer: u32)
-                    if is_place(x, y) && is_size(width, height) && matches!(buffer, COLOR..=STENCIL);
+                    if is_place(x, y) && is_size(width, height)
+                    && matches!(buffer, COLOR..=STENCIL);
                 83 ListBase(base: u32);
                 84 End();
                 85 EdgeFlag(is_edge: u8);
@@ -118,7 +121,8 @@ macro_rules! with_calls {
                 111 TexImage2D(
                     target: u32, level: i32, internal_format: u32, width: i32, height: i32,
                     border: i32, format: u32, element: u32, image: &'a [u8]
-                ) if target == TEXTURE_2D && is_texture(level, internal_format, width, height, border)
+                ) if target == TEXTURE_2D
+                    && is_texture(level, internal_format, width, height, border)
                     && is_image_or_none(width, height, format, element, image);
                 112 TexSubImage1D(
                     target: u32, level: i32, x: i32, width: i32,

@@ -14,8 +14,8 @@ pub(super) trait Sink {
 }
 
 impl Painter {
-    /// Adds an OpenGL call to the frame, for a [`Screen`](crate::Screen) to make. It always arrives,
-    /// in order with the draws.
+    /// Adds an OpenGL call to the frame, for a [`Screen`](crate::Screen) to make. It always
+    /// arrives, in order with the draws.
     pub fn call(&mut self, call: Call) {
         let mut bytes = Vec::new();
         call.encode(&mut bytes);

@@ -54,7 +54,8 @@ macro_rules! define_driver {
         define_driver!(@rows $($plain)* $($adapted)*);
     };
     (@rows $(
-        $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*) $(if $rule:expr)?;
+        $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*)
+            $(if $rule:expr)?;
     )*) => {
         /// The C form of each call's arguments.
         #[allow(non_snake_case)]
@@ -67,14 +68,17 @@ macro_rules! define_driver {
             unsafe fn load(find: &dyn Fn(&str) -> *mut c_void) -> Result<Self, ScreenError> {
                 let find = |name: &str| match find(name) {
                     address if address.is_null() => {
-                        Err(ScreenError::NoLibrary(format!("{} is missing", name.trim_matches('\0'))))
+                        let name = name.trim_end_matches('\0');
+                        Err(ScreenError::NoLibrary(format!("{name} is missing")))
                     }
                     address => Ok(address),
                 };
                 // SAFETY: the table has the signatures of OpenGL's header.
                 unsafe {
                     Ok(Self {
-                        $($name: std::mem::transmute_copy(&find(concat!("gl", stringify!($name), "\0"))?),)*
+                        $($name: std::mem::transmute_copy(
+                            &find(concat!("gl", stringify!($name), "\0"))?,
+                        ),)*
                         images: std::marker::PhantomData,
                     })
                 }
@@ -83,7 +87,9 @@ macro_rules! define_driver {
             unsafe fn call(&self, call: Call) {
                 match call {
                     // SAFETY: a valid call has all the values that the function reads.
-                    $(Call::$name($($argument),*) => unsafe { (self.$name)($($argument.raw()),*) },)*
+                    $(Call::$name($($argument),*) => unsafe {
+                        (self.$name)($($argument.raw()),*)
+                    },)*
                     _ => unreachable!("the replayer carries out {} itself", call.describe()),
                 }
             }

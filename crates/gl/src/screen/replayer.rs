@@ -34,7 +34,10 @@ pub(super) enum ReplayError {
     Invalid(String),
     #[error("the program has more than {0} {1}; delete those that it no longer needs")]
     TooMuch(usize, &'static str),
-    #[error("display lists ran more than {} MiB of calls in one frame; see whether they recurse", MAX_LIST_WORK_BYTES >> 20)]
+    #[error(
+        "display lists ran more than {} MiB of calls in one frame; see whether they recurse",
+        MAX_LIST_WORK_BYTES >> 20
+    )]
     Runaway,
     #[error(transparent)]
     Screen(#[from] ScreenError),

@@ -183,7 +183,9 @@ fn only_the_first_program_sizes_and_clears_the_picture() {
 proptest! {
     /// `Notes` asserts that each call that it sees is valid.
     #[test]
-    fn damaged_calls_are_refused_or_valid(changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4)) {
+    fn damaged_calls_are_refused_or_valid(
+        changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
+    ) {
         let mut bytes = encode([
             Call::Resize(8, 8),
             Call::NewList(1, COMPILE_AND_EXECUTE),
