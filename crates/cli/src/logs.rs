@@ -60,7 +60,7 @@ impl LogFlags {
             Targets::new().with_target("freshwire", level).with_default(level.min(Level::WARN));
         let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level);
         // Its report of a closed standard error would panic.
-        let logs = logs.with_target(false).log_internal_errors(false);
+        let logs = logs.with_ansi(false).with_target(false).log_internal_errors(false);
         // This fails only in a host program that has its own subscriber, which then gets the logs.
         let _ = match self.log_format {
             Format::Text => logs.finish().with(ours).try_init(),

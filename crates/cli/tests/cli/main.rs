@@ -1,6 +1,7 @@
 //! Drives the built program as a user's script does.
 
 mod bots;
+mod cluster;
 mod commands;
 mod endings;
 mod experiments;

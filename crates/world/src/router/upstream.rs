@@ -284,7 +284,9 @@ impl Router {
         let Some(upstream) = &mut self.upstream else { return Ok(()) };
         (upstream.is_welcomed, upstream.has_new_interest) = (true, true);
         let syncs = upstream.syncs.len();
-        tracing::info!("registered with the hub");
+        if !self.is_hub {
+            tracing::info!("registered with the hub");
+        }
 
         let guests = self.members.values().map(|guest| &guest.application);
         let logins = guests.chain(self.applicants.iter().map(|(_, application)| application));
