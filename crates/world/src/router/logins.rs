@@ -147,8 +147,9 @@ impl Router {
         let guest =
             Guest { peer: id, application, is_away: false, is_announced: true, vetting: None };
         self.members.insert(member.clone(), guest);
-        if is_away {
-            self.set_away(&member, true);
+        // The hub may have taken a relay's word on the last visit for word on this one.
+        if is_away || !self.is_hub {
+            self.set_away(&member, is_away);
         }
         self.happen(Happening::Joined(member));
     }

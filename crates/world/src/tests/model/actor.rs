@@ -105,16 +105,17 @@ impl Actor {
             match self.member.try_recv() {
                 Ok(Some(update)) => self.take(update, ledger),
                 Ok(None) => return true,
-                Err(Error::Refused(refusal))
-                    if matches!(refusal.kind(), RefusalKind::NameTaken | RefusalKind::Replaced)
-                        && ledger.round.has_faults
-                        && ledger.departed.contains(self.name()) =>
-                {
-                    return false;
-                }
+                Err(Error::Refused(why)) if self.may_end(why.kind(), ledger) => return false,
                 Err(error) => panic!("{} has ended: {error}", self.name()),
             }
         }
+    }
+
+    /// An earlier member of its name may be slow to log out, or be brought back by a relay.
+    fn may_end(&self, kind: RefusalKind, ledger: &Ledger) -> bool {
+        let is_possible = kind == RefusalKind::NameTaken
+            || kind == RefusalKind::Replaced && ledger.round.has_faults;
+        is_possible && ledger.departed.contains(self.name())
     }
 
     fn take(&mut self, update: Update, ledger: &mut Ledger) {
