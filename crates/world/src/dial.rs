@@ -9,8 +9,9 @@ use freshwire::{Channel, ConnectError, Options, Path, Ticket};
 use parking_lot::Mutex;
 
 use crate::link::channel_options;
-use crate::token::random;
+use crate::token::{is_invitation, random};
 use crate::wire::{SERVICE_TYPE, Secret};
+use crate::{Refusal, RefusalKind};
 
 /// How long a ticket gets before the next is tried. It doubles with each round, for slow links.
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
@@ -59,6 +60,19 @@ impl Routes {
 
     pub(crate) fn add(&mut self, target: impl fmt::Display) {
         self.targets.push(Secret(target.to_string()));
+    }
+
+    /// The local path can prove only a listener's own token.
+    pub(crate) fn check(&self) -> Result<(), Refusal> {
+        let is_invited = |target: &Secret<String>| {
+            target.0.parse::<Ticket>().is_ok_and(|ticket| ticket.token().is_some_and(is_invitation))
+        };
+        if self.path == Some(Path::Local) && self.targets.iter().any(is_invited) {
+            return Err(RefusalKind::BadToken.because(
+                "an invitation works only on the network path; do not ask for the local one",
+            ));
+        }
+        Ok(())
     }
 
     fn connect(&self, ticket: usize, timeout: Duration) -> Result<Dialled, ConnectError> {

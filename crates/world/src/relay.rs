@@ -115,6 +115,7 @@ impl RelayBuilder {
         let Self { mut routes, name, timeout, choices } = self;
         let name = name.unwrap_or_else(|| format!("relay-{:04x}", random() >> 48));
         let name = Name::new("a relay's name", &name)?;
+        routes.check()?;
         routes.options = choices.options.clone();
         let dialler = Box::new(Dialler::new(routes));
         let mut router = Router::relay(name, dialler, timeout, choices.settings);

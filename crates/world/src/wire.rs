@@ -130,6 +130,8 @@ pub(crate) enum Record {
     Adopt {
         about: Arc<About>,
         value: Value,
+        /// Who gets it back if that member cannot take it.
+        giver: Option<Name>,
     },
     /// The object belongs to another hub now.
     Discard {

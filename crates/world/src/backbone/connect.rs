@@ -55,16 +55,26 @@ pub(super) async fn connect(
         });
     let names: Vec<_> =
         servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
-    options.connect(servers).await.map_err(|error| {
-        let advice = match error.kind() {
-            ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                "check the credentials"
-            }
-            ConnectErrorKind::Tls => "check the certificates, and that the server uses TLS",
-            _ => "check the URL, and that nats-server runs there",
-        };
-        format!("cannot connect to NATS at {}: {error}; {advice}", names.join(", "))
-    })
+    options
+        .connect(servers.into_iter().filter_map(without_credentials).collect::<Vec<_>>())
+        .await
+        .map_err(|error| {
+            let advice = match error.kind() {
+                ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                    "check the credentials"
+                }
+                ConnectErrorKind::Tls => "check the certificates, and that the server uses TLS",
+                _ => "check the URL, and that nats-server runs there",
+            };
+            format!("cannot connect to NATS at {}: {error}; {advice}", names.join(", "))
+        })
+}
+
+/// The client logs its URLs.
+fn without_credentials(server: ServerAddr) -> Option<ServerAddr> {
+    let mut url = server.into_inner();
+    url.set_username("").and(url.set_password(None)).ok()?;
+    ServerAddr::from_url(url).ok()
 }
 
 /// An error quotes no URL, since that may hold a password.

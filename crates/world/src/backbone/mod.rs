@@ -133,8 +133,8 @@ impl Backbone {
 
         hub.attach(Name::new("a hub's name", "hub")?, Box::new(dial), PATIENCE);
         hub.backbone = Some(gauges);
-        // Members must not find it cut off at its start.
-        while hub.is_isolated() && hub.failure().is_none() {
+        // Members must not come before its bridge has answered.
+        while hub.upstream_peer().is_none() && hub.failure().is_none() {
             hub.turn(Duration::MAX);
         }
         Ok(hub)

@@ -10,9 +10,11 @@ use super::offset::{Offset, on_wire};
 use super::trunk::Trunk;
 use super::values::{Pace, Tally};
 use super::wire::{Note, Status, Tag};
+use crate::Object;
 use crate::clock::Time;
 use crate::map::RoomId;
 use crate::name::Name;
+use crate::object::{About, Owner};
 use crate::wire;
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(100);
@@ -38,6 +40,8 @@ pub(super) struct Sibling {
     /// Our objects that it is shown, each with its last version in the trunk.
     pub(super) shown: HashMap<Name, u64>,
     pub(super) pace: Pace,
+    /// Objects handed over to it, as they were, each with the end of its note in the trunk.
+    grants: Vec<(u64, Object)>,
     /// Its commands to our members.
     pub(super) calls: BTreeMap<u64, Call>,
 
@@ -66,6 +70,7 @@ impl Sibling {
             groups: BTreeSet::new(),
             shown: HashMap::default(),
             pace: Pace::default(),
+            grants: Vec::new(),
             calls: BTreeMap::new(),
             imports: HashMap::default(),
             tally: Tally::default(),
@@ -93,6 +98,17 @@ impl Sibling {
 
     pub(super) fn knows_watched(&self) -> bool {
         self.trunk.acknowledged() >= self.watched_told
+    }
+
+    pub(super) fn grant(&mut self, object: Object, to: Name, giver: Option<Name>) {
+        let about = About { owner: Owner::Member(to), ..About::clone(&object.about) }.into();
+        self.tell(&Note::Grant { about, value: object.value.clone(), giver });
+        self.grants.push((self.trunk.written(), object));
+    }
+
+    /// The objects that it may never have got.
+    pub(super) fn unconfirmed_grants(&self) -> impl Iterator<Item = Object> {
+        self.grants.iter().map(|(_, object)| object.clone())
     }
 
     pub(super) fn watches(&self, room: RoomId) -> bool {
@@ -134,6 +150,7 @@ impl Sibling {
         if self.trunk.take_status(status.trunk) || status.echo.is_none() {
             self.next_status = self.heard;
         }
+        self.grants.retain(|&(end, _)| end > self.trunk.acknowledged());
         if self.tally.check(status.batches_sent) {
             self.tell(&Note::Resend);
         }

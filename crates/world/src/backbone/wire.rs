@@ -134,6 +134,7 @@ pub(super) enum Note {
     Grant {
         about: Arc<About>,
         value: Value,
+        giver: Option<Name>,
     },
     Watch {
         rooms: Vec<RoomId>,

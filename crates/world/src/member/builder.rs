@@ -115,6 +115,7 @@ impl MemberBuilder {
     /// Begins to [`join`](Self::join), and returns at once. Receiving drives it on, and gives
     /// [`Connected`](crate::Update::Connected) or the error.
     pub fn start(self) -> Result<Member, Error> {
+        self.routes.check()?;
         let mut routes = self.routes.clone();
         if let Some(driver) = &self.driver {
             routes.options = routes.options.driver(driver);

@@ -55,18 +55,26 @@ impl Router {
     }
 
     /// Takes in an object that another hub has handed to a member here.
-    pub(super) fn adopt_object(&mut self, mut object: Object) {
+    pub(super) fn adopt_object(&mut self, mut object: Object, giver: Option<Name>) {
         if self.map.check(object.value.room, object.value.position).is_err() {
             return;
         }
         let (id, owner) = (object.about.id.clone(), object.about.owner.member().cloned());
         let can_take =
             |to: &Name| self.has_member(to) && self.check_quota(to, None, &object).is_ok();
-        if let Some(to) = owner.filter(|to| !can_take(to)) {
-            object.about = About { id, owner: Owner::KeptFor(to), stays: true }.into();
+        let unable = owner.filter(|to| !can_take(to));
+        if let Some(to) = unable.clone() {
+            if giver.is_none() && !object.stays() && !self.has_member(&to) {
+                return; // it goes, as all that its owner had
+            }
+            object.about =
+                About { owner: Owner::KeptFor(to), ..About::clone(&object.about) }.into();
         }
         object.value.born = Time::now();
         self.store(None, object);
+        if let (Some(_), Some(giver)) = (unable, giver) {
+            self.tell_upstream(&Record::HandOver { from: None, id, to: Some(giver) });
+        }
     }
 
     pub(super) fn discard(&mut self, id: &str) {

@@ -81,7 +81,7 @@ impl Router {
     }
 
     /// The upstream's link, once it may be used.
-    pub(super) fn upstream_peer(&self) -> Option<PeerId> {
+    pub(crate) fn upstream_peer(&self) -> Option<PeerId> {
         let upstream = self.upstream.as_ref().filter(|upstream| upstream.is_welcomed)?;
         upstream.link.map(|(id, _)| id)
     }
@@ -243,8 +243,8 @@ impl Router {
                 self.take_verdict(&member, serial, has_passed);
             }
             Record::Subscribe { stream, is_on } => self.subscribe(id, stream, is_on),
-            Record::Adopt { about, value } if self.is_hub => {
-                self.adopt_object(Object { about, value })
+            Record::Adopt { about, value, giver } if self.is_hub => {
+                self.adopt_object(Object { about, value }, giver)
             }
             Record::Discard { id } if self.is_hub => self.discard(&id),
             Record::Isolated => {

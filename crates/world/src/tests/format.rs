@@ -63,7 +63,7 @@ pub(super) fn samples() -> Vec<(Record, &'static str)> {
         (Record::Isolated, "16"),
         (Record::Rejoined { missed_events: true }, "17 01"),
         (Record::Subscribe { stream, is_on: true }, "18 03657665 036d6963 01"),
-        (Record::Adopt { about: kept, value }, "19 0462616c6c 02 03657665 01 V"),
+        (Record::Adopt { about: kept, value, giver: None }, "19 0462616c6c 02 03657665 01 V 00"),
         (Record::Discard { id: ball() }, "1a 0462616c6c"),
     ]
 }

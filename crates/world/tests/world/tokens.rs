@@ -104,3 +104,11 @@ fn an_invitation_for_members_can_neither_run_a_relay_nor_invite() {
     assert_bad_token(Invitation::new(HOUR).issue(&for_members).map_err(Error::from), "invite");
     run_relay(&Invitation::new(HOUR).relay().issue(hub.ticket()).unwrap()).unwrap();
 }
+
+#[test]
+fn an_invitation_is_refused_plainly_on_the_local_path() {
+    let hub = hub();
+    let ticket = Invitation::new(HOUR).issue(hub.ticket()).unwrap();
+    let joined = Member::builder(ticket, "ada").path(freshwire::Path::Local).join();
+    assert_bad_token(joined, "only on the network path");
+}

@@ -66,10 +66,13 @@ impl Bridge {
         self.winner(id).is_some_and(|claim| claim.hub == self.outbox.hub)
     }
 
+    /// Members come first, since who wins an object depends on where its owner is.
     pub(super) fn own_claims(&self) -> impl Iterator<Item = Note> {
         let claims =
             self.claims.iter().flat_map(|(id, claims)| claims.iter().map(move |claim| (id, claim)));
-        claims.filter(|(_, claim)| claim.hub == self.outbox.hub).map(|(id, claim)| claim.note(id))
+        let mut own: Vec<_> = claims.filter(|(_, claim)| claim.hub == self.outbox.hub).collect();
+        own.sort_by_key(|(id, _)| id.avatar_of().is_none());
+        own.into_iter().map(|(id, claim)| claim.note(id))
     }
 
     pub(super) fn log_in(&mut self, application: &Application) {
@@ -84,6 +87,14 @@ impl Bridge {
         };
         match allowed {
             Ok(()) => {
+                // The hub would keep the old visit if this login were withdrawn meanwhile.
+                if let Some(old) = self.own_visit(&member).filter(|&old| old != visit) {
+                    self.tell_hub(&Record::Dismiss {
+                        member: member.clone(),
+                        visit: Some(old),
+                        refusal: replaced(&member),
+                    });
+                }
                 self.claim(
                     &member.avatar(),
                     self.rank + 1,
@@ -96,11 +107,15 @@ impl Bridge {
     }
 
     pub(super) fn log_out(&mut self, member: &Name, visit: Visit) {
-        let claim = self.claim_of(self.outbox.hub, &member.avatar());
-        if claim.is_some_and(
-            |claim| matches!(claim.holder, Holder::Member { visit: held, .. } if held == visit),
-        ) {
+        if self.own_visit(member) == Some(visit) {
             self.release(&member.avatar());
+        }
+    }
+
+    fn own_visit(&mut self, member: &Name) -> Option<Visit> {
+        match self.claim_of(self.outbox.hub, &member.avatar())?.holder {
+            Holder::Member { visit, .. } => Some(visit),
+            Holder::Object(_) => None,
         }
     }
 
@@ -119,6 +134,9 @@ impl Bridge {
             return if self.has(id) {
                 self.show_export(object)
             };
+        }
+        if self.leaving.contains(id) {
+            return;
         }
         // A member may bring along what it had at another hub, or what that has kept for it.
         let member = owner.member().filter(|member| self.has(&member.avatar()));
@@ -139,25 +157,26 @@ impl Bridge {
     pub(super) fn release_object(&mut self, id: &Name) {
         match id.avatar_of() {
             Some(_) => self.hide_export(id),
-            None => self.release(id),
+            None => {
+                self.leaving.remove(id);
+                self.release(id);
+            }
         }
     }
 
     /// Passes an object on to the hub of its new owner.
     pub(super) fn hand_over(&mut self, from: Option<Name>, id: &Name, to: Option<Name>) {
         let (Some(to), Some(export)) = (to, self.exports.get(id)) else { return };
-        let Object { about, value } = export.object.clone();
+        let object = export.object.clone();
         match self.hub_of(&to) {
             Ok(hub) => {
                 self.release(id);
+                self.leaving.insert(id.clone());
                 self.tell_hub(&Record::Discard { id: id.clone() });
-                let about = About { owner: Owner::Member(to), ..About::clone(&about) }.into();
-                self.siblings.get_mut(&hub).into_iter().for_each(|hub| {
-                    hub.tell(&Note::Grant {
-                        about: std::sync::Arc::clone(&about),
-                        value: value.clone(),
-                    });
-                });
+                self.siblings
+                    .get_mut(&hub)
+                    .into_iter()
+                    .for_each(|hub| hub.grant(object.clone(), to.clone(), from.clone()));
             }
             Err(refusal) => self.refuse(from, refusal),
         }
@@ -208,9 +227,21 @@ impl Bridge {
             && let Some(lost) =
                 self.claim_of(self.outbox.hub, &id).map(|claim| claim.holder.clone())
         {
+            if self.follows_its_owner(&id, &lost) {
+                return self.claim(&id, self.rank + 1, lost);
+            }
             self.give_up(&id, &lost);
         }
         self.review(&id, false);
+    }
+
+    /// Whether the winning claim is only what a member, who is here now, has left at another hub.
+    fn follows_its_owner(&self, id: &Name, ours: &Holder) -> bool {
+        let (Holder::Object(Owner::Member(owner)), Some(winner)) = (ours, self.winner(id)) else {
+            return false;
+        };
+        self.has(&owner.avatar())
+            && matches!(&winner.holder, Holder::Object(theirs) if theirs.yields_to(owner))
     }
 
     fn give_up(&mut self, id: &Name, holder: &Holder) {

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::Bridge;
+use crate::Object;
 use crate::backbone::sibling::Sibling;
 use crate::backbone::wire::{Body, Header, HubId, Note, Subject, VERSION};
 use crate::clock::Time;
@@ -18,6 +19,8 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(4);
 /// What may wait for another hub, or for ours. It holds any one note.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 const MAX_STRANGERS: usize = 256;
+/// The epoch in which a hub that has stopped returns.
+const NEVER: u64 = u64::MAX;
 
 impl Bridge {
     pub(in crate::backbone) fn receive(&mut self, message: &[u8]) {
@@ -30,7 +33,9 @@ impl Bridge {
             let why = "has another map; give all hubs the same one, or this hub a world of its own";
             return self.shun(header.hub, why);
         }
+        // A stopped hub's last batch may come after its goodbye.
         if header.hub != self.outbox.hub
+            && self.next_epochs.get(&header.hub) != Some(&NEVER)
             && let Err(violation) = self.take_message(header, rest)
         {
             self.part(header.hub, &violation);
@@ -56,7 +61,10 @@ impl Bridge {
         match body {
             Body::Hello if !self.siblings.contains_key(&hub) => self.meet(hub, 0, sent),
             Body::Hello => {}
-            Body::Bye => self.part(hub, &"it has stopped"),
+            Body::Bye => {
+                self.part(hub, &"it has stopped");
+                self.next_epochs.insert(hub, NEVER);
+            }
             Body::Status { epoch, status } => {
                 self.sibling_in(hub, epoch, sent)
                     .into_iter()
@@ -116,6 +124,10 @@ impl Bridge {
         self.next_epochs.insert(hub, sibling.epoch.saturating_add(1));
         self.has_missed_events |= !self.is_connected;
         self.gauges.hubs.store(self.siblings.len() as u64, Ordering::Relaxed);
+        // If it did get one, the two claims are settled when the hubs meet again.
+        for Object { about, value } in sibling.unconfirmed_grants() {
+            self.tell_hub(&Record::Adopt { about, value, giver: None });
+        }
         sibling.imports.into_values().for_each(|(key, _)| self.drop_import(hub, key));
         self.forget_claims_of(hub);
     }
@@ -152,7 +164,9 @@ impl Bridge {
                     .into_iter()
                     .for_each(|(key, _)| self.drop_import(hub, key));
             }
-            Note::Grant { about, value } => self.tell_hub(&Record::Adopt { about, value }),
+            Note::Grant { about, value, giver } => {
+                self.tell_hub(&Record::Adopt { about, value, giver })
+            }
             Note::Watch { rooms } => {
                 sibling.next_status = sibling.heard; // it waits for that to unsubscribe
                 return self.serve_rooms(hub, rooms);

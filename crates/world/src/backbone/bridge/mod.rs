@@ -100,6 +100,8 @@ pub(super) struct Bridge {
     /// The highest rank of any claim so far.
     rank: u64,
     exports: HashMap<Name, Export>,
+    /// Objects that have gone to another hub, until ours has let go of them.
+    leaving: BTreeSet<Name>,
     /// The exports of each member, and under `None` the hub's own.
     owned: HashMap<Option<Name>, BTreeSet<Name>>,
     rooms: Vec<RoomExports>,
@@ -143,6 +145,7 @@ impl Bridge {
             claims: HashMap::default(),
             rank: 0,
             exports: HashMap::default(),
+            leaving: BTreeSet::new(),
             owned: HashMap::default(),
             changed_rooms: BTreeSet::new(),
             imports: Slab::new(),

@@ -103,3 +103,19 @@ fn the_members_of_a_hub_that_stops_rejoin_through_another_with_their_objects() {
     see_payload(&bob, "board", b"notes");
     exchange_pinned_events(&ada, &bob, 3);
 }
+
+#[test]
+fn an_object_that_is_handed_to_a_hub_that_is_cut_off_comes_back() {
+    let nats = Nats::start("");
+    let proxy = Proxy::before(&nats);
+    let [east, west] = hubs_on([&nats.address, &proxy.address].map(|address| &**address));
+    let (ada, _bob) = (join(&east, "ada"), join(&west, "bob"));
+    ada.put("robot", "lobby", "parked").unwrap();
+    settle(&ada);
+
+    proxy.treatment.is_cut.store(true, Relaxed);
+    ada.hand_over("robot", Some("bob")).unwrap();
+    // On a busy machine the hub may have given the other up already.
+    until(&ada, |update| matches!(update, Update::Granted(_) | Update::Refused(_)).then_some(()));
+    assert_eq!(ada.object("robot").unwrap().owner(), Some("ada"));
+}

@@ -148,3 +148,17 @@ fn a_room_that_a_hubs_members_cannot_see_does_not_reach_it() {
     eventually(|| received(1) > 2_000_000);
     assert!(received(2) < 500_000, "{} bytes", received(2));
 }
+
+#[test]
+fn an_object_that_its_new_owner_has_no_room_for_comes_back() {
+    let nats = Nats::start("");
+    let [east, west] = hubs_on([&*nats.address; 2]);
+    let (ada, bob) = (join(&east, "ada"), join(&west, "bob"));
+    for member in [&bob, &ada] {
+        member.put(member.name(), "studio", vec![0; 600_000]).unwrap();
+        settle(member);
+    }
+    ada.hand_over("ada", Some("bob")).unwrap();
+    let back = until(&ada, |u| if let Update::Granted(object) = u { Some(object) } else { None });
+    assert_eq!((back.id(), back.payload().len(), back.stays()), ("ada", 600_000, false));
+}
