@@ -8,7 +8,7 @@ use ring::{digest, hkdf};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::cipher_suite;
+use rustls::crypto::ring::{cipher_suite, kx_group};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -34,7 +34,10 @@ static PROVIDER: PerProcess<Arc<CryptoProvider>> = PerProcess::new(|| {
     ];
     #[allow(deprecated, reason = "only for its lack of post-quantum key exchange")]
     let ring = rustls::crypto::ring::default_provider();
-    Arc::new(CryptoProvider { cipher_suites, ..ring })
+    // rustls puts P-384 first, which makes a handshake several times as dear. X25519 matches the
+    // strength of the first cipher and of our keys.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    Arc::new(CryptoProvider { cipher_suites, kx_groups, ..ring })
 });
 
 /// A certificate or key that cannot be used.
