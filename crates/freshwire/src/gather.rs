@@ -1,5 +1,7 @@
 //! Lets many messages to many channels leave in few packets.
 
+use std::fmt;
+
 use crate::net;
 
 /// Runs `sends`, and only then transmits what it has queued on network channels.
@@ -25,4 +27,28 @@ use crate::net;
 pub fn gather<T>(sends: impl FnOnce() -> T) -> T {
     let _gathering = net::Gathering::begin();
     sends()
+}
+
+/// Messages that are queued, and are transmitted when this is dropped.
+///
+/// Most of a send's cost is in encrypting and transmitting. A server moves that to another core
+/// by dropping this there. Channels may transmit earlier for reasons of their own.
+#[must_use = "dropping this transmits at once, as `gather` does"]
+pub struct Gathered {
+    _held: net::Held,
+}
+
+impl Gathered {
+    /// Runs `sends` as [`gather`] does. Inside another gathering, that one transmits.
+    pub fn new(sends: impl FnOnce()) -> Self {
+        let gathering = net::Gathering::begin();
+        sends();
+        Self { _held: gathering.map(net::Gathering::hold).unwrap_or_default() }
+    }
+}
+
+impl fmt::Debug for Gathered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gathered").finish_non_exhaustive()
+    }
 }

@@ -85,7 +85,7 @@ pub use freshwire_proto::{
     CloseReason, Closed, Key, LaneError, Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority,
     SendError,
 };
-pub use gather::gather;
+pub use gather::{Gathered, gather};
 pub use lane::Lane;
 pub use listener::{Listener, ListenerBuilder};
 pub use message::{Event, LaneClosed, Lossy, Message, Removed, Stale, State};

@@ -119,6 +119,9 @@ pub(crate) trait Link: Send + Sync {
     /// Marks everything sent so far, for [`Link::flushed`].
     fn begin_flush(&self);
 
+    /// Only a path with packets has a use for it.
+    fn set_cadence(&self, _interval: Duration) {}
+
     /// Whether the peer has all that was marked, and so can read it whatever becomes of us.
     /// `Err` if the channel ended without that.
     fn flushed(&self) -> Result<bool, Closed>;

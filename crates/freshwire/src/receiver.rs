@@ -1,11 +1,11 @@
 //! The receiving half of a channel.
 
 use std::cell::LazyCell;
-use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use freshwire_proto::{Closed, Time};
 
@@ -26,12 +26,16 @@ pub struct Receiver {
     /// Wakes a task or a wait set when a held value expires.
     alarm: Alarm,
     membership: Option<Membership>,
+    /// The last look by a task or through a wait set found something. Whoever waits next turns a
+    /// threadless driver, so the look that ends the run need not: a server would pay a system call
+    /// for each of its channels.
+    is_draining: bool,
 }
 
 impl Receiver {
     pub(crate) fn new(inlet: Inlet, shared: Arc<Shared>) -> Self {
         let reader = ProcessBound::new(Reader::new(inlet));
-        Self { reader, shared, alarm: Alarm::default(), membership: None }
+        Self { reader, shared, alarm: Alarm::default(), membership: None, is_draining: false }
     }
 
     /// Waits for the next message.
@@ -78,6 +82,7 @@ impl Receiver {
             Ok(None) => self.take_or_watch(context.waker()),
             outcome => outcome,
         };
+        self.is_draining = matches!(outcome, Ok(Some(_)));
         outcome.transpose().map_or(Poll::Pending, Poll::Ready)
     }
 
@@ -169,10 +174,14 @@ impl Receiver {
     }
 
     fn try_recv_any(&mut self) -> Result<Option<Message>, Closed> {
-        match self.reader.take(&self.shared) {
-            Ok(None) if self.shared.catch_up() || self.membership.is_some() => self.look_again(),
-            outcome => outcome,
+        let outcome = self.reader.take(&self.shared);
+        let is_empty = matches!(outcome, Ok(None));
+        let was_draining =
+            mem::replace(&mut self.is_draining, !is_empty && self.membership.is_some());
+        if is_empty && ((!was_draining && self.shared.catch_up()) || self.membership.is_some()) {
+            return self.look_again();
         }
+        outcome
     }
 
     fn fill(&mut self, batch: &mut Vec<Message>, first: Option<Message>, max: usize) -> usize {

@@ -56,6 +56,19 @@ impl Sender {
         self.0.channel_stats()
     }
 
+    /// Says that this side sends in bursts about `interval` apart, as a server with a tick does.
+    ///
+    /// What is [gathered](crate::gather) then leaves in one system call, unpaced up to 16 packets
+    /// and padded by up to a fifth. Acknowledgements both ways wait up to one and a half intervals
+    /// for data to ride on, so a flush, and the repair of a burst's last packet, take that much
+    /// longer. It counts in whole milliseconds up to 50, and lasts until the connection ends or it
+    /// is set to zero. The local path ignores it.
+    pub fn set_cadence(&self, interval: Duration) {
+        if self.shared.check_process().is_ok() {
+            self.shared.link.set_cadence(interval);
+        }
+    }
+
     /// Waits up to `timeout` until the peer has everything sent so far, on every lane. It can then
     /// read it whatever becomes of this side. Lossy units count as delivered once they are lost.
     pub fn flush(&self, timeout: Duration) -> Result<(), FlushError> {

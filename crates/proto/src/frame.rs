@@ -1,5 +1,7 @@
 //! The frames that follow a packet's header.
 
+use std::time::Duration;
+
 use crate::stream::Message;
 use crate::window::{Level, Load, Window};
 use crate::wire::{Malformed, Reader, put_counted, put_signed, put_varint};
@@ -7,12 +9,15 @@ use crate::{LaneId, StreamId, Time};
 
 /// Ends the entries of a [`Frame::Floats`], unless the packet ends there.
 pub(crate) const END_OF_FLOATS: u8 = 0;
+/// The same byte, so that zeros can follow any packet.
+pub(crate) const PADDING: u8 = 0;
 const HELLO: u8 = 1;
 const FIN: u8 = 2;
 const LEVEL: u8 = 3;
 const LOG: u8 = 4;
 const FLOATS: u8 = 5;
 const PIECE: u8 = 6;
+const CADENCE: u8 = 15;
 /// From here up a frame is a counted string, which a peer that does not know it skips.
 const FIRST_OPTIONAL: u8 = 64;
 
@@ -41,6 +46,8 @@ pub(crate) enum Frame<'a> {
         bytes: &'a [u8],
     },
     Stream(StreamId, Message<'a>),
+    /// How far apart the sender's bursts are, in whole milliseconds that fit a byte.
+    Cadence(Duration),
     Optional,
 }
 
@@ -75,6 +82,7 @@ impl<'a> Frame<'a> {
                 put(PIECE, &[of.lane.0, of.epoch, of.oldest_transfer, older, of.bytes, offset]);
             }
             Self::Stream(id, message) => return message.write(id, out),
+            Self::Cadence(interval) => out.extend([CADENCE, interval.as_millis() as u8]),
             Self::Optional => put(FIRST_OPTIONAL, &[0]),
         }
         if let Self::Hello(bytes) | Self::Log { bytes, .. } | Self::Piece { bytes, .. } = self {
@@ -84,6 +92,11 @@ impl<'a> Frame<'a> {
 
     pub(crate) fn read(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
         Ok(match reader.byte()? {
+            PADDING => {
+                *reader = Reader::new(&[]);
+                Self::Optional
+            }
+            CADENCE => Self::Cadence(Duration::from_millis(reader.byte()?.into())),
             HELLO => Self::Hello(reader.counted()?),
             FIN => Self::Fin,
             LEVEL => {
@@ -122,13 +135,14 @@ mod tests {
         let lane = LaneId::DEFAULT;
         let level = Level { load: Load { count: 2, bytes: 300 }, oldest: Time::from_nanos(-1000) };
         let of = Whole { lane, epoch: 7, transfer: 5, oldest_transfer: 4, bytes: 2000 };
-        let cases: [(Frame, &[u8]); 7] = [
+        let cases: [(Frame, &[u8]); 8] = [
             (Frame::Hello(b"hi"), b"\x01\x02hi"),
             (Frame::Fin, b"\x02"),
             (Frame::Level(Window::NOTES, level), b"\x03\x04\x02\xac\x02\x01"),
             (Frame::Log { lane, offset: 9, bytes: b"ab" }, b"\x04\x02\x09\x02ab"),
             (Frame::Floats { lane, epoch: 7 }, b"\x05\x02\x07"),
             (Frame::Piece { of, offset: 9, bytes: b"a" }, b"\x06\x02\x07\x04\x01\xd0\x0f\x09\x01a"),
+            (Frame::Cadence(Duration::from_millis(40)), b"\x0f\x28"),
             (Frame::Optional, b"\x40\x00"),
         ];
         for (frame, bytes) in cases {

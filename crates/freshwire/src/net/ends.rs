@@ -173,6 +173,10 @@ impl Link for NetworkLink {
         self.session.update(|state, _| state.engine.begin_flush());
     }
 
+    fn set_cadence(&self, interval: Duration) {
+        self.session.update(|state, _| state.engine.set_cadence(interval));
+    }
+
     fn flushed(&self) -> Result<bool, Closed> {
         self.session.lock().engine.flushed()
     }

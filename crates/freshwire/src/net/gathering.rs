@@ -30,6 +30,11 @@ impl Gathering {
             Self(())
         })
     }
+
+    /// Ends it, and leaves the transmitting to the caller.
+    pub(crate) fn hold(self) -> Held {
+        Held(HELD.with_borrow_mut(|held| held.drain(..).collect()))
+    }
 }
 
 impl Drop for Gathering {
@@ -37,10 +42,24 @@ impl Drop for Gathering {
         CURRENT.set(NONE);
         // Not borrowed while it transmits, since a waker may gather in its turn.
         let mut held = HELD.take();
-        let own = held.drain(..).filter(|session| !session.is_inherited());
-        own.for_each(|session| session.update(|state, _| state.engine.hurry()));
+        transmit(&mut held);
         HELD.set(held);
     }
+}
+
+/// What an ended gathering has queued. Dropping it transmits that.
+#[derive(Default)]
+pub(crate) struct Held(Vec<ProcessBound<Arc<Session>>>);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        transmit(&mut self.0);
+    }
+}
+
+fn transmit(held: &mut Vec<ProcessBound<Arc<Session>>>) {
+    let own = held.drain(..).filter(|session| !session.is_inherited());
+    own.for_each(|session| session.update(|state, _| state.engine.hurry()));
 }
 
 /// Queues something, and transmits it unless this thread is gathering. What has no time of birth

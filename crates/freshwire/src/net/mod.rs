@@ -30,7 +30,7 @@ pub(crate) use accept::{Acceptor, Access, ListenConfig};
 pub(crate) use addresses::{is_this_host, resolve};
 pub(crate) use dial::connect;
 pub(crate) use ends::{Inlet, Outlet};
-pub(crate) use gathering::Gathering;
+pub(crate) use gathering::{Gathering, Held};
 pub(crate) use socket::{Origin, Socket};
 pub use tls::{Authorities, Certificate, CertificateError};
 #[cfg(feature = "sim")]

@@ -24,10 +24,13 @@ const BLOCKED_INTERVAL: Duration = Duration::from_millis(5);
 /// How late QUIC's timers run on an open channel. The engine sends both ways well within this, and
 /// QUIC's acknowledgements ride along, so they cost neither packets nor wake-ups.
 const TIMER_GRACE: Duration = Duration::from_secs(1);
+/// One system call takes a burst only if its packets are of one size. That is worth this share of
+/// its bytes in padding, as an inverse.
+const BYTES_PER_PADDING: usize = 5;
 const LONG_HEADER_BIT: u8 = 0x80;
 
 thread_local! {
-    /// The packet being made, and room for those that QUIC has yet to seal.
+    /// The packets being made, and room for those that QUIC has yet to seal.
     static PACKETS: Cell<(Vec<u8>, BytesMut)> = Cell::default();
     static DATAGRAMS: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
@@ -190,22 +193,41 @@ impl Quic {
     /// Queues the packets that the pacer lets go now, and returns whether it may have more.
     fn fill(&mut self, now: Time, engine: &mut Engine) -> bool {
         engine.allow_packets_of(self.connection.datagrams().max_size().unwrap_or_default());
-        with_scratch(&PACKETS, |(packet, arena)| {
-            (0..BATCH_PACKETS).all(|_| {
-                packet.clear();
-                if !engine.poll_transmit(now, packet) {
-                    return false;
-                }
-                self.stirred = true;
-                if arena.capacity() < packet.len() {
-                    arena.reserve(BATCH_PACKETS * packet.capacity());
+        with_scratch(&PACKETS, |(packets, arena)| {
+            packets.clear();
+            let (mut ends, mut count) = ([0; BATCH_PACKETS + 1], 0);
+            while count < BATCH_PACKETS && engine.poll_transmit(now, packets) {
+                count += 1;
+                ends[count] = packets.len();
+            }
+            let each = ends[..=count].windows(2).map(|ends| &packets[ends[0]..ends[1]]);
+            let size = match count > 1 && engine.sends_bursts() {
+                true => common_size(each.clone().map(<[u8]>::len)),
+                false => 0,
+            };
+            self.stirred |= count > 0;
+            let mut has_more = count == BATCH_PACKETS;
+            for (packet, left) in each.zip((0..count).rev()) {
+                if arena.capacity() < packet.len().max(size) {
+                    arena.reserve(BATCH_BYTES);
                 }
                 arena.extend_from_slice(packet);
+                if left > 0 && size > packet.len() {
+                    engine.pad(arena, size - packet.len());
+                }
                 // A packet that QUIC refuses is lost, and the engine finds that out as usual.
-                self.connection.datagrams().send(arena.split().freeze(), true).is_ok()
-            })
+                has_more &= self.connection.datagrams().send(arena.split().freeze(), true).is_ok();
+            }
+            has_more
         })
     }
+}
+
+/// The size to pad all of a burst's packets but the last to, or 0 if that costs too much.
+fn common_size(sizes: impl DoubleEndedIterator<Item = usize> + Clone) -> usize {
+    let largest = sizes.clone().max().unwrap_or(0);
+    let padding: usize = sizes.clone().rev().skip(1).map(|size| largest - size).sum();
+    if padding * BYTES_PER_PADDING <= sizes.sum() { largest } else { 0 }
 }
 
 impl Carrier for Quic {

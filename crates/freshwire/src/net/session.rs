@@ -14,8 +14,9 @@ use crate::link::{Admit, Ends, Status, Topic};
 use crate::sync::{Mutex, MutexGuard};
 use crate::waiting::take_deferred_wakes;
 
-/// A session whose deadline moves this much later has fallen idle, and is spared its timer.
-const IDLE_FROM: Duration = Duration::from_millis(100);
+/// A session whose deadline moves this much later is idle, or between two bursts, and is spared its
+/// timer.
+const IDLE_FROM: Duration = Duration::from_millis(20);
 
 /// Takes an engine's packets to its peer.
 pub(crate) trait Carrier: Send {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::thread;
+use std::time::Duration;
 
 use freshwire_proto::{CloseReason, Closed, Interest, Limits, Payload, SendError, Time};
 
@@ -306,6 +307,10 @@ impl Link for Line {
 
     fn begin_flush(&self) {
         self.state().connection.link.begin_flush();
+    }
+
+    fn set_cadence(&self, interval: Duration) {
+        self.state().connection.link.set_cadence(interval);
     }
 
     fn flushed(&self) -> Result<bool, Closed> {

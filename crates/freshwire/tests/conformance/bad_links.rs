@@ -246,3 +246,14 @@ fn what_is_gathered_leaves_when_its_sender_waits() {
         assert_eq!(waiting(&mut b), ["event held"]);
     });
 }
+
+#[test]
+fn what_is_gathered_for_later_leaves_when_it_is_dropped() {
+    let (simulation, mut a, mut b, _wire) = pair_on(good());
+    let gathered = freshwire::Gathered::new(|| a.send("held").unwrap());
+    simulation.run_for(ms(20));
+    assert_eq!(waiting(&mut b), NOTHING);
+    drop(gathered);
+    simulation.run_for(ms(20));
+    assert_eq!(waiting(&mut b), ["event held"]);
+}

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Engine;
 use super::session::{Notice, Phase};
+use super::{Engine, MAX_CADENCE};
 use crate::frame::Frame;
 use crate::send::Carried;
 use crate::transit::{Fate, Header};
@@ -78,18 +78,23 @@ impl Engine {
             return Ok(());
         }
 
-        // A ping's answer has no data to wait for, and an idle side is spared a timer.
-        if header.number != 0 && reader.is_empty() {
-            self.transit.ack_soon(now);
-        }
-        let mut levels = Levels::default();
+        let (mut levels, mut is_ping) = (Levels::default(), header.number != 0);
         self.receiver.begin_packet(now, header.number);
         while !reader.is_empty() {
-            match Frame::read(&mut reader)? {
+            let frame = Frame::read(&mut reader)?;
+            is_ping &= matches!(frame, Frame::Cadence(_));
+            match frame {
+                Frame::Cadence(interval) => {
+                    self.transit.set_peer_cadence(interval.min(MAX_CADENCE))
+                }
                 Frame::Level(window, level) => levels[window.index()] = level,
                 Frame::Optional => {}
                 frame => self.handle_frame(now, header, frame, &mut reader)?,
             }
+        }
+        // A ping's answer has no data to wait for, and an idle side is spared a timer.
+        if is_ping {
+            self.transit.ack_soon(now);
         }
         self.sender.on_report(now, header.sent, &levels);
         if let Some(floor) = self.receiver.end_packet()? {
@@ -122,7 +127,7 @@ impl Engine {
                 self.transit.ack_soon(now);
                 self.session.on_peer_fin(now, self.transit.probe_timeout());
             }
-            Frame::Level(..) | Frame::Optional => {}
+            Frame::Level(..) | Frame::Cadence(_) | Frame::Optional => {}
         }
         Ok(())
     }

@@ -22,6 +22,9 @@ use crate::{
 /// A packet's header, a usual acknowledgement and a level or two.
 const USUAL_HEADER_BYTES: usize = 64;
 
+/// Acknowledgements would otherwise be held for longer than the pacer bears silence.
+const MAX_CADENCE: Duration = Duration::from_millis(50);
+
 /// What an [`Engine`] is made from.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -103,6 +106,8 @@ pub struct Engine {
     large_packet_bytes: usize,
     /// After a loss, packets stay within `max_packet_bytes` until then.
     small_until: Time,
+    /// Once it has been set, every packet tells it.
+    cadence: Option<Duration>,
     session: Session,
     sender: Sender,
     receiver: Receiver,
@@ -129,6 +134,7 @@ impl Engine {
             max_packet_bytes,
             large_packet_bytes: max_packet_bytes,
             small_until: now,
+            cadence: None,
             session: Session::new(now, liveness),
             sender: Sender::new(now, hello.limits, max_packet_bytes - USUAL_HEADER_BYTES),
             receiver: Receiver::new(hello.limits),
@@ -161,6 +167,14 @@ impl Engine {
     #[inline]
     pub fn allow_packets_of(&mut self, bytes: usize) {
         self.large_packet_bytes = bytes;
+    }
+
+    /// Says that this side sends in bursts about `interval` apart, or with zero that it does not.
+    /// A burst then leaves at once, and acknowledgements both ways wait for data to ride on.
+    pub fn set_cadence(&mut self, interval: Duration) {
+        let interval = Duration::from_millis(interval.min(MAX_CADENCE).as_millis() as u64);
+        self.cadence = Some(interval);
+        self.transit.set_cadence(interval);
     }
 
     /// What has changed since the last call.

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use bytes::BytesMut;
+
 use super::Engine;
 use super::session::{Notice, Phase};
 use crate::Time;
-use crate::frame::Frame;
+use crate::frame::{Frame, PADDING};
 use crate::send::{Carried, Packet};
 use crate::transit::Clearance;
 use crate::window::Window;
@@ -42,12 +44,24 @@ impl Engine {
             Some(clearance) => self.write_packet(now, clearance, out),
             None if self.transit.ack_is_due(now) => {
                 let start = self.begin_packet(now, false, out);
-                self.write_levels(now, out);
+                self.write_status(now, out);
                 self.transit.end_packet(now, out.len() - start, None);
             }
             None => return false,
         }
         true
+    }
+
+    /// Whether packets leave in bursts, which a carrier may want to [`pad`](Engine::pad) to one size.
+    #[inline]
+    pub fn sends_bursts(&self) -> bool {
+        self.cadence.is_some_and(|interval| !interval.is_zero())
+    }
+
+    /// Lengthens the packet at the end of `out` by `bytes`, which its receiver skips.
+    pub fn pad(&mut self, out: &mut BytesMut, bytes: usize) {
+        out.resize(out.len() + bytes, PADDING);
+        self.transit.count_padding(bytes);
     }
 
     /// When to call [`Engine::handle_timeout`] and then [`Engine::poll_transmit`].
@@ -132,7 +146,7 @@ impl Engine {
             Frame::Hello(&self.hello).write(out);
             cargo.push(Carried::Hello);
         }
-        self.write_levels(now, out);
+        self.write_status(now, out);
         if self.session.fin.take() {
             Frame::Fin.write(out);
             cargo.push(Carried::Fin);
@@ -174,7 +188,8 @@ impl Engine {
         start
     }
 
-    fn write_levels(&mut self, now: Time, out: &mut Vec<u8>) {
+    fn write_status(&mut self, now: Time, out: &mut Vec<u8>) {
+        self.cadence.into_iter().for_each(|interval| Frame::Cadence(interval).write(out));
         for (window, &level) in Window::all().zip(self.receiver.report(now)) {
             if level.load.count > 0 {
                 Frame::Level(window, level).write(out);

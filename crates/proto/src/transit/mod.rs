@@ -48,6 +48,9 @@ const REMEMBERED_PROBES: u32 = 256;
 /// A side that only acknowledges numbers a packet this often, to keep its clock offset tight.
 const CLOCK_REFRESH: Duration = Duration::from_secs(1);
 
+/// The most packets that a cadence lets leave together, or go unacknowledged for long.
+const BURST_PACKETS: u32 = 16;
+
 /// Steps over a packet's header and acknowledgement, for a server that has no engine for it yet.
 pub(crate) fn skip_header(reader: &mut Reader) -> Result<(), Malformed> {
     if Header::read(reader)?.has_ack { Ack::default().read(reader) } else { Ok(()) }
@@ -92,6 +95,7 @@ pub(crate) struct Transit<Cargo> {
     clock: ClockOffset,
     controller: Controller,
     pacer: Pacer,
+    peer_cadence: Duration,
     losses: LossPattern,
     /// When clearance was last asked for.
     asked: Time,
@@ -126,6 +130,7 @@ impl<Cargo: Clone> Transit<Cargo> {
             clock: ClockOffset::default(),
             controller: Controller::new(pacing, full_packet, handshake_rtt),
             pacer: Pacer::new(now, pacing, full_packet),
+            peer_cadence: Duration::ZERO,
             losses: LossPattern::default(),
             asked: now,
             last_sent: now,
@@ -141,6 +146,22 @@ impl<Cargo: Clone> Transit<Cargo> {
     /// Call it before the first packet.
     pub(crate) fn start_numbers_at(&mut self, number: u64) {
         self.sent = Sent::new(number.max(1));
+    }
+
+    pub(crate) fn set_cadence(&mut self, interval: Duration) {
+        self.pacer.cadence = interval;
+        self.round_trip.set_cadence(interval.max(self.peer_cadence));
+    }
+
+    pub(crate) fn set_peer_cadence(&mut self, interval: Duration) {
+        if std::mem::replace(&mut self.peer_cadence, interval) != interval {
+            self.set_cadence(self.pacer.cadence);
+        }
+    }
+
+    /// Counts bytes that the carrier has added to a packet.
+    pub(crate) fn count_padding(&mut self, bytes: usize) {
+        self.counts.bytes_sent += bytes as u64;
     }
 
     /// Whether a numbered packet may leave now.
@@ -260,7 +281,10 @@ impl<Cargo: Clone> Transit<Cargo> {
         if header.has_ack {
             self.ack.read(reader)?;
         }
-        let delay = self.round_trip.ack_delay();
+        let delay = match self.received.is_routine(header.number) {
+            true => self.round_trip.longest_ack_delay(),
+            false => self.round_trip.ack_delay(),
+        };
         if header.number != 0 && !self.received.accept(now, header.number, delay) {
             return Ok(None);
         }
@@ -288,7 +312,8 @@ impl<Cargo: Clone> Transit<Cargo> {
         self.controller.update(&Feedback {
             now: self.seconds(now),
             smoothed_rtt: self.rtt().as_secs_f64(),
-            ack_delay: (self.round_trip.ack_delay() + 2 * self.pacer.lateness()).as_secs_f64(),
+            ack_delay: (self.round_trip.longest_ack_delay() + 2 * self.pacer.lateness())
+                .as_secs_f64(),
             spread: self.sent.spread(),
         });
         // With nothing on its way there is no queue to spare, so a ping-pong never waits.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Pacing;
+use super::{BURST_PACKETS, Pacing};
 use crate::Time;
 
 /// Unused time can be spent later: one packet's worth, or this much if that is more.
@@ -28,12 +28,23 @@ pub(super) struct Pacer {
     dry: bool,
     /// How late the caller usually comes for a packet that waits.
     lateness: Duration,
+    /// The sender's bursts are this far apart, so each may spend that much unused time.
+    pub(super) cadence: Duration,
 }
 
 impl Pacer {
     pub(super) fn new(now: Time, options: Pacing, full_packet: usize) -> Self {
-        let (full_gap, lateness) = Default::default();
-        Self { options, full_packet, next: now, full_gap, waiting: false, dry: true, lateness }
+        let (full_gap, lateness, cadence) = Default::default();
+        Self {
+            options,
+            full_packet,
+            next: now,
+            full_gap,
+            waiting: false,
+            dry: true,
+            lateness,
+            cadence,
+        }
     }
 
     /// Whether a packet may leave now.
@@ -85,7 +96,8 @@ impl Pacer {
         self.full_gap = time_for(self.full_packet);
         let limited = std::mem::take(&mut self.dry) && late > gap / 2;
 
-        let credit = self.full_gap.max(MIN_CREDIT).max(self.lateness);
+        let burst = self.cadence.min(self.full_gap * BURST_PACKETS);
+        let credit = self.full_gap.max(MIN_CREDIT).max(self.lateness).max(burst);
         if std::mem::take(&mut self.waiting) {
             self.lateness = (self.lateness * 7 + late.min(MAX_CREDIT)) / 8;
         }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
+use super::BURST_PACKETS;
 use super::header::{Ack, Arrival, MAX_ARRIVALS, MAX_RANGES};
 use crate::Time;
 
@@ -68,6 +69,12 @@ impl Received {
         let enough = self.unreported >= (self.total / EARLY_SHARE).min(MAX_UNREPORTED);
         self.due = self.due.min(if enough { now } else { now + delay });
         true
+    }
+
+    /// Whether `number` shows no loss, and is not part of more than a burst.
+    pub(super) fn is_routine(&self, number: u64) -> bool {
+        self.unreported < BURST_PACKETS.into()
+            && self.runs.front().is_some_and(|run| run.numbers.end == number)
     }
 
     fn insert(&mut self, now: Time, number: u64) -> bool {

@@ -1,5 +1,6 @@
 //! The engine against a reference model of the promises, on virtual time.
 
+mod cadence;
 mod camera;
 mod counterexamples;
 mod garbage;
