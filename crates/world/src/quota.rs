@@ -117,6 +117,11 @@ impl Quota {
         within(groups, self.groups, "groups", "leave some")
     }
 
+    /// More values than a member within its quota can have on their way.
+    pub(crate) fn max_held(&self) -> usize {
+        self.objects.saturating_mul(4).saturating_add(1024)
+    }
+
     /// Enough for a second's events, and for a member to bring all its state and groups at once.
     fn burst(&self) -> f64 {
         let on_joining = (self.objects as f64 + self.groups as f64) + cost(self.state_bytes);

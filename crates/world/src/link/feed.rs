@@ -11,14 +11,15 @@ use std::mem;
 
 use foldhash::HashMap;
 
+use super::entry;
 use super::log::Log;
 use crate::Object;
 use crate::clock::Time;
 use crate::object::Value;
-use crate::wire::{self, Bytes, Entry, Record, Slot};
+use crate::wire::{Bytes, Entry, Record, Slot};
 
-/// A page of 76-byte payloads then fits the smallest packet.
-const PAGE_SEATS: usize = 11;
+/// A page of 76-byte payloads then fits the smallest packet, however long its counters grow.
+pub(super) const PAGE_SEATS: usize = 10;
 
 /// An object as its holder shows it to others.
 #[derive(Debug)]
@@ -160,6 +161,8 @@ impl Feed {
     ) -> Result<u64, E> {
         self.spent.drain(..).try_for_each(|slot| write(own_key(slot), None))?;
         let (now, mut updates) = (Time::now(), 0);
+        // The fullest come first, which gives packets of like size.
+        self.changed_pages.sort_unstable();
         for number in self.changed_pages.drain(..) {
             let page = &mut self.pages[number];
             page.is_listed = false;
@@ -173,7 +176,7 @@ impl Feed {
                     let Seat { key, after, .. } = page.seats[seat];
                     let Replica { object: Object { value, .. }, version } = replica(key);
                     let (slot, age_micros) = (slot_of(seat), now.micros_since(value.born));
-                    wire::append(out, &Entry { slot, after, version: *version, age_micros, value });
+                    entry::write(out, Entry { slot, after, version: *version, age_micros, value });
                 }
             };
             let is_small = |seat: usize| replica(page.seats[seat].key).fits_a_page();

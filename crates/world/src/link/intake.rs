@@ -2,13 +2,15 @@
 //! that keeps every pin.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hint::black_box;
 use std::sync::Arc;
 
 use freshwire::stream::Reader;
 use freshwire::{Command, Message};
 use thiserror::Error;
 
-use super::{LOG_LANE, PARCEL_LANE, VALUE_LANE};
+use super::feed::PAGE_SEATS;
+use super::{LOG_LANE, PARCEL_LANE, VALUE_LANE, entry};
 use crate::Object;
 use crate::clock::Time;
 use crate::name::Name;
@@ -57,9 +59,11 @@ pub(crate) enum Incoming {
 )]
 pub(crate) struct Violation(pub(crate) &'static str);
 
+const UNDECODABLE: Violation = Violation("a message cannot be decoded");
+
 impl From<postcard::Error> for Violation {
     fn from(_: postcard::Error) -> Self {
-        Self("a message cannot be decoded")
+        UNDECODABLE
     }
 }
 
@@ -72,6 +76,7 @@ pub(crate) struct Intake {
     /// The newest value of each slot that has overtaken the log.
     held: BTreeMap<Slot, Entry<Value>>,
     held_bytes: usize,
+    max_held: Option<usize>,
     calling: Option<(Option<Name>, Option<Name>)>,
 }
 
@@ -90,6 +95,11 @@ impl Intake {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.ready.is_empty()
+    }
+
+    /// Bounds the values that may wait for the log, each of which costs time with every batch.
+    pub(crate) fn limit_held(&mut self, values: usize) {
+        self.max_held = Some(values);
     }
 
     /// Takes in a message of the channel, and returns its size.
@@ -120,10 +130,12 @@ impl Intake {
     }
 
     fn take_values(&mut self, mut bytes: &[u8], sent: Time) -> Result<(), Violation> {
+        if self.ready.is_empty() {
+            self.ready.clear(); // back to the ring's start, which is still in the cache
+        }
+        self.warm_page(bytes);
         while !bytes.is_empty() {
-            let mut entry: Entry<Value>;
-            (entry, bytes) = postcard::take_from_bytes(bytes)?;
-            entry.value.born = sent.plus_micros(-entry.age_micros.max(0));
+            let entry = entry::read(&mut bytes, sent).ok_or(UNDECODABLE)?;
             if entry.after <= self.position {
                 self.apply(entry, false);
             } else {
@@ -131,6 +143,16 @@ impl Intake {
             }
         }
         Ok(())
+    }
+
+    /// Reads what a page's entries will need all at once, so that the cache misses overlap.
+    fn warm_page(&self, mut bytes: &[u8]) {
+        if bytes.len() > entry::SMALL_BYTES
+            && let Some(first) = entry::take_number(&mut bytes)
+        {
+            let seats = self.slots.iter().skip(first as usize).take(PAGE_SEATS).flatten();
+            black_box(seats.map(|known| Arc::strong_count(&known.about)).sum::<usize>());
+        }
     }
 
     #[inline]
@@ -151,7 +173,9 @@ impl Intake {
         }
         self.held_bytes += footprint(&entry);
         self.held_bytes -= self.held.insert(entry.slot, entry).as_ref().map_or(0, footprint);
-        if self.held_bytes > MAX_HELD_BYTES {
+        if self.held_bytes > MAX_HELD_BYTES
+            || self.max_held.is_some_and(|max| self.held.len() > max)
+        {
             return Err(Violation("too many values wait for records that do not come"));
         }
         Ok(())

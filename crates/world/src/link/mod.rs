@@ -6,9 +6,11 @@
 //! names the record that it must follow, which is the last one about its object or its owner. So
 //! an event holds back its sender's newer values, and nobody else's.
 
+mod entry;
 mod feed;
 mod intake;
 mod log;
+mod transmitters;
 
 use std::collections::VecDeque;
 use std::pin::pin;
@@ -18,6 +20,7 @@ use std::time::Duration;
 pub(crate) use feed::{Feed, Replica};
 use freshwire::{Call, Channel, Lane, LaneError, Options, Outgoing, Priority, SendError};
 pub(crate) use intake::{Incoming, Intake, Violation};
+pub(crate) use transmitters::Transmitters;
 
 use crate::clock::Time;
 use crate::name::Name;
@@ -40,6 +43,7 @@ pub(crate) struct Link {
     pub(crate) intake: Intake,
     pub(crate) channel: Channel,
     values: Lane,
+    cadence: Duration,
     parcels: VecDeque<Vec<u8>>,
     parcel_bytes: usize,
 }
@@ -59,9 +63,17 @@ impl Link {
             intake: Intake::default(),
             channel,
             values,
+            cadence: Duration::ZERO,
             parcels: VecDeque::new(),
             parcel_bytes: 0,
         })
+    }
+
+    /// Says how far apart its flushes are, if that is worth the channel's knowing.
+    pub(crate) fn set_cadence(&mut self, interval: Duration) {
+        if std::mem::replace(&mut self.cadence, interval) != interval {
+            self.channel.set_cadence(interval);
+        }
     }
 
     /// Hands the channel as much of the log as it has room for, and every changed value.

@@ -49,6 +49,7 @@ impl Router {
             Ok(Pass { may_relay: true, .. }) => {
                 tracing::info!(relay = %name, "a relay has registered");
                 self.peers[id].role = Role::Relay(name, Vec::new());
+                self.peers[id].link.intake.limit_held(usize::MAX);
                 return self.welcome(id);
             }
             Ok(_) => RefusalKind::BadToken
@@ -140,6 +141,7 @@ impl Router {
         if !peer.is_relay() {
             peer.role = Role::Member(member.clone());
             peer.allowance = Allowance::lenient(&self.quota);
+            peer.link.intake.limit_held(self.quota.max_held());
             self.welcome(id);
         }
         tracing::info!(%member, "logged in");

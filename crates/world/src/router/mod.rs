@@ -93,6 +93,7 @@ pub(crate) struct Router {
     peers: Slab<Peer>,
     /// The peers that have something to be sent, by when.
     due: BinaryHeap<Reverse<(Time, PeerId)>>,
+    pace: turn::Pace,
     next_chores: Time,
 
     members: BTreeMap<Name, Guest>,
@@ -152,6 +153,7 @@ impl Router {
             waits: WaitSet::new(),
             peers: Slab::new(),
             due: BinaryHeap::new(),
+            pace: turn::Pace::default(),
             next_chores: Time::now(),
             members: BTreeMap::new(),
             applicants: Vec::new(),

@@ -75,6 +75,9 @@ impl Router {
     /// `None` if the channel has ended already.
     pub(super) fn add_peer(&mut self, channel: Channel, role: Role) -> Option<PeerId> {
         let (mut link, now) = (Link::new(channel).ok()?, Time::now());
+        if matches!(role, Role::Stranger) {
+            link.intake.limit_held(0);
+        }
         self.waits.insert(Token::Peer(self.peers.vacant_key()).into(), &mut link.channel);
         Some(self.peers.insert(Peer {
             is_due: false,

@@ -1,29 +1,44 @@
 //! One turn of a router: wait, read, and send what is due.
 
 use std::cmp::Reverse;
-use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
-use freshwire::SendError;
+use freshwire::{Gathered, SendError};
 
 use super::Router;
 use super::peer::{PeerId, Role};
 use crate::clock::Time;
 use crate::hooks::World;
+use crate::link::Transmitters;
 
 /// Each link adds this to the time between two sends to a member. A small world is then served at
 /// once, and a crowded one in few, full packets.
 const SEND_INTERVAL_PER_LINK: Duration = Duration::from_micros(50);
 /// Links between routers are few, and every hop would add its interval to an update's age.
 const MAX_TRUNK_INTERVAL: Duration = Duration::from_millis(1);
+/// From this send interval on a router is *crowded*, and gives a little latency for much CPU.
+const CROWDED_FROM: Duration = Duration::from_millis(10);
+/// A crowded router then turns at most this often an interval, and not for each packet.
+const TURNS_PER_INTERVAL: u32 = 40;
 /// How soon a log that found its channel full tries again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(5);
 /// The messages that one link may bring in a turn, so that a flood delays nobody else.
 const MESSAGES_PER_TURN: usize = 64;
 /// The links that are sent to before the router reads again.
-const SENDS_PER_TURN: usize = 64;
+const SENDS_PER_TURN: usize = 256;
+/// The links that are handed to another thread together.
+const SENDS_PER_BATCH: usize = 16;
 const CHORE_INTERVAL: Duration = Duration::from_millis(100);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What a crowded router keeps from turn to turn.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// Sleeping takes real time, whatever clock the channels are on.
+    next_turn: Option<Instant>,
+    transmitters: Transmitters,
+}
 
 /// What the wait set can report.
 #[derive(Clone, Copy)]
@@ -68,6 +83,7 @@ impl Router {
     /// Waits up to `timeout` for something to do, and does it.
     pub(crate) fn turn(&mut self, timeout: Duration) {
         self.run_hooks();
+        let timeout = timeout - self.rest(timeout);
         let next_send = self.due.peek().map_or(self.next_chores, |&Reverse((time, _))| time);
         let timeout = timeout.min(next_send.min(self.next_chores) - Time::now());
         for token in self.waits.wait_timeout(timeout) {
@@ -86,6 +102,16 @@ impl Router {
             self.do_chores();
         }
         self.run_hooks();
+    }
+
+    /// Lets a crowded router's packets collect, for up to `timeout`, and returns for how long.
+    fn rest(&mut self, timeout: Duration) -> Duration {
+        let Some(cadence) = self.cadence() else { return Duration::ZERO };
+        let now = Instant::now();
+        let pause = self.pace.next_turn.map_or(Duration::ZERO, |next| next - now).min(timeout);
+        thread::sleep(pause);
+        self.pace.next_turn = Some(now + pause + cadence / TURNS_PER_INTERVAL);
+        pause
     }
 
     fn accept(&mut self) {
@@ -140,10 +166,25 @@ impl Router {
 
     fn send_due(&mut self) {
         let now = Time::now();
-        for _ in 0..SENDS_PER_TURN {
-            let Some(&Reverse((_, id))) = self.due.peek().filter(|next| next.0.0 <= now) else {
+        if self.cadence().is_none() {
+            return self.send_some(SENDS_PER_TURN, now);
+        }
+        for _ in 0..SENDS_PER_TURN / SENDS_PER_BATCH {
+            if self.first_due(now).is_none() {
                 return;
-            };
+            }
+            let gathered = Gathered::new(|| self.send_some(SENDS_PER_BATCH, now));
+            self.pace.transmitters.transmit(gathered);
+        }
+    }
+
+    fn first_due(&self, now: Time) -> Option<PeerId> {
+        self.due.peek().and_then(|&Reverse((time, id))| (time <= now).then_some(id))
+    }
+
+    fn send_some(&mut self, most: usize, now: Time) {
+        for _ in 0..most {
+            let Some(id) = self.first_due(now) else { return };
             self.due.pop();
             if self.peers.get(id).is_some_and(|peer| peer.is_due) {
                 self.send(id);
@@ -152,11 +193,19 @@ impl Router {
     }
 
     fn send(&mut self, id: PeerId) {
-        let interval = self.send_interval(id);
+        let (interval, cadence) = match self.peers[id].member() {
+            Some(_) => (self.send_interval(), self.cadence()),
+            None => (self.send_interval().min(MAX_TRUNK_INTERVAL), None),
+        };
         let peer = &mut self.peers[id];
         (peer.is_due, peer.next_send) = (false, Time::now() + interval);
+        // A hub cannot go on without its backbone's link, whose bridge has a limit of its own.
+        let may_lag = self.is_hub && matches!(peer.role, Role::Upstream);
+        peer.link.set_cadence(cadence.unwrap_or_default());
         match peer.link.flush(|key| &self.objects[key].replica, &mut self.scratch) {
-            Ok(sent) if peer.link.feed.backlog_bytes() <= self.settings.max_backlog_bytes => {
+            Ok(sent)
+                if may_lag || peer.link.feed.backlog_bytes() <= self.settings.max_backlog_bytes =>
+            {
                 peer.bytes += sent.bytes;
                 self.stats.bytes_sent += sent.bytes;
                 self.stats.updates_sent += sent.updates;
@@ -180,10 +229,15 @@ impl Router {
         }
     }
 
-    fn send_interval(&self, id: PeerId) -> Duration {
+    /// The time between two sends to a member.
+    fn send_interval(&self) -> Duration {
         let links = u32::try_from(self.peers.len()).unwrap_or(u32::MAX);
-        let interval = (SEND_INTERVAL_PER_LINK * links).min(self.settings.max_send_interval);
-        if self.peers[id].member().is_some() { interval } else { interval.min(MAX_TRUNK_INTERVAL) }
+        (SEND_INTERVAL_PER_LINK * links).min(self.settings.max_send_interval)
+    }
+
+    /// The send interval, if the router is crowded.
+    fn cadence(&self) -> Option<Duration> {
+        Some(self.send_interval()).filter(|&interval| interval >= CROWDED_FROM)
     }
 
     fn do_chores(&mut self) {
