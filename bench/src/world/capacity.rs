@@ -14,7 +14,7 @@ const MIN_DELIVERED: f64 = 0.95;
 const MAX_P99_MS: f64 = 50.0;
 /// A process with this share of its core has none to spare.
 const SATURATED: f64 = 0.95;
-const CEILING_STEP: usize = 500;
+const CEILING_STEP: usize = 250;
 
 /// One server under one load.
 #[derive(Clone)]
@@ -98,20 +98,19 @@ impl<'a> Capacity<'a> {
 
     fn on_one_core(&mut self, members: usize, visible: usize) -> Result<&Outcome> {
         if !self.outcomes.contains_key(&(members, visible)) {
-            let outcome = self.measure(members, visible, true)?;
+            let outcome = self.measure(members, visible)?;
             self.outcomes.insert((members, visible), outcome);
         }
         Ok(&self.outcomes[&(members, visible)])
     }
 
-    fn measure(&self, members: usize, visible: usize, is_pinned: bool) -> Result<Outcome> {
+    fn measure(&self, members: usize, visible: usize) -> Result<Outcome> {
         let Rig { cores, timing, .. } = *self.rig;
         let rooms = Some(large_map::rooms_for(members, visible));
-        let hub = server::Job::Hub { rooms }.start(is_pinned.then_some(cores.ours))?;
+        let hub = server::Job::Hub { rooms }.start(Some(cores.ours))?;
         let empty_bytes = hub.worker.peak_bytes()?;
         let job = load::Job { tickets: vec![hub.ticket], members, is_one_room: false, timing };
-        let (run, verdict) =
-            job.run(is_pinned.then_some(cores.partner), || hub.worker.read_cpu())?;
+        let (run, verdict) = job.run(Some(cores.partner), || hub.worker.read_cpu())?;
         verdict.examples.iter().for_each(|example| eprintln!("{example}"));
         Ok(Outcome::new(run, hub.worker.peak_bytes()? - empty_bytes, verdict.faults == 0))
     }
@@ -121,69 +120,96 @@ impl<'a> Capacity<'a> {
         self.on_one_core(self.rig.members, VISIBLE).map(|outcome| outcome.print("hub"))
     }
 
-    /// Goes up from the target while it holds, or down until it does.
     pub fn ceiling(&mut self) -> Result<()> {
         print_head();
-        let mut members = self.rig.members;
-        let goes_up = self.on_one_core(members, VISIBLE)?.holds();
-        while members > 0 {
+        for members in (CEILING_STEP..).step_by(CEILING_STEP) {
             let outcome = self.on_one_core(members, VISIBLE)?;
             outcome.print("hub");
-            if outcome.holds() != goes_up {
+            if !outcome.holds() {
                 break;
             }
-            members =
-                if goes_up { members + CEILING_STEP } else { members.saturating_sub(CEILING_STEP) };
         }
         Ok(())
     }
 
-    /// A cost that followed members squared would show as four times the first column's.
+    /// More members with the same view, and then a wider view with the same members. The views are
+    /// narrow, so that the bots keep up.
     pub fn pairs(&mut self) -> Result<()> {
         println!(
-            "| Members | In view | Visible pairs | Members squared | Hub's CPU | CPU a pair and second |"
+            "| Members | In view | Visible pairs | Members squared | Delivered | Hub's CPU | CPU a member |"
         );
-        println!("|{}", "---:|".repeat(6));
-        let most = self.rig.members;
-        for (members, visible) in
-            [(most / 4, 50), (most / 2, 50), (most, 50), (most / 2, 25), (most / 2, 100)]
-        {
-            let Outcome { figures, cpu_share, .. } = self.on_one_core(members, visible)?;
-            let pairs = members as f64 * figures.visible;
+        println!("|{}", "---:|".repeat(7));
+        for (fifths, visible) in [(1, 10), (2, 10), (3, 10), (2, 20), (2, 40)] {
+            let members = self.rig.members * fifths / 5;
+            let outcome = self.on_one_core(members, visible)?;
+            let Outcome { figures: Figures { visible, .. }, cpu_share, .. } = *outcome;
             println!(
-                "| {members} | {:.0} | {:.0} k | {:.2} M | {:.0}% | {:.1} us |",
-                figures.visible,
-                pairs / 1e3,
+                "| {members} | {visible:.0} | {:.1} k | {:.2} M | {:.1}% | {:.0}% | {:.3}% |",
+                members as f64 * visible / 1e3,
                 members.pow(2) as f64 / 1e6,
+                100.0 * outcome.delivered(),
                 100.0 * cpu_share,
-                1e6 * cpu_share / pairs
+                100.0 * cpu_share / members as f64
             );
         }
         Ok(())
     }
 
-    /// nats-server batches more the busier it is, so its best load counts.
+    /// Both batch more the busier they are, so each side's best load counts.
     pub fn beside_nats(&mut self) -> Result<()> {
         print_head();
-        let mut best = [0.0_f64; 2];
-        for members in [4, 2, 1].map(|part| self.rig.members / part) {
+        let (mut best, mut best_in_time) = ([0.0_f64; 2], [0.0_f64; 2]);
+        for members in [1, 2, 3, 4].map(|eighths| self.rig.members * eighths / 8) {
             let theirs = nats::measure(self.rig, members, VISIBLE)?;
             let ours = self.on_one_core(members, VISIBLE)?;
-            for (best, (label, outcome)) in
-                best.iter_mut().zip([("hub", ours), ("nats-server", &theirs)])
-            {
+            for (side, label, outcome) in [(0, "hub", ours), (1, "nats-server", &theirs)] {
                 outcome.print(label);
-                *best = best.max(outcome.updates_per_cpu_second());
+                let rate = outcome.updates_per_cpu_second() / 1e6;
+                best[side] = best[side].max(rate);
+                best_in_time[side] =
+                    best_in_time[side].max(if outcome.holds() { rate } else { 0.0 });
             }
         }
-        println!("\nThe hub's best is {:.2} times nats-server's best.", best[0] / best[1]);
+        println!("\n| Most updates a CPU-second | Hub | nats-server |\n|---|---:|---:|");
+        for (label, [ours, theirs]) in [("within the target", best_in_time), ("at any age", best)] {
+            println!("| {label} | {ours:.2} M | {theirs:.2} M |");
+        }
         Ok(())
     }
 
-    pub fn cores(&mut self) -> Result<()> {
-        print_head();
-        let members = self.rig.members / 2;
-        self.on_one_core(members, VISIBLE)?.print("hub on one core");
-        self.measure(members, VISIBLE, false).map(|outcome| outcome.print("hub on all cores"))
+    /// With the bots on the same few cores no more members fit, but the hub's threads show how far
+    /// its work divides.
+    pub fn cores(&self) -> Result<()> {
+        let members = self.rig.members / 4;
+        let hub =
+            server::Job::Hub { rooms: Some(large_map::rooms_for(members, VISIBLE)) }.start(None)?;
+        let job = load::Job {
+            tickets: vec![hub.ticket],
+            members,
+            is_one_room: false,
+            timing: self.rig.timing,
+        };
+        let (Run { figures, before, after }, _) = job.run(None, || hub.worker.read_threads())?;
+        println!("| The hub's threads, with {members} members | CPU |\n|---|---:|");
+        for (name, time) in after {
+            let share = (time - before.get(&name).copied().unwrap_or_default()).as_secs_f64()
+                / figures.seconds;
+            let job = match &*name {
+                "freshwire" => "receiving",
+                "freshwire-send" => "transmitting",
+                _ => "routing",
+            };
+            println!("| {job} | {:.0}% |", 100.0 * share);
+        }
+        let (delivered, ages) = (
+            figures.delivered.unwrap_or(0.0) * figures.moves_made,
+            figures.age_ms.unwrap_or_default(),
+        );
+        println!(
+            "\n{:.1}% were delivered, with a p99 age of {:.1} ms.",
+            100.0 * delivered,
+            ages.p99
+        );
+        Ok(())
     }
 }

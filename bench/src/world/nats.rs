@@ -26,6 +26,8 @@ const MESSAGE_BYTES: usize = 76 + 12;
 /// Subjects have a fixed width, so every `MSG` has this before its payload.
 const HEAD: &str = "MSG 0000 0 88\r\n";
 const FRAME_BYTES: usize = HEAD.len() + MESSAGE_BYTES + 2;
+/// As the bots do, the client looks this often, so that the server never pays for waking it.
+const LOOK_INTERVAL: Duration = Duration::from_micros(500);
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
@@ -113,15 +115,17 @@ fn drive(
     let cpu_time = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
     let (start, cpu, count) = (Instant::now(), cpu_time()?, clients.len());
     let (mut tally, mut events, mut buffer) =
-        (Tally::default(), Events::with_capacity(256), vec![0; 1 << 16]);
-    let mut next = 0;
+        (Tally::default(), Events::with_capacity(count), vec![0; 1 << 16]);
+    let (mut next, mut last_look) = (0, start);
     while start.elapsed() < duration {
         let due = (start.elapsed().div_duration_f64(MOVE_INTERVAL) * count as f64) as usize + 1;
         for turn in next..due {
             clients[turn % count].publish(epoch.elapsed(), &mut tally)?;
         }
         next = due;
-        poll.poll(&mut events, Some(Duration::from_millis(1)))?;
+        std::thread::sleep(LOOK_INTERVAL.saturating_sub(last_look.elapsed()));
+        last_look = Instant::now();
+        poll.poll(&mut events, Some(Duration::ZERO))?;
         for event in &events {
             clients[event.token().0].read(&mut buffer, epoch, &mut tally)?;
         }

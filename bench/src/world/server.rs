@@ -34,21 +34,25 @@ impl Job {
     pub(super) fn serve(self) -> Result<()> {
         match self {
             Self::Hub { rooms } => {
-                let mut options = Options::new();
-                if std::env::var_os("THREADLESS").is_some() {
-                    options = options.driver(&Driver::new()?);
-                }
                 let hub = Hub::builder(rooms.map_or_else(Map::building, large_map::ring))
-                    .options(options)
+                    .options(options()?)
                     .bind()?;
                 say(&hub.ticket().to_string())?;
                 Ok(hub.run()?)
             }
             Self::Relay { hub } => {
-                let relay = Relay::builder(hub).path(Path::Network).bind()?;
+                let relay = Relay::builder(hub).path(Path::Network).options(options()?).bind()?;
                 say(&relay.ticket().to_string())?;
                 Ok(relay.run()?)
             }
         }
     }
+}
+
+/// As `freshwire hub` chooses them: on one core, a second thread would only take turns with it.
+pub fn options() -> Result<Options> {
+    Ok(match std::thread::available_parallelism()?.get() {
+        1 => Options::new().driver(&Driver::new()?),
+        _ => Options::new(),
+    })
 }

@@ -1,5 +1,7 @@
 //! A child process that is told things, and answers, in lines of JSON.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -101,9 +103,24 @@ impl Worker {
         Ok(Reading { cpu, at: Instant::now() })
     }
 
+    /// The CPU time of its threads, by their names.
+    pub fn read_threads(&self) -> Result<BTreeMap<String, Duration>> {
+        let mut times = BTreeMap::new();
+        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            let folder = thread?.path();
+            let (name, counts) = (
+                fs::read_to_string(folder.join("comm"))?,
+                fs::read_to_string(folder.join("schedstat"))?,
+            );
+            let nanos = counts.split(' ').next().unwrap_or_default().parse()?;
+            *times.entry(name.trim().into()).or_default() += Duration::from_nanos(nanos);
+        }
+        Ok(times)
+    }
+
     /// The most memory that it has had resident.
     pub fn peak_bytes(&self) -> Result<u64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
         Ok(line.context("the process has ended")?.trim_end_matches("kB").trim().parse::<u64>()?
             << 10)

@@ -6,7 +6,7 @@ use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use freshwire::WaitSet;
+use freshwire::{Driver, WaitSet};
 use freshwire_world::{Audience, Error, Map, Member, Object, Update};
 
 use crate::referee::{Cut, Referee, TEAM_SIZE};
@@ -19,11 +19,14 @@ const MAX_JOINING: usize = 32;
 const EVENT_INTERVAL: Duration = Duration::from_secs(2);
 const AUDIT_INTERVAL: Duration = Duration::from_secs(1);
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+/// A smaller crowd waits for each packet, which gives exact ages. A larger one drives its channels
+/// itself, and looks every [`MIN_SLEEP`], which takes far less CPU.
+const LARGE_CROWD: usize = 200;
 /// Moves that are due this close together share one waking.
 const MIN_SLEEP: Duration = Duration::from_micros(500);
 /// A crowd that is short of CPU must still take turns between moving and receiving.
 const MAX_MOVES_AT_ONCE: u64 = 256;
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+const CLOSE_TIME: Duration = Duration::from_millis(500);
 
 /// Bots that are logged in. They do nothing, not even reconnect, between calls.
 pub struct Crowd {
@@ -32,6 +35,8 @@ pub struct Crowd {
     began: Instant,
     bots: Vec<Bot>,
     waits: WaitSet,
+    driver: Option<Driver>,
+    last_look: Instant,
     ground: Ground,
     referee: Referee,
     tally: Tally,
@@ -60,6 +65,8 @@ impl Crowd {
             began: Instant::now(),
             bots: Vec::new(),
             waits: WaitSet::new(),
+            driver: (plan.count >= LARGE_CROWD).then(Driver::new).transpose()?,
+            last_look: Instant::now(),
             ground: Ground::new(&map, plan.walk, plan.move_interval, seed)?,
             referee: Referee::new(map, plan.patience),
             tally: Tally::default(),
@@ -93,6 +100,7 @@ impl Crowd {
         let builder = Member::builder(target(0), &self.name_of(bot));
         let builder = (1..targets.len()).map(target).fold(builder, |b, other| b.fallback(other));
         let builder = builder.at(walker.position).payload(&self.payload).path(self.plan.path);
+        let builder = self.driver.iter().fold(builder, |builder, driver| builder.driver(driver));
         let member =
             builder.options(self.plan.options.clone()).timeout(self.plan.timeout).start()?;
 
@@ -162,13 +170,10 @@ impl Crowd {
         Ok(self.referee.verdict(self.began.elapsed()))
     }
 
-    /// Logs the bots out.
+    /// Logs the bots out. Call [`freshwire::shutdown`] before the process ends.
     pub fn leave(self) {
-        let deadline = Instant::now() + CLOSE_TIMEOUT;
-        for Bot { member, .. } in &self.bots {
-            // A bot that cannot say goodbye is logged out when its hub finds it silent.
-            let _ = member.close(deadline.saturating_duration_since(Instant::now()));
-        }
+        drop(self.bots);
+        self.driver.inspect(|driver| driver.run_for(CLOSE_TIME));
     }
 
     fn act(&mut self, number: usize) -> Result<()> {
@@ -214,6 +219,12 @@ impl Crowd {
 
     /// Waits up to `timeout` for news, and takes all that there is.
     fn receive(&mut self, timeout: Duration) -> Result<()> {
+        if let Some(driver) = &self.driver {
+            std::thread::sleep(MIN_SLEEP.saturating_sub(self.last_look.elapsed()).min(timeout));
+            self.last_look = Instant::now();
+            driver.poll();
+        }
+        let timeout = if self.driver.is_some() { Duration::ZERO } else { timeout };
         for bot in self.waits.wait_timeout(timeout) {
             let waker = self.bots[bot].waker.clone();
             let mut context = task::Context::from_waker(&waker);

@@ -8,7 +8,6 @@ use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
-
 use anyhow::{Context, Result};
 use freshwire_gl::{Capture, Captured, Painter};
 use parking_lot::Mutex;

@@ -76,3 +76,12 @@ fn mistakes_are_explained() {
     run("@hub --payload 2000000").failed_with("quota");
     assert!(run("@hub --rate 0").stderr.contains("from 0.1 to 1000"));
 }
+
+/// From 200 links on a hub sends in padded bursts, and from 200 bots on they need no thread.
+#[test]
+fn a_crowded_hub_keeps_the_rule() {
+    let host = Host::new();
+    let _hub = hub(&host, "hub", Map::building());
+    let flags = "--count 210 --seconds 2 --rate 1 --walk random --path network";
+    host.run(&format!("bots @hub {flags} {PATIENT}"), "").succeeded();
+}
