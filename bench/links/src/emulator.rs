@@ -18,26 +18,26 @@ const READ_BATCH: usize = 64;
 
 /// When a run's phases begin, on the host's clock.
 #[derive(Clone, Debug)]
-pub(crate) struct Timetable {
+pub struct Timetable {
     /// The link turns bad, and the load begins. Until then the peers connect over a calm link.
-    pub(crate) start: Duration,
-    pub(crate) measured: Range<Duration>,
-    pub(crate) end: Duration,
+    pub start: Duration,
+    pub measured: Range<Duration>,
+    pub end: Duration,
     /// What the link's clock, and so its trace, shows at the start.
-    pub(crate) link_time_at_start: Time,
+    pub link_time_at_start: Time,
 }
 
 /// What the emulator saw while the run was measured.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Traffic {
+pub struct Traffic {
     /// IP bytes offered to the link.
-    pub(crate) bytes_out: u64,
-    pub(crate) bytes_back: u64,
-    pub(crate) packets_out: u64,
+    pub bytes_out: u64,
+    pub bytes_back: u64,
+    pub packets_out: u64,
     /// Those that the buffer or the policer dropped: the sender's own fault.
-    pub(crate) packets_refused: u64,
+    pub packets_refused: u64,
     /// How long after its time each packet was delivered.
-    pub(crate) lateness: Times,
+    pub lateness: Times,
 }
 
 struct Direction<'a> {
@@ -53,7 +53,7 @@ struct Emulator<'a> {
 }
 
 /// Runs until the timetable's end. The first of `configs` leads from `sender` to `receiver`.
-pub(crate) fn emulate(
+pub fn emulate(
     [sender, receiver]: [&Host; 2],
     configs: [LinkConfig; 2],
     seed: u64,

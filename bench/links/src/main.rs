@@ -1,6 +1,5 @@
 //! Freshwire beside other libraries, over emulated bad links. `docs/bad-links.md` has the method.
 
-mod emulator;
 mod load;
 mod peers;
 mod report;
@@ -9,14 +8,13 @@ mod run;
 mod schedule;
 mod score;
 mod store;
-mod sys;
-mod times;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use bad_links::{emulator, sys, times};
 use clap::Parser;
 use freshwire_sim::Trace;
 use links_workload::Job;

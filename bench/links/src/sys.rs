@@ -14,19 +14,19 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use tun_rs::{DeviceBuilder, SyncDevice};
 
-pub(crate) const MTU: u16 = 1500;
+pub const MTU: u16 = 1500;
 /// Long enough that the link model alone decides what is dropped.
 const DEVICE_QUEUE_PACKETS: u32 = 10_000;
 
 /// A network namespace whose only way out is one TUN device. It has no name, so the kernel removes
 /// it with its last user, however this program ends.
-pub(crate) struct Host {
+pub struct Host {
     namespace: File,
-    pub(crate) device: SyncDevice,
+    pub device: SyncDevice,
 }
 
 impl Host {
-    pub(crate) fn new(address: Ipv4Addr) -> Result<Self> {
+    pub fn new(address: Ipv4Addr) -> Result<Self> {
         on_another_thread(|| {
             unshare(CloneFlags::CLONE_NEWNET)
                 .context("cannot make a network namespace; run this as root")?;
@@ -43,7 +43,7 @@ impl Host {
         })
     }
 
-    pub(crate) fn spawn(&self, command: &mut Command) -> Result<Child> {
+    pub fn spawn(&self, command: &mut Command) -> Result<Child> {
         on_another_thread(|| {
             setns(&self.namespace, CloneFlags::CLONE_NEWNET)?;
             command.spawn().with_context(|| format!("cannot start {:?}", command.get_program()))
@@ -58,7 +58,7 @@ fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// Lets this thread run ahead of the programs under test. Best effort: lateness is measured anyway.
-pub(crate) fn become_punctual() {
+pub fn become_punctual() {
     links_workload::sharpen_timers();
     let thread = rustix::thread::gettid().as_raw_nonzero().to_string();
     let _ = Command::new("chrt")
@@ -68,7 +68,7 @@ pub(crate) fn become_punctual() {
 }
 
 /// False once `deadline` has passed.
-pub(crate) fn wait_readable<const N: usize>(
+pub fn wait_readable<const N: usize>(
     sources: &[&impl AsFd; N],
     deadline: Duration,
 ) -> io::Result<bool> {
@@ -77,7 +77,7 @@ pub(crate) fn wait_readable<const N: usize>(
 }
 
 /// With a `deadline` that has passed, it only looks.
-pub(crate) fn wait_writable(sink: &impl AsFd, deadline: Duration) -> io::Result<bool> {
+pub fn wait_writable(sink: &impl AsFd, deadline: Duration) -> io::Result<bool> {
     wait(&mut [PollFd::new(sink, PollFlags::OUT)], deadline)
 }
 
@@ -87,7 +87,7 @@ fn wait(polled: &mut [PollFd<'_>], deadline: Duration) -> io::Result<bool> {
 }
 
 /// The processor, its count and the kernel, for the report.
-pub(crate) fn describe_machine() -> String {
+pub fn describe_machine() -> String {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let cpus = read("/proc/cpuinfo");
     let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split(": ").nth(1));

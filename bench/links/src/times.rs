@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Microseconds, to three digits. It is saved as pairs of value and count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Vec<(u64, u64)>", into = "Vec<(u64, u64)>")]
-pub(crate) struct Times(Histogram<u64>);
+pub struct Times(Histogram<u64>);
 
 impl Default for Times {
     fn default() -> Self {
@@ -17,27 +17,27 @@ impl Default for Times {
 }
 
 impl Times {
-    pub(crate) fn record(&mut self, time: Duration) {
+    pub fn record(&mut self, time: Duration) {
         self.0.record(time.as_micros() as u64).expect("it grows as needed");
     }
 
-    pub(crate) fn pool<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+    pub fn pool<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut pooled = Self::default();
         all.into_iter().for_each(|times| pooled.0 += &times.0);
         pooled
     }
 
-    pub(crate) fn count(&self) -> u64 {
+    pub fn count(&self) -> u64 {
         self.0.len()
     }
 
     /// In milliseconds, if there are any samples.
-    pub(crate) fn quantile(&self, share: f64) -> Option<f64> {
+    pub fn quantile(&self, share: f64) -> Option<f64> {
         (!self.0.is_empty()).then(|| self.0.value_at_quantile(share) as f64 / 1e3)
     }
 
     /// Mean and standard deviation, in milliseconds.
-    pub(crate) fn moments(&self) -> Option<(f64, f64)> {
+    pub fn moments(&self) -> Option<(f64, f64)> {
         (!self.0.is_empty()).then(|| (self.0.mean() / 1e3, self.0.stdev() / 1e3))
     }
 }
