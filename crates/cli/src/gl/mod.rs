@@ -1,18 +1,17 @@
 //! `freshwire gl`: OpenGL drawn on another host.
 
+mod files;
 mod model;
 mod obj;
 mod run;
 mod serve;
 mod view;
 
-use std::fs;
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use freshwire::Options;
-use freshwire_gl::{Delivery, Painter, Pixels, SERVICE_TYPE};
+use freshwire_gl::{Delivery, Painter, SERVICE_TYPE};
 
 use crate::flags::DialFlags;
 
@@ -59,18 +58,4 @@ impl PaintFlags {
         let delivery = if self.reliable { Delivery::Reliable } else { Delivery::Lossy };
         Ok(Painter::new(self.dial.connect(Some(SERVICE_TYPE), Options::new())?, delivery)?)
     }
-}
-
-/// The file appears whole, so another program can watch the folder.
-fn write_png(path: &Path, pixels: &Pixels) -> Result<()> {
-    let mut bytes = Vec::new();
-    let mut encoder = png::Encoder::new(&mut bytes, pixels.width, pixels.height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_compression(png::Compression::Fastest);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&pixels.rgb)?;
-    writer.finish()?;
-    let partial = path.with_extension("part");
-    let written = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, path));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }

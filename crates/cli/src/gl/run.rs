@@ -1,7 +1,6 @@
 //! `freshwire gl run`: streams the drawing of an unmodified program.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, ExitStatus};
@@ -13,7 +12,8 @@ use freshwire_gl::{Capture, Captured, Painter};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{PaintFlags, write_png};
+use super::PaintFlags;
+use super::files::Files;
 use crate::sys;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -44,9 +44,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    if let Some(folder) = &args.png_dir {
-        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    }
+    let files = args.png_dir.as_deref().map(Files::open).transpose()?;
     let capture = Capture::new().context("cannot prepare the preloaded library")?;
     let mut capture = capture.local_pixels(args.png_dir.is_some());
     let mut painter = args.paint.connect()?;
@@ -58,7 +56,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let shared = Arc::clone(&program);
     sys::before_ending_by_signal(move || ask_to_end(&mut shared.lock()))?;
 
-    let (status, frames) = stream(&mut capture, &mut painter, &program, &args)
+    let (status, frames) = stream(&mut capture, &mut painter, &program, files)
         .inspect_err(|_| ask_to_end(&mut program.lock()))?;
     if frames == 0 {
         status!("{name} drew no frame; it must use OpenGL through GLX, and be dynamically linked");
@@ -77,7 +75,7 @@ fn stream(
     capture: &mut Capture,
     painter: &mut Painter,
     program: &Mutex<Child>,
-    args: &Args,
+    mut files: Option<Files>,
 ) -> Result<(ExitStatus, u64)> {
     let mut frames = 0;
     loop {
@@ -87,9 +85,7 @@ fn stream(
                 frames += 1;
             }
             Captured::LocalPixels(pixels) => {
-                if let Some(folder) = &args.png_dir {
-                    write_png(&folder.join(format!("frame-{:06}.png", frames + 1)), &pixels)?;
-                }
+                files.iter_mut().try_for_each(|files| files.write(&pixels, false))?;
             }
             Captured::Unsupported(what) => {
                 status!("warning: {what} is not supported, so the picture may differ");

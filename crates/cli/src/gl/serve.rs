@@ -1,21 +1,20 @@
 //! `freshwire gl serve`: draws what programs send, in a window or to files.
 
-use std::fs;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::Resettable;
 use freshwire::Listener;
 use freshwire_gl::{News, Picture, SERVICE_TYPE, Screen};
 use serde_json::json;
 
-use super::write_png;
+use super::files::Files;
 use crate::flags::ServeFlags;
 use crate::sys;
 
@@ -85,7 +84,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     while !is_stopped.load(Ordering::Relaxed) && !screen.is_closed() {
         match picture.show(&mut screen, LOOK_EVERY)? {
             Some(News::Shown { is_replay, .. }) => {
-                files.iter_mut().try_for_each(|files| files.write(&screen, is_replay))?;
+                files.iter_mut().try_for_each(|files| files.write(&screen.pixels(), is_replay))?;
                 if args.stats {
                     print_stats(&picture, start.elapsed())?;
                 }
@@ -133,30 +132,4 @@ fn print_stats(picture: &Picture, time: Duration) -> io::Result<()> {
     });
     let line = json!({ "seconds": time.as_secs_f64(), "programs": Vec::from_iter(programs) });
     writeln!(io::stdout(), "{line}")
-}
-
-/// The numbered pictures in a folder.
-struct Files<'a> {
-    folder: &'a Path,
-    last: u64,
-}
-
-impl<'a> Files<'a> {
-    /// It numbers on from the pictures that are there, and so overwrites none.
-    fn open(folder: &'a Path) -> Result<Self> {
-        let unusable = || format!("cannot write pictures to {}", folder.display());
-        fs::create_dir_all(folder).with_context(unusable)?;
-        tempfile::tempfile_in(folder).with_context(unusable)?;
-        let numbers = fs::read_dir(folder).with_context(unusable)?.flatten().filter_map(|entry| {
-            let name = entry.file_name().into_string().ok()?;
-            name.strip_prefix("frame-")?.strip_suffix(".png")?.parse::<u32>().ok()
-        });
-        Ok(Self { folder, last: numbers.max().unwrap_or(0).into() })
-    }
-
-    /// A replay mends the last picture, and takes its file.
-    fn write(&mut self, screen: &Screen, is_replay: bool) -> Result<()> {
-        self.last += u64::from(!is_replay);
-        write_png(&self.folder.join(format!("frame-{:06}.png", self.last)), &screen.pixels())
-    }
 }

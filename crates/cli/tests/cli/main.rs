@@ -6,6 +6,7 @@ mod commands;
 mod endings;
 mod experiments;
 mod finding;
+mod gl_view;
 mod host;
 mod lines;
 mod link;

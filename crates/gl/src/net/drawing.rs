@@ -70,10 +70,6 @@ impl Sketch {
         mem::take(&mut self.drawing)
     }
 
-    pub(super) fn is_blank(&self) -> bool {
-        self.draws == 0 && self.state.is_empty()
-    }
-
     fn end_state(&mut self) {
         varint::put_bytes(&mut self.drawing.script, &self.state);
         self.state.clear();

@@ -189,11 +189,6 @@ impl Painter {
         Ok(())
     }
 
-    /// Whether nothing was added since the last swap.
-    pub fn is_blank(&self) -> bool {
-        self.sketch.is_blank()
-    }
-
     /// The channel's sending half, for its statistics.
     pub fn sender(&self) -> &Sender {
         &self.sender

@@ -1,6 +1,7 @@
-//! The tests of remote OpenGL. Those that need a display are ignored; `scripts/test gl` runs them.
+//! The splitter and the transport. Tests that need a display are ignored unless asked for.
 
 mod game;
+mod pictures;
 mod splitter;
 mod stage;
 mod transport;
