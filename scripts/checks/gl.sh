@@ -16,4 +16,5 @@ check() {
   mypy $tests
   "${display[@]}" pytest -q $tests
   "${display[@]}" cargo test --locked --workspace --all-features --test gl -- --ignored
+  "${display[@]}" cargo test --locked --workspace --all-features --test cli -- --ignored gl_view
 }

@@ -7,7 +7,8 @@ build() {
   cargo fmt --all --check
   cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
   step "rust: documentation"
-  RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --all-features -p freshwire -p freshwire-world
+  RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --all-features -p freshwire -p freshwire-world \
+    -p freshwire-gl
   step "rust: build"
   build_workspace
 }

@@ -41,6 +41,6 @@ fn a_model_reaches_numbered_files_and_overwrites_none() {
         .next_frame(&mut rgb)
         .unwrap();
     let pixels = rgb.as_chunks::<3>().0;
-    assert!(matches!(pixels[15 * 40 + 20], [128.., 0, 0]), "{:?}", pixels[15 * 40 + 20]);
-    assert!(matches!(pixels[0], [..64, _, _]));
+    assert!(matches!(pixels[15 * 40 + 20], [128..=255, 0, 0]), "{:?}", pixels[15 * 40 + 20]);
+    assert!(matches!(pixels[0], [0..64, _, _]));
 }

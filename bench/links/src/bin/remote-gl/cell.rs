@@ -278,11 +278,18 @@ impl Cell {
     }
 }
 
-/// Chooses "new game" once the game has loaded, and holds the trigger.
+/// Chooses "new game" once the game has loaded.
 fn play(display: &str, timetable: &Timetable) -> Result<()> {
     thread::sleep(until(timetable.start).unwrap_or_default());
-    let keys = ["mousemove", "320", "300", "key", "Return", "keydown", "space"];
-    let status = Command::new("xdotool").args(keys).env("DISPLAY", display).status();
-    ensure!(status.is_ok_and(|status| status.success()), "cannot play the game; install xdotool");
+    let keys = "search --sync --onlyvisible --class chromium-bsu windowfocus key --window 0 Return";
+    let status = Command::new("timeout")
+        .args(["5", "xdotool"])
+        .args(keys.split(' '))
+        .env("DISPLAY", display)
+        .status();
+    ensure!(
+        status.is_ok_and(|status| status.success()),
+        "cannot play the game; is xdotool installed?"
+    );
     Ok(())
 }
