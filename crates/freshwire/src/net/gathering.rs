@@ -33,7 +33,7 @@ impl Gathering {
 
     /// Ends it, and leaves the transmitting to the caller.
     pub(crate) fn hold(self) -> Held {
-        Held(HELD.with_borrow_mut(|held| held.drain(..).collect()))
+        Held(HELD.take())
     }
 }
 
