@@ -240,3 +240,27 @@ impl Intake {
 fn footprint(entry: &Entry<Value>) -> usize {
     size_of_val(entry) + entry.value.payload.len()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_more_values_than_the_limit_wait_for_the_log() {
+        let born = Time::default();
+        let value = Value { room: 0, position: [0.0; 3], payload: Default::default(), born };
+        let mut intake = Intake::default();
+        intake.limit_held(2);
+        let mut park = |slot, version| {
+            let mut bytes = Vec::new();
+            entry::write(
+                &mut bytes,
+                Entry { slot, after: 1, version, age_micros: 0, value: &value },
+            );
+            intake.take_values(&bytes, born).is_ok()
+        };
+        assert!(park(0, 1) && park(1, 1));
+        assert!(park(1, 2), "a newer value takes the older one's place");
+        assert!(!park(2, 1));
+    }
+}
