@@ -27,3 +27,8 @@ pub use net::{
 };
 pub use record::{Capture, Captured};
 pub use screen::{Pixels, Screen, ScreenError};
+
+/// Compiles the manual's code as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/opengl.md")]
+struct Manual;
