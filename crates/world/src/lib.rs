@@ -22,6 +22,7 @@
 
 #[cfg(feature = "nats")]
 mod backbone;
+mod by_owner;
 mod clock;
 mod dial;
 mod error;

@@ -11,12 +11,13 @@ use thiserror::Error;
 
 use super::feed::PAGE_SEATS;
 use super::{LOG_LANE, PARCEL_LANE, VALUE_LANE, entry};
-use crate::Object;
 use crate::clock::Time;
+use crate::map::RoomId;
 use crate::name::Name;
 use crate::object::{About, Value};
 use crate::parcel::Parcel;
 use crate::wire::{Entry, Record, Slot};
+use crate::{Map, Object};
 
 const MAX_SLOTS: usize = 500_000;
 /// As much as the channel's state can hold, so no correct neighbour comes near it.
@@ -60,6 +61,15 @@ pub(crate) enum Incoming {
 pub(crate) struct Violation(pub(crate) &'static str);
 
 const UNDECODABLE: Violation = Violation("a message cannot be decoded");
+
+#[inline]
+pub(crate) fn check_room(map: &Map, room: RoomId) -> Result<(), Violation> {
+    if usize::from(room) < map.rooms().len() { Ok(()) } else { Err(Violation::OFF_THE_MAP) }
+}
+
+impl Violation {
+    pub(crate) const OFF_THE_MAP: Self = Self("a room is not on the map");
+}
 
 impl From<postcard::Error> for Violation {
     fn from(_: postcard::Error) -> Self {

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub(crate) use feed::{Feed, Replica};
 use freshwire::{Call, Channel, Lane, LaneError, Options, Outgoing, Priority, SendError};
-pub(crate) use intake::{Incoming, Intake, Violation};
+pub(crate) use intake::{Incoming, Intake, Violation, check_room};
 pub(crate) use transmitters::Transmitters;
 
 use crate::clock::Time;

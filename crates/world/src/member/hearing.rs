@@ -5,7 +5,7 @@ use super::media::stream_update;
 use super::session::Session;
 use crate::Object;
 use crate::dial::Search;
-use crate::link::{Incoming, Violation};
+use crate::link::{Incoming, Violation, check_room};
 use crate::object::Owner;
 use crate::wire::{Record, Slot};
 
@@ -48,9 +48,7 @@ impl Session {
 
     #[inline]
     fn check_room(&self, object: &Object) -> Result<(), Violation> {
-        let is_known =
-            self.terms.as_ref().is_some_and(|terms| object.room() < terms.map.rooms().len());
-        if is_known { Ok(()) } else { Err(Violation("a room is not on the map")) }
+        check_room(&self.terms.as_ref().ok_or(Violation::OFF_THE_MAP)?.map, object.value.room)
     }
 
     /// A member is never shown its own objects, unless it has just been given one.

@@ -28,7 +28,7 @@ impl Router {
             ("members' links", peers().filter_map(|peer| peer.member()).count()),
             ("groups", self.groups.len()),
             ("objects", self.objects.len() + self.ids.len()),
-            ("owners", self.owned.len()),
+            ("owners", self.owned.owners()),
             ("objects in rooms", self.rooms.iter().map(|room| room.objects.len()).sum()),
             ("watchers", self.rooms.iter().map(|room| room.watchers.len()).sum()),
             ("shown objects", peers().map(|peer| peer.link.feed.keys().len()).sum()),

@@ -47,6 +47,7 @@ pub(crate) use turn::Token;
 use upstream::Upstream;
 use views::RoomState;
 
+use crate::by_owner::ByOwner;
 use crate::clock::Time;
 use crate::hooks::Happening;
 use crate::name::Name;
@@ -105,8 +106,7 @@ pub(crate) struct Router {
 
     objects: Slab<Held>,
     ids: HashMap<Name, usize>,
-    /// The objects of each member, and under `None` the hub's.
-    owned: HashMap<Option<Name>, BTreeSet<usize>>,
+    owned: ByOwner<usize>,
     /// What the upstream shows under ids that members here have claimed, until it agrees.
     masked: HashMap<Name, Object>,
     rooms: Vec<RoomState>,
@@ -161,7 +161,7 @@ impl Router {
             vettings: 0,
             objects: Slab::new(),
             ids: HashMap::default(),
-            owned: HashMap::default(),
+            owned: ByOwner::new(),
             masked: HashMap::default(),
             rooms: Vec::new(),
             calls: Slab::new(),

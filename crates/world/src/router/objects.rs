@@ -38,15 +38,15 @@ impl Router {
     }
 
     pub(super) fn keys_of(&self, owner: Option<&Name>) -> Vec<usize> {
-        self.owned.get(&owner.cloned()).into_iter().flatten().copied().collect()
+        self.owned.of(owner).copied().collect()
     }
 
     /// Adds an object, or gives the one with its id a new source, owner and value.
     pub(super) fn store(&mut self, source: Option<PeerId>, object: Object) {
-        let (owner, room) = (object.about.owner.member().cloned(), object.value.room);
+        let room = object.value.room;
         let (key, is_news) = match self.ids.get(object.id()) {
             Some(&key) => {
-                self.disown(key);
+                self.owned.remove(self.objects[key].about(), &key);
                 let held = &mut self.objects[key];
                 let is_news = *held.about() != object.about;
                 (held.source, held.replica.object.about) = (source, object.about);
@@ -63,7 +63,7 @@ impl Router {
                 (key, false)
             }
         };
-        self.owned.entry(owner).or_default().insert(key);
+        self.owned.insert(self.objects[key].about(), key);
         self.review_object(key, is_news);
         self.follow_avatar(key);
     }
@@ -84,16 +84,9 @@ impl Router {
 
     pub(super) fn remove_object(&mut self, key: usize) {
         self.hide_from_all(key);
-        self.disown(key);
+        self.owned.remove(self.objects[key].about(), &key);
         let held = self.objects.remove(key);
         self.ids.remove(&held.about().id);
         self.rooms[usize::from(held.value().room)].objects.remove(&key);
-    }
-
-    fn disown(&mut self, key: usize) {
-        let owner = self.objects[key].about().owner.member().cloned();
-        if self.owned.get_mut(&owner).is_some_and(|keys| keys.remove(&key) && keys.is_empty()) {
-            self.owned.remove(&owner);
-        }
     }
 }

@@ -11,7 +11,7 @@ use super::peer::{GONE, Peer, PeerId, Role};
 use super::{Router, Settings, Token};
 use crate::clock::Time;
 use crate::dial::{Dial, Dialled, Search};
-use crate::link::{Incoming, Violation};
+use crate::link::{Incoming, Violation, check_room};
 use crate::name::Name;
 use crate::wire::{Record, Rules};
 use crate::{Error, Map, Object, Refusal, RefusalKind, RelayStats};
@@ -189,13 +189,10 @@ impl Router {
         id: PeerId,
         incoming: Incoming,
     ) -> Result<(), Violation> {
-        let is_off_the_map = |object: &Object| object.room() >= self.rooms.len();
+        if let Incoming::Shown { object, .. } | Incoming::Changed { object, .. } = &incoming {
+            check_room(&self.map, object.value.room)?;
+        }
         match incoming {
-            Incoming::Shown { object, .. } | Incoming::Changed { object, .. }
-                if is_off_the_map(&object) =>
-            {
-                return Err(Violation("a room is not on the map"));
-            }
             Incoming::Shown { object, .. } => self.show_from_upstream(id, object),
             Incoming::Changed { object, .. } => self.change_from_upstream(id, object),
             Incoming::Hidden { about, .. } => self.hide_from_upstream(id, &about),

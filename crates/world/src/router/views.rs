@@ -8,7 +8,7 @@ use super::Router;
 use super::objects::Held;
 use super::peer::{PeerId, Role};
 use crate::error::not_an_observer;
-use crate::link::Violation;
+use crate::link::{Violation, check_room};
 use crate::map::RoomId;
 use crate::wire::Slot;
 
@@ -116,9 +116,7 @@ impl Router {
         id: PeerId,
         mut rooms: Vec<RoomId>,
     ) -> Result<(), Violation> {
-        if rooms.iter().any(|&room| usize::from(room) >= self.rooms.len()) {
-            return Err(Violation("a room is not on the map"));
-        }
+        rooms.iter().try_for_each(|&room| check_room(&self.map, room))?;
         let has_avatar =
             |member: &_| self.members.get(member).is_none_or(|g| !g.application.is_observer);
         if let Some(member) = self.peers[id].member().cloned().filter(has_avatar) {

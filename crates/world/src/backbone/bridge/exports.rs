@@ -9,7 +9,7 @@ use crate::Object;
 use crate::backbone::sibling::Sibling;
 use crate::backbone::wire::{Body, Entry, HubId, Note, Subject};
 use crate::clock::Time;
-use crate::link::Violation;
+use crate::link::{Violation, check_room};
 use crate::map::RoomId;
 use crate::name::Name;
 use crate::wire;
@@ -80,7 +80,7 @@ impl Bridge {
             None => (self.next_number(), 0),
         };
         self.rooms[object.room()].objects.insert(id.clone());
-        self.owned.entry(object.about.owner.member().cloned()).or_default().insert(id.clone());
+        self.exports_owned.insert(&object.about, id.clone());
         let export = Export { object, number, version };
         self.siblings.values_mut().for_each(|sibling| export.review(sibling, true));
         self.exports.insert(id, export);
@@ -110,13 +110,10 @@ impl Bridge {
 
     fn unlist(&mut self, id: &Name) -> Option<Export> {
         let export = self.exports.remove(id)?;
-        let (room, owner) =
-            (&mut self.rooms[export.object.room()], export.object.about.owner.member().cloned());
+        let room = &mut self.rooms[export.object.room()];
         room.objects.remove(id);
         room.changed.remove(id);
-        if self.owned.get_mut(&owner).is_some_and(|ids| ids.remove(id) && ids.is_empty()) {
-            self.owned.remove(&owner);
-        }
+        self.exports_owned.remove(&export.object.about, id);
         Some(export)
     }
 
@@ -134,11 +131,7 @@ impl Bridge {
         born: Time,
     ) {
         if let Some(sibling) = self.siblings.get_mut(&hub) {
-            self.owned
-                .get(owner)
-                .into_iter()
-                .flatten()
-                .for_each(|id| self.exports[id].pin(sibling));
+            self.exports_owned.of(owner.as_ref()).for_each(|id| self.exports[id].pin(sibling));
             sibling.tell_born(note, born);
         }
     }
@@ -146,11 +139,10 @@ impl Bridge {
     /// Another hub has said which rooms it watches.
     pub(super) fn serve_rooms(&mut self, hub: HubId, rooms: Vec<RoomId>) -> Result<(), Violation> {
         let Some(sibling) = self.siblings.get_mut(&hub) else { return Ok(()) };
-        if !rooms.is_sorted()
-            || rooms.last().is_some_and(|&room| usize::from(room) >= self.rooms.len())
-        {
-            return Err(Violation("a room is not on the map"));
+        if !rooms.is_sorted() {
+            return Err(Violation("rooms are out of order"));
         }
+        rooms.iter().try_for_each(|&room| check_room(&self.map, room))?;
         let before = BTreeSet::from_iter(mem::replace(&mut sibling.rooms, rooms.clone()));
         for &room in before.symmetric_difference(&rooms.into_iter().collect()) {
             let ids = &self.rooms[usize::from(room)].objects;

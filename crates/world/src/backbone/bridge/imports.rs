@@ -7,7 +7,7 @@ use crate::Object;
 use crate::backbone::sibling::Sibling;
 use crate::backbone::wire::{Entry, HubId, Subject, Tag};
 use crate::clock::Time;
-use crate::link::{Replica, Violation};
+use crate::link::{Replica, Violation, check_room};
 use crate::map::RoomId;
 use crate::object::{About, Value};
 
@@ -46,21 +46,20 @@ impl Bridge {
         version: u64,
         value: Value,
     ) -> Result<(), Violation> {
-        self.check_room(&value)?;
+        check_room(&self.map, value.room)?;
         let known = self.siblings.get(&hub).and_then(|sibling| sibling.imports.get(&number));
         let (known, id) = (known.map(|&(key, _)| key), about.id.clone());
         let key = known.unwrap_or(self.imports.vacant_key());
         let claim = self.claim_of(hub, &id).filter(|claim| claim.import == known);
         claim.ok_or(Violation("an object is shown that was not claimed"))?.import = Some(key);
-        let owner = about.owner.member().cloned();
         if known.is_some() {
-            self.disown_import(key);
+            self.imports_owned.remove(&self.imports[key].object.about, &key);
             self.imports[key].object.about = about;
             self.imports[key].set(value);
         } else {
             self.imports.insert(Replica::new(Object { about, value }));
         }
-        self.imports_owned.entry(owner).or_default().insert(key);
+        self.imports_owned.insert(&self.imports[key].object.about, key);
         self.siblings.get_mut(&hub).map(|sibling| sibling.imports.insert(number, (key, version)));
         self.review(&id, true);
         Ok(())
@@ -74,7 +73,7 @@ impl Bridge {
         version: u64,
         value: Value,
     ) -> Result<(), Violation> {
-        self.check_room(&value)?;
+        check_room(&self.map, value.room)?;
         let import =
             self.siblings.get_mut(&hub).and_then(|sibling| sibling.imports.get_mut(&number));
         if let Some((key, known)) = import.filter(|(_, known)| version > *known) {
@@ -87,25 +86,9 @@ impl Bridge {
 
     pub(super) fn drop_import(&mut self, hub: HubId, key: usize) {
         self.link.feed.hide(key);
-        self.disown_import(key);
+        self.imports_owned.remove(&self.imports[key].object.about, &key);
         let import = self.imports.remove(key);
         self.claim_of(hub, import.object.id()).into_iter().for_each(|claim| claim.import = None);
-    }
-
-    fn disown_import(&mut self, key: usize) {
-        let owner = self.imports[key].object.about.owner.member().cloned();
-        if self
-            .imports_owned
-            .get_mut(&owner)
-            .is_some_and(|keys| keys.remove(&key) && keys.is_empty())
-        {
-            self.imports_owned.remove(&owner);
-        }
-    }
-
-    fn check_room(&self, value: &Value) -> Result<(), Violation> {
-        let is_known = usize::from(value.room) < self.rooms.len();
-        if is_known { Ok(()) } else { Err(Violation("a room is not on the map")) }
     }
 
     pub(super) fn take_batch(

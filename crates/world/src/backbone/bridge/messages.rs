@@ -56,7 +56,7 @@ impl Bridge {
 
     /// Runs `log`, whose barrier our hub will take with the objects of `owner` as they are now.
     fn pinning<T>(&mut self, owner: &Option<Name>, log: impl FnOnce(&mut Link) -> T) -> T {
-        let keys = self.imports_owned.get(owner).into_iter().flatten();
+        let keys = self.imports_owned.of(owner.as_ref());
         let slots: Vec<_> =
             keys.filter_map(|&key| Some((self.link.feed.slot_of(key)?, key))).collect();
         slots.iter().for_each(|&(slot, key)| _ = self.link.feed.pin(slot, &self.imports[key]));

@@ -30,6 +30,7 @@ use super::offset::on_wire;
 use super::sibling::Sibling;
 use super::wire::{Body, Header, HubId, Note, Subject, VERSION};
 use crate::Map;
+use crate::by_owner::ByOwner;
 use crate::clock::Time;
 use crate::link::{Incoming, Link, Replica, Violation};
 use crate::map::RoomId;
@@ -102,12 +103,11 @@ pub(super) struct Bridge {
     exports: HashMap<Name, Export>,
     /// Objects that have gone to another hub, until ours has let go of them.
     leaving: BTreeSet<Name>,
-    /// The exports of each member, and under `None` the hub's own.
-    owned: HashMap<Option<Name>, BTreeSet<Name>>,
+    exports_owned: ByOwner<Name>,
     rooms: Vec<RoomExports>,
     changed_rooms: BTreeSet<RoomId>,
     imports: Slab<Replica>,
-    imports_owned: HashMap<Option<Name>, BTreeSet<usize>>,
+    imports_owned: ByOwner<usize>,
     /// The last number given to an object or a call.
     last_number: u64,
 
@@ -146,10 +146,10 @@ impl Bridge {
             rank: 0,
             exports: HashMap::default(),
             leaving: BTreeSet::new(),
-            owned: HashMap::default(),
+            exports_owned: ByOwner::new(),
             changed_rooms: BTreeSet::new(),
             imports: Slab::new(),
-            imports_owned: HashMap::default(),
+            imports_owned: ByOwner::new(),
             last_number: 0,
             watched: Vec::new(),
             subscribed: BTreeSet::new(),
