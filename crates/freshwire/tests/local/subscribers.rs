@@ -4,7 +4,9 @@ use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::thread;
 
-use freshwire::{Activity, Channel, CloseReason, Listener, Message, Path, Publisher, SubscriberId};
+use freshwire::{
+    Activity, Channel, CloseReason, Listener, Message, Options, Path, Publisher, SubscriberId,
+};
 
 use crate::stage::{NAME, PATIENCE, Peer, dial, folder, next, stage};
 
@@ -20,7 +22,12 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let listener = Listener::builder(NAME).network("127.0.0.1:0").bind().unwrap();
+        Self::with(Options::new())
+    }
+
+    fn with(options: Options) -> Self {
+        let listener =
+            Listener::builder(NAME).options(options).network("127.0.0.1:0").bind().unwrap();
         fs::write(folder().join("ticket"), listener.ticket().to_string()).unwrap();
         let (publisher, healthy) = (Publisher::new(listener), dial().connect().unwrap());
         let scene = Self { publisher, healthy, tick: 0 };
@@ -89,7 +96,9 @@ fn resident_bytes() -> usize {
 #[test]
 fn stopped_subscribers_take_bounded_memory_and_learn_that_they_lagged() {
     let lead = || {
-        let mut scene = Scene::new();
+        // What leaves in the 100 ms before silence stops a sender stays in memory. With no fixed
+        // rate, that would measure the machine's speed.
+        let mut scene = Scene::with(Options::new().max_rate(100_000_000));
         let peers = ["local", "network"].map(|part| scene.start(part).0);
         scene.run(100);
         peers.iter().for_each(Peer::stop);
