@@ -76,7 +76,7 @@ impl Both {
 fn streaming(run: &Run, place: &Path) -> Result<f64> {
     let listener = listen(place, true)?;
     let partner = run.spawn_partner(DRAIN, place)?;
-    let config = Config::new("frames", 4096).lossless().depth(STREAMING_DEPTH);
+    let config = Config::new("frames", 4096).lossless(true).depth(STREAMING_DEPTH);
     let (mut writer, mut time) = (listener.accept()?.open_stream(&config)?, 0);
     let rate = harness::rate(run.duration, || {
         time += 1;

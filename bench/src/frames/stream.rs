@@ -13,7 +13,7 @@ use super::{Exchange, Role, number_in};
 const LONG: Duration = Duration::from_secs(60);
 
 pub fn config(bytes: usize) -> Config {
-    Config::new("frames", bytes).valid_for(LONG)
+    Config::new("frames", bytes).validity(LONG)
 }
 
 fn options(spin: bool) -> Options {

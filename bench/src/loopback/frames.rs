@@ -50,7 +50,7 @@ impl Pipe for Frames {
 
     fn flood(&mut self, message: &[u8]) -> Result<()> {
         let mut writer =
-            self.channel.open_stream(&Config::new("flood", message.len()).lossless())?;
+            self.channel.open_stream(&Config::new("flood", message.len()).lossless(true))?;
         let mut filled = HashSet::new();
         (0..).try_for_each(|time| {
             let mut buffer = writer.buffer()?;

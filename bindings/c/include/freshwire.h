@@ -603,8 +603,8 @@ typedef struct freshwire_demand {
 // A run of frames that the reader will never get. This struct never grows.
 typedef struct freshwire_gap {
     // The virtual times of the first and the last.
-    uint64_t from;
-    uint64_t to;
+    uint64_t first;
+    uint64_t last;
     uint64_t frames;
     // A FRESHWIRE_GAP_ constant.
     uint32_t cause;

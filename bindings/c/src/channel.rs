@@ -142,12 +142,12 @@ pub unsafe extern "C" fn freshwire_channel_get_info(
             size: 0,
             path: options::path_number(sender.path()),
             close_reason: sender.closed().as_ref().map_or(CLOSE_NONE, close_reason),
-            max_message_bytes: limits.message_bytes,
-            max_keys: limits.keys,
-            max_state_bytes: limits.state_bytes,
-            max_lanes: limits.lanes,
-            max_events: limits.events,
-            max_event_bytes: limits.event_bytes,
+            max_message_bytes: limits.max_message_bytes,
+            max_keys: limits.max_keys,
+            max_state_bytes: limits.max_state_bytes,
+            max_lanes: limits.max_lanes,
+            max_events: limits.max_events,
+            max_event_bytes: limits.max_event_bytes,
         });
         Ok(())
     })

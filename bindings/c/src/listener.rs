@@ -105,7 +105,7 @@ pub(crate) unsafe fn bind(name: *const c_char, options: *const ListenOptions) ->
     to = apply(to, optional_text(from.service_type, "service_type")?, |to, it| to.service_type(it));
     to = apply(to, optional_text(from.network, "network")?, |to, it| to.network(it));
     to = apply(to, given(from.max_peers), ListenerBuilder::max_peers);
-    to = apply(to, given(from.any_user), |to, _| to.any_user());
+    to = apply(to, given(from.any_user), |to, _| to.any_user(true));
     to = apply(to, given(from.is_public), |to, _| to.public());
     if !from.identity_file.is_null() {
         to = to.identity_file(OsStr::from_bytes(CStr::from_ptr(from.identity_file).to_bytes()));

@@ -76,7 +76,7 @@ static void missed_frames_become_gaps(pair ends) {
         OK(freshwire_writer_send(both.writer, "f", 1, time, NULL, 0));
     }
     freshwire_item item = next_item(both);
-    CHECK(!item.frame && item.gap.from == 1 && item.gap.to == 3 && item.gap.frames == 3);
+    CHECK(!item.frame && item.gap.first == 1 && item.gap.last == 3 && item.gap.frames == 3);
     CHECK(item.gap.cause == FRESHWIRE_GAP_OVERRUN);
     OK(freshwire_reader_newest(both.reader, &item, 0));
     CHECK(item.time == 5);
@@ -84,14 +84,14 @@ static void missed_frames_become_gaps(pair ends) {
     freshwire_gap gap;
     size_t count;
     OK(freshwire_reader_passed_over(both.reader, &gap, 1, &count));
-    CHECK(count == 1 && gap.from == 4 && gap.cause == FRESHWIRE_GAP_SKIPPED);
+    CHECK(count == 1 && gap.first == 4 && gap.cause == FRESHWIRE_GAP_SKIPPED);
 
     OK(freshwire_writer_send(both.writer, "f", 1, 6, NULL, 0));
     OK(freshwire_writer_retract(both.writer, &count));
     CHECK(count == 1 && next_item(both).gap.cause == FRESHWIRE_GAP_RETRACTED);
-    gap = (freshwire_gap){.from = 7, .to = 8, .frames = 2, .cause = FRESHWIRE_GAP_LOST};
+    gap = (freshwire_gap){.first = 7, .last = 8, .frames = 2, .cause = FRESHWIRE_GAP_LOST};
     OK(freshwire_writer_report_gap(both.writer, &gap));
-    CHECK(next_item(both).gap.to == 8);
+    CHECK(next_item(both).gap.last == 8);
 
     freshwire_demand demand = {.size = sizeof demand};
     OK(freshwire_reader_skip_to(both.reader, 100));

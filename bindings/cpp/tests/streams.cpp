@@ -47,8 +47,8 @@ TEST(a_loop_sees_each_frame_or_its_gap) {
             CHECK(frame->bytes().as<std::uint64_t>() == expected++);
             ++frames;
         } else {
-            CHECK(std::get<fw::Gap>(item).from == expected);
-            expected = std::get<fw::Gap>(item).to + 1;
+            CHECK(std::get<fw::Gap>(item).first == expected);
+            expected = std::get<fw::Gap>(item).last + 1;
         }
     }
     CHECK(expected == 5 && frames == 2);

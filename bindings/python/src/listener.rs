@@ -78,7 +78,7 @@ impl Listener {
             builder = builder.service_type(service_type);
         }
         if any_user {
-            builder = builder.any_user();
+            builder = builder.any_user(true);
         }
         if let Some(address) = network {
             builder = builder.network(address);

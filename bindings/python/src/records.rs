@@ -57,15 +57,15 @@ outcomes! { py, it;
         backlog: it.backlog.as_secs_f64(),
     }
     Limits => Limits {
-        message_bytes: it.message_bytes,
-        keys: it.keys,
-        state_bytes: it.state_bytes,
-        lanes: it.lanes,
-        events: it.events,
-        event_bytes: it.event_bytes,
+        max_message_bytes: it.max_message_bytes,
+        max_keys: it.max_keys,
+        max_state_bytes: it.max_state_bytes,
+        max_lanes: it.max_lanes,
+        max_events: it.max_events,
+        max_event_bytes: it.max_event_bytes,
     }
     ServiceInfo => ServiceInfo { name: it.name, service_type: it.service_type, port: it.port }
-    Gap => Gap { first: it.from, last: it.to, frames: it.frames, cause: it.cause.to_string() }
+    Gap => Gap { first: it.first, last: it.last, frames: it.frames, cause: it.cause.to_string() }
     Info => Info {
         name: it.name(),
         frame_bytes: it.frame_bytes(),

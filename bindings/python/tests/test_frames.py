@@ -74,7 +74,7 @@ def test_bad_shapes_and_settings_are_refused(pair):
             writer.buffer(shape, dtype)
     with pytest.raises(fw.InvalidError, match="depth"):
         pair[0].open_stream("bad", 1, depth=0)
-    sized = pair[0].open_stream("sized", 1, valid_for=0.1, frames_per_second=30, jitter=0.005)
+    sized = pair[0].open_stream("sized", 1, validity=0.1, frames_per_second=30, jitter=0.005)
     assert sized.info.depth == 4
 
 
@@ -86,7 +86,7 @@ def test_metadata_that_looks_like_a_shape_is_left_alone(pair):
 
 
 def test_a_view_stays_intact_past_expiry_and_close_while_the_producer_runs_on(pair):
-    writer, reader = open_stream(pair, valid_for=0.2, depth=1)
+    writer, reader = open_stream(pair, validity=0.2, depth=1)
     frame = None
     while frame is None:
         writer.send(np.full((64, 64), 7, "u1"))

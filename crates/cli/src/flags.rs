@@ -94,7 +94,7 @@ impl ServeFlags {
             builder = builder.public();
         }
         if self.any_user {
-            builder = builder.any_user();
+            builder = builder.any_user(true);
         }
         if let (Some(chain), Some(key)) = (&self.certificate, &self.private_key) {
             let certificate = Certificate::from_pem(&read_pem(chain)?, &read_pem(key)?);

@@ -85,7 +85,7 @@ impl ServerFlags {
         );
         let builder = match &self.name {
             Some(name) => Listener::builder(name),
-            None => Listener::builder(kind).unique_name(),
+            None => Listener::builder(kind).unique_name(true),
         };
         self.serve.configure(apply!(builder, self => max_peers))
     }

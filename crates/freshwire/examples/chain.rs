@@ -40,7 +40,7 @@ fn main() -> Result {
 /// Keeps the camera's pace, whatever happens further on.
 fn grab(compressor: &Ticket) -> Result {
     let config = Config::new("raw", RAW_BYTES)
-        .valid_for(VALIDITY)
+        .validity(VALIDITY)
         .time_unit(FRAMES_PER_SECOND, Duration::from_secs(1));
     let mut raw = Channel::connect(compressor)?.open_stream(&config)?;
     for time in 0..FRAMES {

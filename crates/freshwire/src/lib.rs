@@ -49,6 +49,7 @@ mod freshness;
 mod gather;
 mod identity;
 mod lane;
+mod limits;
 mod link;
 mod listener;
 mod local;
@@ -82,11 +83,11 @@ pub use driver::{Driver, shutdown};
 pub use error::{AcceptError, BindError, ConnectError, FlushError, NameError, OptionsError};
 pub use fork::ForkGuard;
 pub use freshwire_proto::{
-    CloseReason, Closed, Key, LaneError, Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority,
-    SendError,
+    CloseReason, Closed, Key, LaneError, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Priority, SendError,
 };
 pub use gather::{Gathered, gather};
 pub use lane::Lane;
+pub use limits::Limits;
 pub use listener::{Listener, ListenerBuilder};
 pub use message::{Event, LaneClosed, Lossy, Message, Removed, Stale, State};
 pub use mirror::Mirror;

@@ -165,7 +165,6 @@ impl Options {
         self
     }
 
-    /// Refuses settings with which a channel could not work.
     /// How many frame streams the peer may have open to this side. Default: 64.
     pub fn max_streams(mut self, streams: usize) -> Self {
         self.max_streams = Some(streams);
@@ -185,6 +184,7 @@ impl Options {
         self
     }
 
+    /// Refuses settings with which a channel could not work.
     pub(crate) fn check(&self) -> Result<(), OptionsError> {
         let Self { limits, pacing, liveness, .. } = self;
         within("max_message_bytes", limits.message_bytes, 1, MAX_BYTES)?;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use freshwire_proto::{CloseReason, Closed, LaneError, Limits, Priority, SendError, Time};
+use freshwire_proto::{CloseReason, Closed, LaneError, Priority, SendError, Time};
 
 use crate::link::Topic;
 use crate::shared::{Shared, Wait};
 use crate::stream::{Config, Ended, OpenError, Writer};
-use crate::{FlushError, Lane, Path, Stats, clock};
+use crate::{FlushError, Lane, Limits, Path, Stats, clock};
 
 /// The sending half of a [`Channel`](crate::Channel). It sends on lane 0, and opens other lanes.
 #[derive(Debug)]
@@ -43,7 +43,7 @@ impl Sender {
 
     /// The limits that both ends agreed on.
     pub fn limits(&self) -> Limits {
-        self.shared.link.limits()
+        Limits::of(self.shared.link.limits())
     }
 
     /// Why the channel has ended, if it has. Messages that had arrived may still be there to read.

@@ -82,7 +82,7 @@ impl Server {
     pub(crate) fn bind(mut router: Router, kind: &str, choices: Choices) -> Result<Self, Error> {
         let listener = choices
             .listener
-            .unwrap_or_else(|| Listener::builder(kind).unique_name().network("127.0.0.1:0"));
+            .unwrap_or_else(|| Listener::builder(kind).unique_name(true).network("127.0.0.1:0"));
         router.options = choices.options.clone();
         let (keyring, has_key) = (router.keyring().clone(), Arc::new(AtomicBool::new(false)));
         // The key comes from the listener, so a member can be back from a restart before it is

@@ -79,7 +79,7 @@ pub(super) unsafe fn config(
     let from = read(options, "options")?;
     let validity = unless_zero(from.validity_ns, "validity_ns")?.filter(|&it| it != Duration::MAX);
     let mut to = match (given(from.frames_per_second), validity) {
-        (None, _) => apply(Config::new(name, frame_bytes), validity, Config::valid_for),
+        (None, _) => apply(Config::new(name, frame_bytes), validity, Config::validity),
         (Some(rate), Some(validity)) if from.depth == 0 => Config::sized(
             name,
             frame_bytes,
@@ -92,7 +92,7 @@ pub(super) unsafe fn config(
     to = apply(to, given(from.depth), Config::depth).optional_depth(from.optional_depth);
     to = apply(to, given(from.holds), Config::holds);
     to = apply(to, given(from.borrows), Config::borrows);
-    to = apply(to, given(from.lossless), |to, _| to.lossless());
+    to = apply(to, given(from.lossless), |to, _| to.lossless(true));
     to = apply(to, options::priority(from.priority)?, Config::priority).starts_at(from.starts_at);
     if (from.ticks, from.per_ns) != (0, 0) {
         to = to.time_unit(from.ticks, duration(from.per_ns, "per_ns")?);

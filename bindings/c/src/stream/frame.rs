@@ -44,8 +44,8 @@ impl Object for Frame {
 #[derive(Clone, Copy)]
 pub struct Gap {
     /// The virtual times of the first and the last.
-    from: u64,
-    to: u64,
+    first: u64,
+    last: u64,
     frames: u64,
     /// A FRESHWIRE_GAP_ constant.
     cause: u32,
@@ -82,16 +82,16 @@ pub struct Item {
 unsafe impl Record for Item {}
 
 impl Gap {
-    pub(super) fn new(stream::Gap { from, to, frames, cause, .. }: stream::Gap) -> Self {
+    pub(super) fn new(stream::Gap { first, last, frames, cause, .. }: stream::Gap) -> Self {
         let cause = CAUSES.iter().find(|it| it.1 == cause).map_or(GAP_LOST, |it| it.0);
-        Self { from, to, frames, cause, reserved: 0 }
+        Self { first, last, frames, cause, reserved: 0 }
     }
 
     pub(super) fn read(self) -> Result<stream::Gap> {
-        let Self { from, to, frames, cause, .. } = self;
+        let Self { first, last, frames, cause, .. } = self;
         let known = CAUSES.iter().find(|it| it.0 == cause);
         let unknown = || bad_argument(format_args!("{cause} is no FRESHWIRE_GAP_ constant"));
-        Ok(stream::Gap::new(from, to, frames, known.ok_or_else(unknown)?.1))
+        Ok(stream::Gap::new(first, last, frames, known.ok_or_else(unknown)?.1))
     }
 }
 

@@ -21,7 +21,7 @@ enum class GapCause : std::uint32_t {
 
 /// A run of frames that the reader will never get.
 struct Gap {
-    std::uint64_t from, to; ///< The virtual times of the first and the last.
+    std::uint64_t first, last; ///< The virtual times of the first and the last.
     std::uint64_t frames;
     GapCause cause;
 };

@@ -68,7 +68,7 @@ private:
     freshwire_reader* raw() const noexcept { return raw_as<freshwire_reader>(); }
 
     static Gap gap_of(const freshwire_gap& gap) noexcept {
-        return {gap.from, gap.to, gap.frames, GapCause{gap.cause}};
+        return {gap.first, gap.last, gap.frames, GapCause{gap.cause}};
     }
 };
 

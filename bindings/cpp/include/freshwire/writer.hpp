@@ -94,7 +94,7 @@ public:
 
     /// Tells readers of frames that never got to this stream.
     void report_gap(const Gap& gap) {
-        const freshwire_gap missed{gap.from, gap.to, gap.frames,
+        const freshwire_gap missed{gap.first, gap.last, gap.frames,
                                    static_cast<std::uint32_t>(gap.cause), 0};
         detail::check(freshwire_writer_report_gap(raw(), &missed));
     }

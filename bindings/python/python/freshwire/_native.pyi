@@ -60,7 +60,7 @@ class _Settings(TypedDict, total=False):
     optional_depth: int
     holds: int
     borrows: int
-    valid_for: float | None
+    validity: float | None
     frames_per_second: float
     jitter: float
     lossless: bool

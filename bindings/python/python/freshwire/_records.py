@@ -91,12 +91,12 @@ class ServiceInfo:
 class Limits:
     """What one direction of a channel may hold. `Options` explains each."""
 
-    message_bytes: int
-    keys: int
-    state_bytes: int
-    lanes: int
-    events: int
-    event_bytes: int
+    max_message_bytes: int
+    max_keys: int
+    max_state_bytes: int
+    max_lanes: int
+    max_events: int
+    max_event_bytes: int
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -7,7 +7,7 @@ One side calls `open_stream(name, frame_bytes, **settings)` on a channel or a pu
 - `optional_depth`: how many more can wait while there is memory to spare. Default: 0.
 - `holds`: how many frames the reader may hold at once, views included. Default: 2.
 - `borrows`: how many buffers the producer may have borrowed at once. Default: 1.
-- `valid_for`: a frame that is more seconds old is never handed over. Default: no expiry.
+- `validity`: a frame that is more seconds old is never handed over. Default: no expiry.
 - `frames_per_second`, `jitter`: set the least depth at which no frame is overrun while valid.
 - `lossless`: make the producer wait for the reader, in place of dropping frames.
 - `priority`: its priority on a network, beside the lanes. Default: "bulk".

@@ -36,13 +36,13 @@ pub(crate) fn config(
         let key: &str = key.extract()?;
         let seconds = || setting::<Seconds>(key, &value).map(|it| it.0);
         config = match key {
-            "valid_for" | "forwarding" if value.is_none() => config,
+            "validity" | "forwarding" if value.is_none() => config,
             "depth" => config.depth(setting(key, &value)?),
             "optional_depth" => config.optional_depth(setting(key, &value)?),
             "holds" => config.holds(setting(key, &value)?),
             "borrows" => config.borrows(setting(key, &value)?),
-            "valid_for" => config.valid_for(seconds()?),
-            "lossless" if setting(key, &value)? => config.lossless(),
+            "validity" => config.validity(seconds()?),
+            "lossless" if setting(key, &value)? => config.lossless(true),
             "lossless" => config,
             "priority" => config.priority(value.extract::<Priority>()?.0),
             "starts_at" => config.starts_at(setting(key, &value)?),
@@ -68,7 +68,7 @@ pub(crate) fn config(
     }
     let Some(rate) = rate else { return Ok(config) };
     let needs_validity =
-        || invalid("`frames_per_second` sets the depth from `valid_for`; give both");
+        || invalid("`frames_per_second` sets the depth from `validity`; give both");
     let validity = config.info().validity().ok_or_else(needs_validity)?;
     let sized = Config::sized(name, frame_bytes, rate, jitter, validity).map_err(invalid)?;
     Ok(config.depth(sized.info().depth()))

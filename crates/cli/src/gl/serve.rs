@@ -115,7 +115,7 @@ impl Args {
     fn listen(&self) -> Result<Listener> {
         let builder = match &self.name {
             Some(name) => Listener::builder(name),
-            None => Listener::builder("gl").unique_name(),
+            None => Listener::builder("gl").unique_name(true),
         };
         self.serve.bind(builder.service_type(SERVICE_TYPE).max_peers(self.max_peers))
     }

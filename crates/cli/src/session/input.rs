@@ -21,7 +21,7 @@ const MOST_BYTES_FOR_A_BYTE: usize = 6;
 
 /// Sends every line. Fails if input cannot be read, or the channel ends first.
 pub(super) fn feed(session: &Session) -> Result<()> {
-    let message_bytes = session.sender.read().limits().message_bytes;
+    let message_bytes = session.sender.read().limits().max_message_bytes;
     let mut feeder = Feeder { session, lanes: HashMap::new() };
     // Lines that were written together share their packets.
     let together: Batch = |sends| freshwire::gather(sends);

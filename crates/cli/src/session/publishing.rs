@@ -85,7 +85,7 @@ impl Station {
 
     fn feed_and_close(&self, flush_timeout: Duration) -> Result<()> {
         let mut feeder = Feeder::new(self);
-        let message_bytes = self.publisher.limits().message_bytes;
+        let message_bytes = self.publisher.limits().max_message_bytes;
         // The publisher gathers by itself.
         let as_they_come: input::Batch = |sends| sends();
         let fed = input::for_each_line(message_bytes, &self.has_bad_line, as_they_come, |line| {
@@ -193,8 +193,8 @@ impl<'a> Feeder<'a> {
         let publisher = &self.station.publisher;
         let limits = publisher.limits();
         self.events += 1;
-        if self.events * CHECKS_PER_WINDOW < limits.events
-            && self.bytes * CHECKS_PER_WINDOW < limits.event_bytes
+        if self.events * CHECKS_PER_WINDOW < limits.max_events
+            && self.bytes * CHECKS_PER_WINDOW < limits.max_event_bytes
         {
             return;
         }

@@ -132,7 +132,7 @@ impl Args {
             }
             None => config,
         };
-        if self.lossless { config.lossless() } else { config.valid_for(validity) }
+        if self.lossless { config.lossless(true) } else { config.validity(validity) }
     }
 }
 

@@ -25,10 +25,10 @@ impl Publisher {
     }
 
     /// Whether every subscriber has everything published so far.
-    pub fn try_flush(&self) -> bool {
-        let Ok(flush) = self.begin_flush(Duration::ZERO) else { return false };
+    pub fn try_flush(&self) -> Result<bool, FlushError> {
+        let flush = self.begin_flush(Duration::ZERO)?;
         self.catch_up();
-        flush.is_over()
+        Ok(flush.is_over())
     }
 
     /// [`flush`](Self::flush) on any executor. It covers what was published before this call.

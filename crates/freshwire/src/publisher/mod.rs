@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use freshwire_proto::{CloseReason, Closed, Kind, LaneError, Limits, Priority, SendError, Time};
+use freshwire_proto::{CloseReason, Closed, Kind, LaneError, Priority, SendError, Time};
 
 use self::change::Action;
 use self::ending::Awaited;
@@ -29,7 +29,7 @@ use crate::fork::{Guarded, ProcessBound};
 use crate::stream::{Config, Ended, OpenError, Writer};
 use crate::wait_set::{Membership, Sealed};
 use crate::{
-    BindError, Driver, Listener, Message, Options, Outgoing, Path, Stats, Ticket, WaitSet,
+    BindError, Driver, Limits, Listener, Message, Options, Outgoing, Path, Stats, Ticket, WaitSet,
     Waitable, clock,
 };
 
@@ -130,7 +130,7 @@ impl Publisher {
 
     /// Its own limits. A subscriber whose limits are lower is closed when they are exceeded.
     pub fn limits(&self) -> Limits {
-        self.options.limits
+        Limits::of(self.options.limits)
     }
 
     /// Opens a lane. If it is open already, this gives another handle on it.

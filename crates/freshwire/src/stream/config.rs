@@ -26,7 +26,7 @@ const NANOS_PER_SECOND: f64 = 1e9;
 /// use std::time::Duration;
 ///
 /// let camera = freshwire::stream::Config::new("camera", 1920 * 1080 * 3)
-///     .valid_for(Duration::from_millis(100))
+///     .validity(Duration::from_millis(100))
 ///     .time_unit(30, Duration::from_secs(1));
 /// ```
 #[derive(Clone, Debug)]
@@ -83,7 +83,7 @@ impl Config {
         } else if depth > MAX_DEPTH as f64 {
             format!("needs a depth of {depth}, over {MAX_DEPTH}; shorten the validity")
         } else {
-            let config = Self::new(name, frame_bytes).valid_for(validity);
+            let config = Self::new(name, frame_bytes).validity(validity);
             let config = config.depth((depth as usize).max(1));
             return config.info.check().map(|()| config);
         };
@@ -116,14 +116,15 @@ impl Config {
     }
 
     /// A frame that is older than this is never handed over. Default: frames do not expire.
-    pub fn valid_for(mut self, validity: Duration) -> Self {
+    pub fn validity(mut self, validity: Duration) -> Self {
         self.info.validity = Some(validity);
         self
     }
 
     /// Makes the producer wait for the reader. Frames then neither expire nor are overrun.
-    pub fn lossless(mut self) -> Self {
-        self.info.lossless = true;
+    /// Default: off.
+    pub fn lossless(mut self, lossless: bool) -> Self {
+        self.info.lossless = lossless;
         self
     }
 

@@ -105,9 +105,9 @@ impl Info {
         {
             ("name", "must be 1 to 255 bytes of printable text")
         } else if self.validity == Some(Duration::ZERO) {
-            ("valid_for", "is zero, so no frame could be read; leave it out for no expiry")
+            ("validity", "is zero, so no frame could be read; leave it out for no expiry")
         } else if self.validity.is_some() && self.lossless {
-            ("valid_for", "cannot go with `lossless`, where frames never expire; choose one")
+            ("validity", "cannot go with `lossless`, where frames never expire; choose one")
         } else if self.timebase.ticks == 0 || self.timebase.per_nanos == 0 {
             ("time_unit", "needs at least one tick, and a time that is not zero")
         } else {

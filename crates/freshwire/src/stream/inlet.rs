@@ -254,7 +254,7 @@ impl Inlet {
         if self.ledger.has_dependents
             && let Some(gap) = self.ledger.last_gap
         {
-            self.ask_for_independent(gap.to);
+            self.ask_for_independent(gap.last);
         }
         None
     }

@@ -13,7 +13,7 @@
 //! let robot = Channel::connect("doc-stream")?;
 //! let mut viewer = listener.accept()?;
 //!
-//! let config = Config::new("camera", 640 * 480).depth(2).valid_for(Duration::from_secs(60));
+//! let config = Config::new("camera", 640 * 480).depth(2).validity(Duration::from_secs(60));
 //! let mut camera = robot.open_stream(&config)?;
 //! for time in 0..5 {
 //!     let mut buffer = camera.buffer()?;
@@ -22,7 +22,7 @@
 //! }
 //!
 //! let Message::Stream(mut frames) = viewer.recv()? else { panic!("only a stream was sent") };
-//! assert!(matches!(frames.recv()?, Item::Gap(gap) if (gap.from, gap.to) == (0, 2)));
+//! assert!(matches!(frames.recv()?, Item::Gap(gap) if (gap.first, gap.last) == (0, 2)));
 //! assert_eq!(frames.newest()?.data()[0], 4);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

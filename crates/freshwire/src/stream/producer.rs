@@ -242,12 +242,12 @@ impl Producer {
     }
 
     pub(super) fn report_gap(&mut self, gap: Gap) -> Result<(), WriteError> {
-        self.check_next(gap.from)?;
-        if gap.to < gap.from {
-            return Err(WriteError::TimeGoesBack { time: gap.to, latest: gap.from });
+        self.check_next(gap.first)?;
+        if gap.last < gap.first {
+            return Err(WriteError::TimeGoesBack { time: gap.last, latest: gap.first });
         }
         self.ports.iter_mut().for_each(|port| port.push_gap(gap, &mut self.stock));
-        (self.latest, self.broken_at) = (Some(gap.to), Some(gap.to));
+        (self.latest, self.broken_at) = (Some(gap.last), Some(gap.last));
         Ok(())
     }
 

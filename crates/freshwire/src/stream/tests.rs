@@ -170,7 +170,7 @@ fn a_piece_as_bytes_keeps_its_frame_held() {
 
 #[test]
 fn settings_are_read_back_and_no_cut_or_changed_byte_does_harm() {
-    let info = config().valid_for(PATIENCE).time_unit(30, PATIENCE).starts_at(9).info;
+    let info = config().validity(PATIENCE).time_unit(30, PATIENCE).starts_at(9).info;
     let mut bytes = Vec::new();
     info.encode(&mut bytes);
     assert_eq!((&bytes[..4], bytes.len()), (&[1, 3, 0, 64][..], 89));

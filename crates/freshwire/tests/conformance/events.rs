@@ -158,7 +158,7 @@ fn the_backlog_counts_an_age_that_was_given(rig: &Rig) {
 fn the_lesser_of_the_two_ends_limits_holds(rig: &Rig) {
     let (a, b) = rig.pair_of(Options::new().max_events(5), Options::new().max_keys(9));
     assert_eq!(a.limits(), b.limits());
-    assert_eq!((a.limits().events, a.limits().keys, a.limits().lanes), (5, 9, 4096));
+    assert_eq!((a.limits().max_events, a.limits().max_keys, a.limits().max_lanes), (5, 9, 4096));
 }
 
 fn an_oversized_message_is_refused_and_the_channel_goes_on(rig: &Rig) {

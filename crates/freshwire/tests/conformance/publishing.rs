@@ -268,7 +268,7 @@ fn closing_delivers_everything_to_all(rig: &Rig) {
     let subscribers = [(); 3].map(|()| synced(rig, &publisher).1);
     publisher.send("a").unwrap();
     rig.block_on(publisher.flush_async(PATIENCE)).unwrap();
-    assert!(publisher.try_flush());
+    assert_eq!(publisher.try_flush(), Ok(true));
     publisher.set("x", "last").unwrap();
     rig.block_on(publisher.close_async(PATIENCE)).unwrap();
     assert_eq!(publisher.try_close(PATIENCE), Ok(true));
@@ -464,7 +464,7 @@ fn subscribers_share_a_stream(rig: &Rig) {
 fn a_subscribers_stream_is_handed_over_after_it_has_left(rig: &Rig) {
     let publisher = rig.publisher(Options::new());
     let (id, subscriber) = synced(rig, &publisher);
-    let mut scans = subscriber.open_stream(&Config::new("scans", 100).lossless()).unwrap();
+    let mut scans = subscriber.open_stream(&Config::new("scans", 100).lossless(true)).unwrap();
     scans.send(b"the only one", 0).unwrap();
     scans.close(PATIENCE).unwrap();
     subscriber.close(PATIENCE).unwrap();

@@ -21,7 +21,7 @@ fn another_user_gets_in_only_by_ticket_or_by_leave() {
     }
     let lead = || {
         let guarded = Listener::builder(NAME).network("127.0.0.1:0").bind().unwrap();
-        let open = Listener::builder("open").any_user().bind().unwrap();
+        let open = Listener::builder("open").any_user(true).bind().unwrap();
         for path in [folder().parent().unwrap(), &folder()] {
             set_permissions(path, Permissions::from_mode(0o755)).unwrap();
         }

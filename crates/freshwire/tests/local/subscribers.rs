@@ -108,7 +108,7 @@ fn stopped_subscribers_take_bounded_memory_and_learn_that_they_lagged() {
         assert!(growth < 8 << 20, "80 MB were published, and {growth} bytes stayed");
         assert_eq!(scene.publisher.subscribers().len(), 3);
 
-        for _ in 0..=scene.publisher.limits().events {
+        for _ in 0..=scene.publisher.limits().max_events {
             scene.publisher.send("alarm").unwrap();
             assert!(matches!(scene.next(), Message::Event(_)));
         }

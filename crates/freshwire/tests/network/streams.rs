@@ -48,7 +48,7 @@ fn publish(writer: &mut Writer, time: u64, is_dependent: bool) {
 fn drain(reader: &mut Reader) -> Vec<String> {
     let describe = |item| match item {
         Item::Frame(frame) => frame.time().to_string(),
-        Item::Gap(gap) => format!("{}-{} {}", gap.from, gap.to, gap.cause),
+        Item::Gap(gap) => format!("{}-{} {}", gap.first, gap.last, gap.cause),
     };
     std::iter::from_fn(|| reader.try_recv().ok()?).map(describe).collect()
 }
@@ -57,7 +57,7 @@ fn drain(reader: &mut Reader) -> Vec<String> {
 fn a_frame_crosses_a_lossy_link_with_its_pieces_metadata_age_and_timebase() {
     let mut rig = Rig::new(link().loss(0.1), Options::new());
     rig.simulation.run_for(SECOND);
-    let (mut writer, mut reader) = rig.open(&Config::new("camera", 30_000).valid_for(5 * SECOND));
+    let (mut writer, mut reader) = rig.open(&Config::new("camera", 30_000).validity(5 * SECOND));
     let (mut buffer, born) = (writer.buffer().unwrap(), rig.simulation.elapsed());
     buffer.iter_mut().enumerate().for_each(|(at, byte)| *byte = (at % 251) as u8);
     let expected = [&buffer[20_000..], &buffer[..7]].concat();
@@ -74,7 +74,7 @@ fn a_frame_crosses_a_lossy_link_with_its_pieces_metadata_age_and_timebase() {
 #[test]
 fn frames_arrive_and_flush_with_no_help_from_the_receiving_application() {
     let mut rig = Rig::new(link(), Options::new());
-    let mut writer = rig.robot.open_stream(&Config::new("scans", 20_000).lossless()).unwrap();
+    let mut writer = rig.robot.open_stream(&Config::new("scans", 20_000).lossless(true)).unwrap();
     (0..4).for_each(|time| publish(&mut writer, time, false));
     assert_eq!(writer.try_flush(), Ok(false));
     writer.close(SECOND).unwrap();
@@ -87,7 +87,7 @@ fn frames_arrive_and_flush_with_no_help_from_the_receiving_application() {
 #[test]
 fn closing_the_channel_delivers_frames_that_still_wait_in_the_pool() {
     let mut rig = Rig::new(link(), Options::new());
-    let (mut writer, mut reader) = rig.open(&Config::new("scans", 20_000).lossless().depth(2));
+    let (mut writer, mut reader) = rig.open(&Config::new("scans", 20_000).lossless(true).depth(2));
     (0..4).for_each(|time| publish(&mut writer, time, false));
     assert!(rig.robot.flush(SECOND).is_err());
     assert_eq!(drain(&mut reader), ["0", "1"]);
@@ -99,7 +99,7 @@ fn closing_the_channel_delivers_frames_that_still_wait_in_the_pool() {
 #[test]
 fn a_black_out_never_stalls_the_producer_and_ends_with_an_independent_frame() {
     let mut rig = Rig::new(link(), Options::new());
-    let (mut writer, mut reader) = rig.open(&Config::new("video", 2000).valid_for(200 * MS));
+    let (mut writer, mut reader) = rig.open(&Config::new("video", 2000).validity(200 * MS));
     let (mut times, mut missed) = (Vec::new(), 0);
     for time in 0..300 {
         match time {
@@ -147,7 +147,7 @@ fn skips_wishes_and_retractions_cross_the_link() {
 #[test]
 fn small_frames_are_not_held_to_one_depth_a_round_trip() {
     let mut rig = Rig::new(link().delay(100 * MS), Options::new());
-    let (mut writer, mut reader) = rig.open(&Config::new("sound", 200).valid_for(SECOND));
+    let (mut writer, mut reader) = rig.open(&Config::new("sound", 200).validity(SECOND));
     rig.simulation.run_for(SECOND);
     for time in 0..200 {
         publish(&mut writer, time, false);
@@ -160,7 +160,7 @@ fn small_frames_are_not_held_to_one_depth_a_round_trip() {
 #[test]
 fn the_budget_follows_the_link() {
     let mut rig = Rig::new(link(), Options::new());
-    let (mut writer, mut reader) = rig.open(&Config::new("video", 1 << 20).valid_for(200 * MS));
+    let (mut writer, mut reader) = rig.open(&Config::new("video", 1 << 20).validity(200 * MS));
     for time in 0..200 {
         let size = writer.budget(40 * MS);
         assert!(time < 100 || (25_000..60_000).contains(&size), "{size} of 50,000 at {time}");
@@ -219,7 +219,7 @@ fn a_frame_that_came_over_the_network_goes_back_over_the_same_channel_with_a_hea
 #[test]
 fn a_channel_that_times_out_ends_both_sides_with_the_reason() {
     let mut rig = Rig::new(link(), Options::new());
-    let (mut writer, mut reader) = rig.open(&Config::new("scans", 1000).lossless());
+    let (mut writer, mut reader) = rig.open(&Config::new("scans", 1000).lossless(true));
     rig.wire.reconfigure(link().loss(1.0));
     publish(&mut writer, 0, false);
     assert!(writer.close(Duration::MAX).unwrap_err().to_string().contains("silent for too long"));

@@ -33,8 +33,8 @@ impl Reader {
     /// Returns whether more may wait.
     fn claim(&mut self) -> bool {
         let cover = |gap: Gap| {
-            assert_eq!(gap.frames, gap.to - gap.from + 1, "a torn gap");
-            self.covered.extend(gap.from..=gap.to);
+            assert_eq!(gap.frames, gap.last - gap.first + 1, "a torn gap");
+            self.covered.extend(gap.first..=gap.last);
         };
         let mut frame = Descriptor::default();
         match self.claimer.claim(cover, |_, found| frame = found).unwrap() {

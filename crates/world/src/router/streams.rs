@@ -175,7 +175,7 @@ impl Router {
 fn onward(stream: &StreamName, info: &Info) -> Config {
     let config = Config::new(&stream.to_string(), info.frame_bytes()).depth(info.depth());
     let config = config.holds(info.holds()).priority(info.priority()).timebase(info.timebase());
-    info.validity().into_iter().fold(config, Config::valid_for)
+    info.validity().into_iter().fold(config, Config::validity)
 }
 
 fn copy(frame: &Frame, writer: &mut Writer) -> Result<(), WriteError> {

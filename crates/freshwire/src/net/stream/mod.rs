@@ -32,7 +32,7 @@ const CAUSES: [(GapCause, proto::GapCause); 5] = [
 
 fn gap_for_engine(gap: Gap) -> proto::Gap {
     let cause = CAUSES.iter().find(|it| it.0 == gap.cause).map_or(proto::GapCause::Lost, |it| it.1);
-    proto::Gap { first: gap.from, last: gap.to, frames: gap.frames, cause }
+    proto::Gap { first: gap.first, last: gap.last, frames: gap.frames, cause }
 }
 
 fn gap_for_pool(gap: proto::Gap) -> Gap {

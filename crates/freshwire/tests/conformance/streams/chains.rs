@@ -15,7 +15,7 @@ const HEADER_BYTES: usize = 8;
 
 /// A stream whose reader may hold what a [`stage`] with the default settings needs.
 fn source(rig: &Rig) -> (Writer, Reader) {
-    open(rig, &config().holds(7).valid_for(secs(1000)))
+    open(rig, &config().holds(7).validity(secs(1000)))
 }
 
 fn stage(from: &Reader) -> Config {
@@ -30,7 +30,7 @@ fn forward(from: &mut Reader, to: &mut Writer, header: &str) {
 }
 
 fn each_stage_adds_its_header(rig: &Rig) {
-    let (mut first, mut b) = open(rig, &config().holds(12).valid_for(secs(1000)));
+    let (mut first, mut b) = open(rig, &config().holds(12).validity(secs(1000)));
     let (mut second, mut c) = open(rig, &stage(&b).holds(7));
     let (mut third, mut last) = open(rig, &stage(&c));
     assert_eq!(second.info().timebase(), b.info().timebase());

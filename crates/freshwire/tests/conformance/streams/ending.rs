@@ -32,7 +32,7 @@ fn a_closed_stream_is_read_to_its_end(rig: &Rig) {
 
 fn the_producer_learns_that_its_reader_has_left(rig: &Rig) {
     let (a, mut b) = rig.pair();
-    let mut writer = a.open_stream(&config().depth(1).lossless()).unwrap();
+    let mut writer = a.open_stream(&config().depth(1).lossless(true)).unwrap();
     let reader = next_stream(&mut b);
     let write = async {
         for time in 0.. {
@@ -82,7 +82,7 @@ fn a_close_fails_if_the_reader_left_before_the_last_frame(rig: &Rig) {
 }
 
 fn a_held_frame_outlives_its_expiry_its_stream_and_its_channel(rig: &Rig) {
-    let (mut writer, mut reader) = open(rig, &config().depth(1).holds(1).valid_for(secs(1)));
+    let (mut writer, mut reader) = open(rig, &config().depth(1).holds(1).validity(secs(1)));
     let held = (0..).find_map(|time| {
         put(&mut writer, [time]);
         reader.newest_timeout(ms(100)).unwrap()

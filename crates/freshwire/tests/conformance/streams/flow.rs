@@ -17,7 +17,7 @@ on_every_path! {
 }
 
 fn a_stream_arrives_with_its_settings(rig: &Rig) {
-    let config = config().depth(3).holds(5).valid_for(PATIENCE).priority(Priority::High);
+    let config = config().depth(3).holds(5).validity(PATIENCE).priority(Priority::High);
     let (_writer, reader) = open(rig, &config.time_unit(30_000, secs(1001)));
     let info = reader.info();
     assert_eq!((reader.name(), info.frame_bytes()), ("camera", BYTES));
@@ -68,7 +68,7 @@ fn fill_stream(rig: &Rig, writer: &mut Writer) -> u64 {
 }
 
 fn a_lossless_stream_holds_its_producer_back(rig: &Rig) {
-    let (mut writer, mut reader) = open(rig, &config().depth(3).lossless());
+    let (mut writer, mut reader) = open(rig, &config().depth(3).lossless(true));
     let sent = fill_stream(rig, &mut writer);
     assert!(sent >= 3);
     for time in 0..sent {
@@ -78,7 +78,7 @@ fn a_lossless_stream_holds_its_producer_back(rig: &Rig) {
 }
 
 fn tasks_wake_each_other_on_a_lossless_stream(rig: &Rig) {
-    let (mut writer, mut reader) = open(rig, &config().depth(1).lossless());
+    let (mut writer, mut reader) = open(rig, &config().depth(1).lossless(true));
     let write = async move {
         for time in 0..40 {
             let mut buffer = writer.buffer_async().await.unwrap();
@@ -98,7 +98,7 @@ fn tasks_wake_each_other_on_a_lossless_stream(rig: &Rig) {
 }
 
 fn a_wait_set_reports_frames_and_room(rig: &Rig) {
-    let (mut writer, mut reader) = open(rig, &config().depth(1).lossless());
+    let (mut writer, mut reader) = open(rig, &config().depth(1).lossless(true));
     let set = WaitSet::new();
     set.insert(1, &mut reader);
     assert!(reader.try_recv().unwrap().is_none());
@@ -126,7 +126,7 @@ fn virtual_time_maps_to_the_same_moment_on_both_sides(rig: &Rig) {
 }
 
 fn a_frame_is_as_old_as_its_producer_says(rig: &Rig) {
-    let (mut writer, mut reader) = open(rig, &config().valid_for(secs(1000)));
+    let (mut writer, mut reader) = open(rig, &config().validity(secs(1000)));
     let mut buffer = writer.buffer().unwrap();
     buffer.set_age(secs(400));
     writer.publish(buffer, 0).unwrap();
@@ -138,7 +138,7 @@ fn a_frame_is_as_old_as_its_producer_says(rig: &Rig) {
 #[test]
 fn threads_wake_each_other_on_a_lossless_stream() {
     let rig = Rig::new(Setup::Local);
-    let (mut writer, mut reader) = open(&rig, &config().depth(1).lossless());
+    let (mut writer, mut reader) = open(&rig, &config().depth(1).lossless(true));
     let producer = std::thread::spawn(move || put(&mut writer, 0..3000));
     for time in 0..3000 {
         assert_eq!(reader.newest().unwrap().data(), content(time));
@@ -159,7 +159,7 @@ fn the_largest_frame_is_handed_over() {
 #[test]
 fn frames_allocate_nothing() {
     let rig = Rig::new(Setup::Local);
-    let (mut writer, mut reader) = open(&rig, &config().valid_for(100 * PATIENCE));
+    let (mut writer, mut reader) = open(&rig, &config().validity(100 * PATIENCE));
     let mut round = |round: u64| {
         // Some are overrun, some skipped, some read in order.
         for time in round * 6..(round + 1) * 6 {

@@ -23,7 +23,7 @@ fn a_stopped_reader_loses_the_oldest_frames(rig: &Rig) {
 }
 
 fn an_expired_frame_is_never_handed_over(rig: &Rig) {
-    let (mut writer, mut reader) = open(rig, &config().valid_for(secs(1000)));
+    let (mut writer, mut reader) = open(rig, &config().validity(secs(1000)));
     for time in 0..2 {
         let mut buffer = writer.buffer().unwrap();
         buffer.set_age(secs(1000) - ms(30));
@@ -97,7 +97,7 @@ fn a_frame_beyond_the_holds_is_refused_and_not_lost(rig: &Rig) {
 #[test]
 fn the_producer_takes_back_with_no_help_and_keeps_the_causes_apart() {
     let rig = Rig::new(Setup::Local);
-    let (mut writer, mut reader) = open(&rig, &config().depth(2).valid_for(secs(1000)));
+    let (mut writer, mut reader) = open(&rig, &config().depth(2).validity(secs(1000)));
     put(&mut writer, 0..3);
     assert_eq!(writer.retract(), 2);
     assert!(all_free(&mut writer));
@@ -111,7 +111,7 @@ fn the_producer_takes_back_with_no_help_and_keeps_the_causes_apart() {
 
 #[test]
 fn any_number_of_gaps_displaces_no_frame() {
-    let (mut writer, mut reader) = open(&Rig::new(Setup::Local), &config().depth(2).lossless());
+    let (mut writer, mut reader) = open(&Rig::new(Setup::Local), &config().depth(2).lossless(true));
     for first in [0, 1000] {
         put(&mut writer, [first]);
         (1..1000).for_each(|it| writer.report_gap(Gap::at(first + it, GapCause::Lost)).unwrap());

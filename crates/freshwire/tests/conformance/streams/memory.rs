@@ -72,7 +72,7 @@ fn optional_memory_goes_to_a_stream_that_needs_it() {
 
 #[test]
 fn a_lossless_stream_gives_back_only_what_no_frame_needs() {
-    let config = config().depth(1).holds(1).optional_depth(5).lossless();
+    let config = config().depth(1).holds(1).optional_depth(5).lossless(true);
     let (mut writer, mut reader) = open(&Rig::new(Setup::Local), &config);
     put(&mut writer, 0..5);
     assert_eq!(writer.give_back_optional(), 3 * stride());

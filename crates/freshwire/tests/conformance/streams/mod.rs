@@ -82,7 +82,7 @@ fn items(reader: &mut Reader) -> Vec<String> {
 }
 
 fn describe_gap(gap: &Gap) -> String {
-    format!("{} {}: {}-{}", gap.frames, gap.cause, gap.from, gap.to)
+    format!("{} {}: {}-{}", gap.frames, gap.cause, gap.first, gap.last)
 }
 
 /// Waits for the stream to end, with nothing before that.

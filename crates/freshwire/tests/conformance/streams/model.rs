@@ -20,7 +20,7 @@ pub(super) struct Grabber {
 
 impl Grabber {
     pub(super) fn config() -> Config {
-        config().depth(2).optional_depth(2).holds(5).valid_for(VALIDITY)
+        config().depth(2).optional_depth(2).holds(5).validity(VALIDITY)
     }
 
     pub(super) fn step(&mut self, dice: &mut Dice) -> Result<(), Ended> {
@@ -133,8 +133,8 @@ impl Viewer {
         let frame = match item {
             Item::Frame(frame) => frame,
             Item::Gap(gap) => {
-                assert_eq!((gap.from, gap.frames), (self.covered, gap.to - gap.from + 1));
-                return self.covered = gap.to + 1;
+                assert_eq!((gap.first, gap.frames), (self.covered, gap.last - gap.first + 1));
+                return self.covered = gap.last + 1;
             }
         };
         assert_eq!(frame.time(), self.covered);

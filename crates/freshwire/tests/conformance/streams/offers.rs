@@ -70,7 +70,7 @@ fn a_channels_own_stream_cannot_be_offered(rig: &Rig) {
 }
 
 fn withdrawing_frees_a_lossless_writer(rig: &Rig) {
-    let (mut writer, (hub, mut member)) = (shared(rig, &config().lossless()), rig.pair());
+    let (mut writer, (hub, mut member)) = (shared(rig, &config().lossless(true)), rig.pair());
     let offer = writer.offer(&hub).unwrap();
     let mut reader = next_stream(&mut member);
     let mut sent = 0;

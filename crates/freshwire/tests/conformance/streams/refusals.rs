@@ -82,8 +82,8 @@ fn a_setting_out_of_range_is_named() {
         (config().optional_depth(usize::MAX), "optional_depth"),
         (config().holds(0), "holds"),
         (config().borrows(0), "borrows"),
-        (config().valid_for(Duration::ZERO), "valid_for"),
-        (config().valid_for(secs(1)).lossless(), "valid_for"),
+        (config().validity(Duration::ZERO), "validity"),
+        (config().validity(secs(1)).lossless(true), "validity"),
         (config().time_unit(0, secs(1)), "time_unit"),
         (config().time_unit(1, Duration::ZERO), "time_unit"),
     ] {

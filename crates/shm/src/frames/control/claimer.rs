@@ -167,7 +167,7 @@ impl Claimer {
     }
 
     fn report(&mut self, gaps: &[Gap], mut gap: impl FnMut(Gap)) -> Result<(), Corrupt> {
-        gaps.iter().try_for_each(|&found| self.pass(found.from, found.to).map(|()| gap(found)))
+        gaps.iter().try_for_each(|&found| self.pass(found.first, found.last).map(|()| gap(found)))
     }
 
     #[inline(always)]

@@ -65,7 +65,7 @@ pub(super) fn frame_words(frame: &Descriptor) -> Words {
 }
 
 pub(super) fn gap_words(gap: &Gap) -> [u64; 4] {
-    [gap.cause as u64 + 1, gap.from, gap.to, gap.frames]
+    [gap.cause as u64 + 1, gap.first, gap.last, gap.frames]
 }
 
 #[inline(always)]
@@ -89,9 +89,9 @@ pub(super) fn decode(words: Words) -> Result<Entry, Corrupt> {
 }
 
 #[inline(always)]
-fn decode_gap([details, from, to, frames]: [u64; 4]) -> Result<Gap, Corrupt> {
+fn decode_gap([details, first, last, frames]: [u64; 4]) -> Result<Gap, Corrupt> {
     let cause = GapCause::ALL.into_iter().find(|&cause| cause as u64 + 1 == details);
-    Ok(Gap::new(from, to, frames, cause.ok_or(Corrupt::Gap)?))
+    Ok(Gap::new(first, last, frames, cause.ok_or(Corrupt::Gap)?))
 }
 
 #[inline(always)]

@@ -37,9 +37,9 @@ impl fmt::Display for GapCause {
 #[non_exhaustive]
 pub struct Gap {
     /// The virtual time of the first.
-    pub from: u64,
+    pub first: u64,
     /// The virtual time of the last.
-    pub to: u64,
+    pub last: u64,
     /// How many they are.
     pub frames: u64,
     /// Why they are missing.
@@ -47,9 +47,9 @@ pub struct Gap {
 }
 
 impl Gap {
-    /// A gap of `frames` frames, the first at virtual time `from` and the last at `to`.
-    pub const fn new(from: u64, to: u64, frames: u64, cause: GapCause) -> Self {
-        Self { from, to, frames, cause }
+    /// A gap of `frames` frames, the first at virtual time `first` and the last at `last`.
+    pub const fn new(first: u64, last: u64, frames: u64, cause: GapCause) -> Self {
+        Self { first, last, frames, cause }
     }
 
     /// The gap that one frame leaves.
@@ -59,7 +59,7 @@ impl Gap {
 
     /// This and the gap that follows it as one, under the cause of that.
     pub(super) fn joined(self, next: Self) -> Self {
-        Self { from: self.from, frames: self.frames.saturating_add(next.frames), ..next }
+        Self { first: self.first, frames: self.frames.saturating_add(next.frames), ..next }
     }
 }
 

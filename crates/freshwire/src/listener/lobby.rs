@@ -1,0 +1,103 @@
+//! The peers of a listener that have yet to be accepted, and the count of all its peers.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Waker;
+
+use crate::link::{Admit, Ends};
+use crate::sync::Mutex;
+use crate::waiting::Waiters;
+use crate::{AcceptError, Channel, Options};
+
+/// Peers beyond this many that have not been accepted are refused as busy.
+const MAX_WAITING: usize = 1024;
+
+/// Where peers wait between their handshake and `accept`.
+pub(super) struct Lobby {
+    pub(super) options: Options,
+    max_peers: usize,
+    /// Peers that shake hands, wait here, or have been accepted and still have a handle.
+    seats: Arc<AtomicUsize>,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    channels: VecDeque<Channel>,
+    waiters: Waiters,
+    stopped: Option<AcceptError>,
+}
+
+/// One peer's count against `max_peers`.
+pub(crate) struct Seat(Arc<AtomicUsize>);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Lobby {
+    pub(super) fn new(options: Options, max_peers: usize) -> Self {
+        Self { options, max_peers, seats: Arc::default(), queue: Mutex::default() }
+    }
+
+    /// If this gives nothing, `waker` is woken once it would.
+    pub(super) fn take(&self, waker: Option<&Waker>) -> Result<Option<Channel>, AcceptError> {
+        let mut queue = self.queue.lock();
+        if let Some(channel) = queue.channels.pop_front() {
+            return Ok(Some(channel));
+        }
+        if let Some(waker) = waker {
+            queue.waiters.add(waker);
+        }
+        queue.stopped.clone().map_or(Ok(None), Err)
+    }
+
+    /// Admits nobody more, and turns away those that wait.
+    pub(super) fn close(&self) {
+        self.stop("it was dropped".into());
+        let waiting = mem::take(&mut self.queue.lock().channels);
+        waiting.into_iter().for_each(turn_away);
+    }
+}
+
+impl Admit for Lobby {
+    fn reserve(&self) -> bool {
+        let one_more = |seats| (seats < self.max_peers).then_some(seats + 1);
+        self.queue.lock().channels.len() < MAX_WAITING
+            && self.seats.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+    }
+
+    fn release(&self) {
+        drop(Seat(self.seats.clone()));
+    }
+
+    fn admit(&self, ends: Ends) {
+        let channel = Channel::seated(ends, &self.options, Some(Seat(self.seats.clone())));
+        let mut queue = self.queue.lock();
+        if queue.stopped.is_some() {
+            drop(queue);
+            return turn_away(channel);
+        }
+        queue.channels.push_back(channel);
+        let waiters = mem::take(&mut queue.waiters);
+        drop(queue);
+        waiters.wake();
+    }
+
+    fn stop(&self, reason: String) {
+        let mut queue = self.queue.lock();
+        queue.stopped.get_or_insert(AcceptError::Stopped(reason));
+        let waiters = mem::take(&mut queue.waiters);
+        drop(queue);
+        waiters.wake();
+    }
+}
+
+/// A clean close would tell the peer that somebody had been there to read.
+fn turn_away(channel: Channel) {
+    channel.abort("the listener stopped before accepting it");
+}
