@@ -93,7 +93,7 @@ fn place(set: Id, member: Id, token: Option<usize>) -> Result {
         id if id.is(T::Listener) => join(set, token, &mut id.lock::<Lobby>()?.0),
         id if id.is(T::Reader) => join(set, token, &mut id.lock::<Reader>()?.0),
         id if id.is(T::Writer) => join(set, token, &mut id.lock::<Writer>()?.0),
-        id if id.is(T::Member) => id.lock::<Updates>()?.place(set, token),
+        id if id.is(T::Member) => join(set, token, &mut *id.lock::<Updates>()?),
         id if id.is(T::Call) => match (&mut id.lock::<Call>()?.open, token) {
             (Some(call), _) => join(set, token, call),
             (None, Some(_)) => {

@@ -79,10 +79,7 @@ impl WaitSet {
         } else if let Ok(writer) = member.cast::<Writer>() {
             writer.get().handle.with(py, |it| place.give_to(it))
         } else if let Ok(member) = member.cast::<Member>() {
-            member.get().seat.with(py, |seat| {
-                seat.place(&place.0, place.1);
-                Ok(())
-            })
+            member.get().seat.with(py, |it| place.give_to(it))
         } else {
             Err(PyTypeError::new_err(
                 "a wait set takes a Channel, Listener, Publisher, Call, Reader, Writer or Member",

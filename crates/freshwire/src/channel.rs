@@ -9,9 +9,8 @@ use freshwire_proto::Closed;
 use crate::link::Ends;
 use crate::listener::Seat;
 use crate::shared::Shared;
-use crate::wait_set::Sealed;
 use crate::{
-    ChannelBuilder, ConnectError, Lane, Message, Options, Receiver, Sender, Target, WaitSet,
+    ChannelBuilder, ConnectError, Lane, Membership, Message, Options, Receiver, Sender, Target,
     Waitable,
 };
 
@@ -157,10 +156,8 @@ impl DerefMut for Channel {
     }
 }
 
-impl Waitable for Channel {}
-
-impl Sealed for Channel {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
-        self.receiver.join(place);
+impl Waitable for Channel {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.receiver.set_membership(membership);
     }
 }

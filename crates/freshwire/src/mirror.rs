@@ -6,8 +6,7 @@ use foldhash::HashMap;
 use freshwire_proto::{Closed, Key};
 
 use crate::message::has_expired;
-use crate::wait_set::Sealed;
-use crate::{Message, Receiver, State, WaitSet, Waitable};
+use crate::{Membership, Message, Receiver, State, Waitable};
 
 /// A drain ends after twice as many values as there are keys, and this many more. Only a writer
 /// that outruns the reader gets that far, and it would otherwise hold the reader for ever.
@@ -160,10 +159,8 @@ fn fresh(slot: &Option<State>) -> Option<&State> {
     slot.as_ref().filter(|state| !has_expired(state.0.stamp))
 }
 
-impl Waitable for Mirror {}
-
-impl Sealed for Mirror {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
-        self.receiver.join(place);
+impl Waitable for Mirror {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.receiver.set_membership(membership);
     }
 }

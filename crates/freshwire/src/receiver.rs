@@ -13,9 +13,8 @@ use crate::fork::{Guarded, ProcessBound};
 use crate::link::{Inlet, Topic};
 use crate::reader::Reader;
 use crate::shared::{Shared, Wait};
-use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
-use crate::{Message, Path, WaitSet, Waitable, clock};
+use crate::{Membership, Message, Path, Waitable, clock};
 
 /// The receiving half of a [`Channel`](crate::Channel).
 ///
@@ -228,12 +227,10 @@ impl Receiver {
     }
 }
 
-impl Waitable for Receiver {}
-
-impl Sealed for Receiver {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
+impl Waitable for Receiver {
+    fn set_membership(&mut self, membership: Option<Membership>) {
         let driver = self.shared.link.driver();
-        self.membership = place.map(|(set, token)| Membership::new(set, token, driver));
+        self.membership = membership.map(|it| it.with_driver(driver));
     }
 }
 

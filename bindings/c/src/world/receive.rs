@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use freshwire::{Driver, Membership, WaitSet};
+use freshwire::{Driver, Membership, Waitable};
 use freshwire_world as world;
 
 use super::member::Member;
@@ -27,16 +27,17 @@ impl Object for Updates {
     const SIDE: Side = Side::Receiving;
 }
 
+impl Waitable for Updates {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.membership = membership.map(|it| self.driver.iter().fold(it, Membership::with_driver));
+    }
+}
+
 type Taken = std::result::Result<Option<world::Update>, world::Error>;
 
 impl Updates {
     pub(super) fn new(member: Arc<world::Member>, driver: Option<Driver>) -> Self {
         Self { member, driver, membership: None, shelf: Shelf::default(), loans: Vec::new() }
-    }
-
-    /// Joins `set`, or with no token leaves its set.
-    pub(crate) fn place(&mut self, set: &WaitSet, token: Option<usize>) {
-        self.membership = token.map(|token| Membership::new(set, token, self.driver.as_ref()));
     }
 
     fn take(&self, turn: Duration) -> Taken {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use freshwire::{Membership, WaitSet};
+use freshwire::{Membership, Waitable};
 use freshwire_world::{Error, Member, Update};
 use pyo3::prelude::*;
 
@@ -23,11 +23,6 @@ impl Seat {
         Handle::new(seat, "the member has left the world; join again")
     }
 
-    /// Joins `set`, or with no token leaves its set.
-    pub(crate) fn place(&mut self, set: &WaitSet, token: Option<usize>) {
-        self.membership = token.map(|token| Membership::new(set, token, None));
-    }
-
     fn recv(&self, turn: Turn) -> Result<Option<Update>, Error> {
         let watch = |turn: Turn| turn.poll(self.member.recv_async());
         match (turn, &self.membership) {
@@ -37,6 +32,12 @@ impl Seat {
                 .transpose(),
             _ => watch(turn).transpose(),
         }
+    }
+}
+
+impl Waitable for Seat {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.membership = membership;
     }
 }
 

@@ -13,9 +13,8 @@ use super::note::{HEADER_BYTES, Verb};
 use crate::fork::ProcessBound;
 use crate::link::{Topic, Withdraw};
 use crate::shared::{Shared, Wait};
-use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
-use crate::{WaitSet, Waitable, clock};
+use crate::{Membership, Waitable, clock};
 
 type Outcome = Result<Reply, CommandError>;
 
@@ -176,12 +175,10 @@ impl Future for Call {
     }
 }
 
-impl Waitable for Call {}
-
-impl Sealed for Call {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
+impl Waitable for Call {
+    fn set_membership(&mut self, membership: Option<Membership>) {
         let driver = self.shared.link.driver();
-        self.membership = place.map(|(set, token)| Membership::new(set, token, driver));
+        self.membership = membership.map(|it| it.with_driver(driver));
     }
 }
 

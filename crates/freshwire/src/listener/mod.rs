@@ -15,9 +15,9 @@ pub use self::builder::ListenerBuilder;
 use self::lobby::Lobby;
 pub(crate) use self::lobby::Seat;
 use crate::fork::ProcessBound;
-use crate::wait_set::{Membership, Sealed};
 use crate::{
-    AcceptError, BindError, Channel, Driver, Options, Ticket, WaitSet, Waitable, clock, local, net,
+    AcceptError, BindError, Channel, Driver, Membership, Options, Ticket, Waitable, clock, local,
+    net,
 };
 
 /// Offers a service under a name: to this user on this host, and on the network if asked.
@@ -136,11 +136,9 @@ impl Drop for Listener {
     }
 }
 
-impl Waitable for Listener {}
-
-impl Sealed for Listener {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
-        self.membership = place.map(|(set, token)| Membership::new(set, token, &self.driver));
+impl Waitable for Listener {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.membership = membership.map(|it| it.with_driver(&self.driver));
     }
 }
 

@@ -27,10 +27,9 @@ pub use self::lane::PublisherLane;
 use self::reception::Reception;
 use crate::fork::{Guarded, ProcessBound};
 use crate::stream::{Config, Ended, OpenError, Writer};
-use crate::wait_set::{Membership, Sealed};
 use crate::{
-    BindError, Driver, Limits, Listener, Message, Options, Outgoing, Path, Stats, Ticket, WaitSet,
-    Waitable, clock,
+    BindError, Driver, Limits, Listener, Membership, Message, Options, Outgoing, Path, Stats,
+    Ticket, Waitable, clock,
 };
 
 /// Sends state, events and frames to any number of subscribers, local and remote at once.
@@ -271,11 +270,9 @@ impl Deref for Publisher {
     }
 }
 
-impl Waitable for Publisher {}
-
-impl Sealed for Publisher {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
-        self.membership = place.map(|(set, token)| Membership::new(set, token, &self.driver));
+impl Waitable for Publisher {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.membership = membership.map(|it| it.with_driver(&self.driver));
     }
 }
 

@@ -9,8 +9,7 @@ use freshwire_proto::Time;
 
 use super::{Ended, Frame, Gap, Info, Inlet, Item, Patience, ReaderStats, RecvError};
 use crate::fork::{Guarded, ProcessBound};
-use crate::wait_set::{Membership, Sealed};
-use crate::{WaitSet, Waitable, clock};
+use crate::{Membership, Waitable, clock};
 
 type Taken<T> = Result<Option<T>, RecvError>;
 
@@ -214,12 +213,10 @@ impl Inner {
     }
 }
 
-impl Waitable for Reader {}
-
-impl Sealed for Reader {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
+impl Waitable for Reader {
+    fn set_membership(&mut self, membership: Option<Membership>) {
         let driver = &self.0.patience.driver;
-        self.0.membership = place.map(|(set, token)| Membership::new(set, token, driver));
+        self.0.membership = membership.map(|it| it.with_driver(driver));
     }
 }
 

@@ -16,9 +16,8 @@ use super::{
 };
 use crate::fork::{Guarded, ProcessBound, forked};
 use crate::shared::Shared;
-use crate::wait_set::{Membership, Sealed};
 use crate::waiting::Alarm;
-use crate::{Driver, Options, Sender, WaitSet, Waitable, clock};
+use crate::{Driver, Membership, Options, Sender, Waitable, clock};
 
 /// Finds the signal of a reader that the writer has to wait for.
 type Obstacle = fn(&mut Outlet) -> Option<Arc<Signal>>;
@@ -376,12 +375,10 @@ fn buffer_or_watch(outlet: &mut Outlet, waker: &Waker) -> Option<Result<Buffer, 
     None
 }
 
-impl Waitable for Writer {}
-
-impl Sealed for Writer {
-    fn join(&mut self, place: Option<(&WaitSet, usize)>) {
+impl Waitable for Writer {
+    fn set_membership(&mut self, membership: Option<Membership>) {
         let driver = &self.patience.driver;
-        self.membership = place.map(|(set, token)| Membership::new(set, token, driver));
+        self.membership = membership.map(|it| it.with_driver(driver));
     }
 }
 
