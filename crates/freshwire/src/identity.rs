@@ -104,7 +104,9 @@ impl Identity {
         for (number, words) in lines {
             match (FIELDS.iter().position(|&field| field == words[0]), &words[1..]) {
                 (Some(field), &[value]) if values[field].is_none() => values[field] = Some(value),
-                _ => return Err(format!("line {number} is unknown, repeated or malformed")),
+                // A later release may add lines, and must not lock this one out by that.
+                (None, _) => {}
+                _ => return Err(format!("line {number} is repeated or malformed")),
             }
         }
         let value =
@@ -150,7 +152,8 @@ fn write_privately(path: &Path, text: &str, replace: bool) -> io::Result<()> {
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     if replace { file.persist(&path) } else { file.persist_noclobber(&path) }?;
-    File::open(folder)?.sync_all()
+    // Windows cannot open a folder so.
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -38,6 +38,11 @@
 //!
 //! The cargo feature `sim` adds the module `sim`: channels on simulated links and virtual time.
 
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "some serves the local path alone")
+)]
+
 mod channel;
 mod clock;
 mod command;
@@ -52,6 +57,7 @@ mod lane;
 mod limits;
 mod link;
 mod listener;
+#[cfg_attr(not(target_os = "linux"), path = "local/absent/mod.rs")]
 mod local;
 mod message;
 mod mirror;

@@ -1,11 +1,56 @@
-//! Wakers that wait for a moment, or for one thing together.
+//! Wakers that wait for a moment, or for one thing together, and threads that wait for a bell.
 
 use std::cell::{Cell, RefCell};
 use std::task::Waker;
+use std::time::Duration;
 
 use freshwire_proto::Time;
+use freshwire_shm::{Bell, Waiter};
 
+use crate::clock;
 use crate::driver::{Driver, Timer};
+
+/// Repeats `poll` until it succeeds, for at most `spin`, and returns whether it did. `between` is
+/// given the time after each failure.
+#[inline(always)]
+pub(crate) fn spin_until(
+    spin: Duration,
+    deadline: Time,
+    mut poll: impl FnMut() -> bool,
+    mut between: impl FnMut(Time),
+) -> bool {
+    let mut end = None;
+    loop {
+        if poll() {
+            return true;
+        }
+        // The clock is read only after a first round, which is all that a prompt peer needs.
+        let now = clock::now();
+        if now >= *end.get_or_insert(deadline.min(now + spin)) {
+            return false;
+        }
+        between(now);
+    }
+}
+
+/// Sleeps on `bell` until `ready` holds or `deadline` passes, and returns whether it held.
+pub(crate) fn sleep_until(bell: &Bell, deadline: Time, mut ready: impl FnMut() -> bool) -> bool {
+    loop {
+        let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
+        if timeout == Some(Duration::ZERO) {
+            return ready();
+        }
+        let armed = bell.arm(Waiter::Sleeper);
+        if ready() {
+            return true;
+        }
+        bell.sleep(armed, timeout);
+        // Arming again first would cost the other end a system call that wakes nobody.
+        if ready() {
+            return true;
+        }
+    }
+}
 
 /// A timer that is made when it is first needed, and follows a task from waker to waker.
 #[derive(Default)]

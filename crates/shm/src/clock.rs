@@ -1,11 +1,11 @@
-//! `CLOCK_MONOTONIC` at the price of one counter read.
+//! The monotonic clock at the price of one counter read.
 //!
 //! Every message carries its time, and asking the kernel costs more than sending does. So each
 //! thread asks about once a millisecond, and extrapolates with the CPU's counter in between.
 
 use std::cell::Cell;
 
-use crate::sys;
+use crate::{cpu, sys};
 
 /// How far one reading of the kernel's clock is extrapolated: about a millisecond.
 const REACH_TICKS: u64 = 1 << 21;
@@ -38,7 +38,7 @@ thread_local! {
     };
 }
 
-/// `CLOCK_MONOTONIC` in nanoseconds. It never goes back within a thread, and threads and
+/// The system's monotonic clock in nanoseconds. It never goes back within a thread, and threads and
 /// processes agree to well under a microsecond.
 #[inline]
 pub fn monotonic_nanos() -> i64 {
@@ -56,7 +56,7 @@ impl Anchor {
         if reach == 0 {
             return None;
         }
-        let span = sys::ticks().wrapping_sub(self.ticks.get());
+        let span = cpu::ticks().wrapping_sub(self.ticks.get());
         (span < reach)
             .then(|| self.nanos.get() + ((span * self.rate.get()) >> RATE_FRACTION_BITS) as i64)
     }
@@ -66,9 +66,9 @@ impl Anchor {
         if !sys::ticks_are_steady() {
             return sys::kernel_nanos();
         }
-        let before = sys::ticks();
+        let before = cpu::ticks();
         let nanos = sys::kernel_nanos();
-        let blur = sys::ticks().wrapping_sub(before);
+        let blur = cpu::ticks().wrapping_sub(before);
         let ticks = before.wrapping_add(blur / 2);
         let span = ticks.wrapping_sub(self.ticks.get());
         if blur > SHARP_TICKS || span < REACH_TICKS {

@@ -5,15 +5,14 @@
 
 #![allow(unsafe_code)]
 
-use std::io;
 use std::marker::PhantomData;
-use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::cpu;
 use crate::sync::{AtomicU32, AtomicU64};
-use crate::sys::{self, Mapping};
+use crate::sys::Mapping;
 
 /// A mapping, addressed by byte offsets. An offset out of range is our bug, and panics.
 #[derive(Clone)]
@@ -29,9 +28,8 @@ unsafe impl Send for Region {}
 unsafe impl Sync for Region {}
 
 impl Region {
-    pub(crate) fn map(file: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
-        let mapping = Arc::new(Mapping::new(file, bytes)?);
-        Ok(Self { start: mapping.start(), bytes, _mapping: mapping })
+    pub(crate) fn new(mapping: Mapping) -> Self {
+        Self { start: mapping.start(), bytes: mapping.bytes(), _mapping: Arc::new(mapping) }
     }
 
     /// A part of the region that starts at a multiple of eight. One check here covers all later
@@ -56,13 +54,13 @@ impl Region {
     /// Hints that the cache line at `offset` is about to be read.
     #[inline(always)]
     pub(crate) fn prefetch(&self, offset: usize) {
-        sys::prefetch(self.start.wrapping_add(offset));
+        cpu::prefetch(self.start.wrapping_add(offset));
     }
 
     /// Hints that the cache line at `offset` is about to be written.
     #[inline(always)]
     pub(crate) fn prefetch_to_write(&self, offset: usize) {
-        sys::prefetch_to_write(self.start.wrapping_add(offset));
+        cpu::prefetch_to_write(self.start.wrapping_add(offset));
     }
 }
 

@@ -9,11 +9,12 @@
 //! layout follows from the capacities that the two sides agreed on, and is never read from memory.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::queue::Place;
 use crate::region::Region;
+use crate::sys::Mapping;
 use crate::{Bell, Capacity, Consumer, Corrupt, Producer, Progress, Ringer, sys};
 
 /// Changes whenever two builds could no longer share a segment.
@@ -25,6 +26,7 @@ pub const BELLS: usize = 3;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"\0\0frshwr") | LAYOUT_VERSION as u64;
 const LINE: usize = 128;
+/// A unit of the layout, whatever size the system's pages have.
 const PAGE: usize = 4096;
 
 const PULSE: usize = 0;
@@ -72,7 +74,7 @@ impl Segment {
     pub fn create(capacities: [Capacity; QUEUES]) -> io::Result<(Self, OwnedFd)> {
         let (places, bytes) = lay_out(capacities)?;
         let file = sys::create_memory(bytes)?;
-        let region = Region::map(file.as_fd(), bytes)?;
+        let region = Region::new(Mapping::new(&file, bytes)?);
         region.word(0).store(MAGIC, Relaxed);
         for side in [Side::Creator, Side::Joiner] {
             (0..BELLS).for_each(|bell| Bell::initialise(&region, bell_offset(side, bell)));
@@ -83,7 +85,8 @@ impl Segment {
     /// Maps memory that the other side made with the same capacities.
     pub fn join(file: BorrowedFd<'_>, capacities: [Capacity; QUEUES]) -> io::Result<Self> {
         let (places, bytes) = lay_out(capacities)?;
-        let segment = Self { region: Region::map(file, bytes)?, side: Side::Joiner, places };
+        let segment =
+            Self { region: Region::new(Mapping::new(file, bytes)?), side: Side::Joiner, places };
         segment.check().map_err(|fault| io::Error::new(io::ErrorKind::InvalidData, fault))?;
         Ok(segment)
     }

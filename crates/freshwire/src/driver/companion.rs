@@ -43,13 +43,7 @@ impl Companion {
     /// All channels share the thread, so the highest priority that any has asked for holds.
     fn raise_to(&mut self, priority: u8) -> io::Result<()> {
         if priority > self.priority {
-            freshwire_shm::set_realtime_priority(&self.thread, priority).map_err(|cause| {
-                let advice = "raise `ulimit -r`, grant CAP_SYS_NICE, or ask for no thread priority";
-                io::Error::new(
-                    cause.kind(),
-                    format!("real-time priority was refused ({cause}); {advice}"),
-                )
-            })?;
+            freshwire_shm::set_realtime_priority(&self.thread, priority)?;
             self.priority = priority;
         }
         Ok(())

@@ -6,11 +6,12 @@
 mod companion;
 mod reactor;
 mod sleeper;
+#[cfg_attr(target_os = "linux", path = "sys/linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "sys/portable.rs")]
 mod sys;
 mod timers;
 
 use std::cell::Cell;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::task::{Wake, Waker};
@@ -18,6 +19,7 @@ use std::time::Duration;
 use std::{fmt, io, thread};
 
 use freshwire_proto::Time;
+use rustix::fd::AsFd;
 
 use crate::clock;
 use crate::fork::ProcessBound;
@@ -75,9 +77,8 @@ impl Driver {
     /// # Errors
     /// If the process has run out of file descriptors.
     pub fn new() -> io::Result<Self> {
-        let alarm = sys::Alarm::new()?;
-        let reactor = Reactor::new(alarm.as_fd())?;
-        Ok(Self::with(Timers::new(Some(alarm)), Some(Arc::new(reactor))))
+        let reactor = Reactor::new()?;
+        Ok(Self::with(Timers::new(Some(Arc::clone(&reactor.alarm))), Some(Arc::new(reactor))))
     }
 
     /// A driver that serves only timers, and moves this thread's clock on instead of sleeping.
@@ -343,5 +344,5 @@ pub(crate) fn waker_fn(work: impl Fn() + Send + Sync + 'static) -> Waker {
     Waker::from(Arc::new(Call(work)))
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;

@@ -1,7 +1,6 @@
 //! Putting an application's thread to sleep until a waker, a deadline or a socket wakes it.
 
 use std::cell::RefCell;
-use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU8, Ordering::AcqRel};
 use std::sync::{Arc, OnceLock};
@@ -10,6 +9,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use freshwire_proto::Time;
+use rustix::fd::BorrowedFd;
 
 use super::sys::Bell;
 use crate::clock;

@@ -1,4 +1,4 @@
-//! Any number of timers on one kernel alarm.
+//! Any number of timers on one alarm.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::sync::Mutex;
 /// A driver's timers.
 pub(crate) struct Timers {
     /// `None` on virtual time.
-    alarm: Option<Alarm>,
+    alarm: Option<Arc<Alarm>>,
     queue: Mutex<Queue>,
     /// The timers of an inherited driver do nothing.
     generation: Generation,
@@ -42,7 +42,7 @@ pub(crate) struct Timer {
 }
 
 impl Timers {
-    pub(super) fn new(alarm: Option<Alarm>) -> Self {
+    pub(super) fn new(alarm: Option<Arc<Alarm>>) -> Self {
         let queue = Queue {
             entries: Slab::new(),
             by_time: BTreeSet::new(),

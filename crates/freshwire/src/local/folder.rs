@@ -4,38 +4,31 @@
 //! its owner. The files of an owner that was killed are removed by whoever next binds or lists.
 //! That happens under a lock on the folder, so nobody removes a socket that another has just made.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
+use std::env;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, thread};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ring::digest::{SHA256, digest};
 
+use super::card::{CARD_EXTENSION, FOLDER_VARIABLE, hashed, lock_within, read_card, write_card};
 use super::sys::{Socket, own_user};
+use crate::ServiceInfo;
 use crate::fork::{ForkPause, Unshared};
-use crate::{ServiceInfo, clock};
 
-const FOLDER_VARIABLE: &str = "FRESHWIRE_DIR";
 const SOCKET_EXTENSION: &str = "fwsock";
-const CARD_EXTENSION: &str = "fwcard";
-const CARD_VERSION: &str = "freshwire service 1";
-const MAX_CARD_BYTES: u64 = 4096;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 /// A longer name is hashed, so that its socket's address always fits.
 const MAX_STEM_BYTES: usize = 64;
-const HASH_BYTES: usize = 16;
 
 const PRIVATE_FOLDER: u32 = 0o700;
 /// Whoever can reach the folder may knock. The handshake decides who gets in, and says why not.
 const OPEN_SOCKET: u32 = 0o666;
 const READABLE_CARD: u32 = 0o644;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
-
-const LOCK_POLL: Duration = Duration::from_millis(1);
 
 /// The folder that holds the names.
 #[derive(Clone, Debug)]
@@ -75,9 +68,7 @@ impl Folder {
     fn socket_path(&self, name: &str) -> PathBuf {
         let mut stem = utf8_percent_encode(name, ESCAPED).to_string();
         if stem.len() > MAX_STEM_BYTES {
-            let hash = digest(&SHA256, name.as_bytes());
-            let hex = hash.as_ref()[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}"));
-            stem = format!("#{}", hex.collect::<String>());
+            stem = hashed(name);
         }
         self.path.join(stem).with_extension(SOCKET_EXTENSION)
     }
@@ -117,26 +108,16 @@ impl Folder {
         let socket = Socket::listen(&path)?;
         let claim = Claim { file: identify(&path)?, path };
         fs::set_permissions(&claim.path, Permissions::from_mode(OPEN_SOCKET))?;
-        write_card(&claim.path.with_extension(CARD_EXTENSION), service)?;
+        let card = File::create_new(claim.path.with_extension(CARD_EXTENSION))?;
+        card.set_permissions(Permissions::from_mode(READABLE_CARD))?;
+        write_card(card, service)?;
         Ok((claim, socket))
     }
 
     /// The lock is held for microseconds, unless its holder is stopped.
     fn lock(&self, patience: Duration) -> io::Result<FolderLock> {
         let folder = ForkPause::begin().unshare(File::open(&self.path)?);
-        let deadline = clock::now() + patience;
-        loop {
-            match folder.try_lock() {
-                Ok(()) => return Ok(FolderLock(folder)),
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if clock::now() < deadline => {
-                    thread::sleep(LOCK_POLL)
-                }
-                Err(TryLockError::WouldBlock) => {
-                    return Err(io::Error::other("another process keeps it locked"));
-                }
-            }
-        }
+        lock_within(&folder, patience).map(|()| FolderLock(folder))
     }
 
     pub(super) fn services(&self) -> io::Result<Vec<ServiceInfo>> {
@@ -226,25 +207,4 @@ fn remove_name(socket: &Path) -> io::Result<()> {
             outcome => outcome,
         }
     })
-}
-
-/// Four lines: the version, the name, the type and the port. The last two may be empty.
-fn write_card(path: &Path, service: &ServiceInfo) -> io::Result<()> {
-    let kind = service.service_type.as_deref().unwrap_or_default();
-    let port = service.port.map(|port| port.to_string()).unwrap_or_default();
-    let mut card = File::create_new(path)?;
-    card.set_permissions(Permissions::from_mode(READABLE_CARD))?;
-    card.write_all(format!("{CARD_VERSION}\n{}\n{kind}\n{port}\n", service.name).as_bytes())
-}
-
-/// `None` unless the card is whole.
-fn read_card(path: &Path) -> Option<ServiceInfo> {
-    path.symlink_metadata().ok().filter(|file| file.is_file())?;
-    let mut text = String::new();
-    File::open(path).ok()?.take(MAX_CARD_BYTES).read_to_string(&mut text).ok()?;
-    let [CARD_VERSION, name, kind, port, _, ..] = text.split('\n').collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let service = crate::Service::new(name, Some(kind).filter(|kind| !kind.is_empty())).ok()?;
-    Some(ServiceInfo { name: service.name, service_type: service.kind, port: port.parse().ok() })
 }

@@ -4,6 +4,7 @@
 
 mod acceptor;
 mod budget;
+mod card;
 mod connect;
 mod flood;
 mod folder;

@@ -48,8 +48,10 @@ pub(super) fn offer(
     let line = Line::open(Arc::new(own_socket), Some(lessor), driver, invitation.signal)?;
     let mut message = vec![STREAM, invitation.areas.len() as u8];
     info.encode(&mut message);
-    let mut files = vec![socket.as_fd(), invitation.control];
-    files.extend(invitation.areas.into_iter().chain([lease.as_fd()]).chain(invitation.leases));
+    let mut files = vec![socket.as_fd(), invitation.control.as_fd()];
+    files.extend(invitation.areas.into_iter().map(AsFd::as_fd));
+    files.push(lease.as_fd());
+    files.extend(invitation.leases.into_iter().map(AsFd::as_fd));
     channel.send_files(&message, &files)?;
     Ok(line.into())
 }

@@ -9,6 +9,7 @@ use freshwire_shm::{BELLS, Bell, Segment, Waiter};
 
 use crate::link::Topic;
 use crate::sync::Mutex;
+use crate::waiting::{self, sleep_until, spin_until};
 use crate::{Driver, clock};
 
 /// Polls for a record between two looks at the clock.
@@ -25,7 +26,7 @@ const DRAIN_NAP: Duration = Duration::from_micros(10);
 /// The threads and tasks of this side that wait, by [`Topic`].
 pub(super) struct Waiters {
     bells: [Bell; BELLS],
-    watchers: [Mutex<Vec<Waker>>; BELLS],
+    watchers: [Mutex<waiting::Waiters>; BELLS],
     spin: Duration,
     deep_window: bool,
     driver: Driver,
@@ -53,33 +54,26 @@ impl Waiters {
         let lets_drain = topic == Topic::Room && self.deep_window;
         if self.spins() {
             let (polls, pauses) = if lets_drain { (1, DRAIN_PAUSES) } else { (POLLS_PER_LOOK, 1) };
-            let mut spin = None;
-            loop {
-                for _ in 0..polls {
+            let poll = || {
+                (0..polls).any(|_| {
                     (0..pauses).for_each(|_| spin_loop());
-                    if ready() {
-                        return true;
-                    }
-                }
-                if !self.may_spin_on(&mut spin, deadline) {
-                    break;
-                }
+                    ready()
+                })
+            };
+            let mut turn = None;
+            if spin_until(self.spin, deadline, poll, |now| self.drive_when_due(&mut turn, now)) {
+                return true;
             }
         }
         self.sleep(topic, deadline, lets_drain, &mut ready)
     }
 
-    /// `spin` holds when spinning ends, and when the driver is next due. The clock is not read
-    /// before a first round of polls, which is all that a prompt peer needs.
-    fn may_spin_on(&self, spin: &mut Option<(Time, Time)>, deadline: Time) -> bool {
-        let now = clock::now();
-        let (end, turn) =
-            spin.get_or_insert((deadline.min(now + self.spin), now + SPIN_BETWEEN_TURNS));
-        if now >= *turn && self.driver.is_threadless() {
+    /// `turn` holds when a threadless driver is next due.
+    fn drive_when_due(&self, turn: &mut Option<Time>, now: Time) {
+        if now >= *turn.get_or_insert(now + SPIN_BETWEEN_TURNS) && self.driver.is_threadless() {
             self.driver.poll();
-            *turn = now + SPIN_BETWEEN_TURNS;
+            *turn = Some(now + SPIN_BETWEEN_TURNS);
         }
-        now < *end
     }
 
     fn sleep(
@@ -101,30 +95,11 @@ impl Waiters {
                 return true;
             }
         }
-        let bell = &self.bells[topic as usize];
-        loop {
-            let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
-            if timeout == Some(Duration::ZERO) {
-                return false;
-            }
-            let armed = bell.arm(Waiter::Sleeper);
-            if ready() {
-                return true;
-            }
-            bell.sleep(armed, timeout);
-            // Arming again first would cost the peer a system call that wakes nobody.
-            if ready() {
-                return true;
-            }
-        }
+        sleep_until(&self.bells[topic as usize], deadline, ready)
     }
 
     pub(super) fn watch(&self, topic: Topic, waker: &Waker) {
-        let mut watchers = self.watchers[topic as usize].lock();
-        if !watchers.iter().any(|known| known.will_wake(waker)) {
-            watchers.push(waker.clone());
-        }
-        drop(watchers);
+        self.watchers[topic as usize].lock().add(waker);
         self.bells[topic as usize].arm(Waiter::Watcher);
     }
 
@@ -132,7 +107,7 @@ impl Waiters {
     pub(super) fn wake_watchers(&self) {
         for watchers in &self.watchers {
             let woken = std::mem::take(&mut *watchers.lock());
-            woken.into_iter().for_each(Waker::wake);
+            woken.wake();
         }
     }
 

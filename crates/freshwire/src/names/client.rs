@@ -1,11 +1,11 @@
 //! Asking.
 
 use std::net::SocketAddr;
-use std::os::fd::AsFd;
 use std::time::Duration;
 use std::{env, io};
 
 use freshwire_proto::Time;
+use rustix::fd::AsFd;
 use thiserror::Error;
 
 use super::DEFAULT_PORT;

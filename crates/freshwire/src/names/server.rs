@@ -1,11 +1,11 @@
 //! Answering.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::os::fd::AsFd;
 use std::time::Duration;
 use std::{fmt, io};
 
 use freshwire_proto::{CloseReason, Time};
+use rustix::fd::AsFd;
 
 use super::wire::Request;
 use crate::driver::Sleeper;

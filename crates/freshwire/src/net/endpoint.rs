@@ -2,12 +2,12 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use quinn_proto::{ClientConfig, ConnectionHandle};
+use rustix::fd::{AsFd, BorrowedFd};
 
 use super::routes::{Greeter, Routes};
 use super::session::Later;

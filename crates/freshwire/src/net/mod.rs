@@ -21,6 +21,8 @@ mod session;
 mod settings;
 mod socket;
 mod stream;
+#[cfg_attr(target_os = "linux", path = "sys/linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "sys/portable.rs")]
 mod sys;
 #[cfg(test)]
 mod tests;

@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::io::{self, IoSliceMut};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::thread::LocalKey;
 
 use bytes::BytesMut;
-use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
+use quinn_udp::{RecvMeta, Transmit};
+use rustix::fd::{AsFd, BorrowedFd};
 use socket2::{Domain, Type};
 
-use super::sys;
+use super::sys::Offload;
 use crate::fork::{ForkPause, Unshared};
 
 /// Room for what arrives while a reader is descheduled. The system may grant less.
@@ -26,9 +26,8 @@ thread_local! {
 
 pub(crate) struct Socket {
     udp: Unshared<UdpSocket>,
-    offload: UdpSocketState,
+    offload: Offload,
     address: SocketAddr,
-    marked: bool,
 }
 
 /// The two ends of a received packet.
@@ -37,6 +36,14 @@ pub(crate) struct Origin {
     pub(crate) remote: SocketAddr,
     /// Which of this host's addresses the answer must come from, if the socket has several.
     pub(crate) local: Option<IpAddr>,
+}
+
+impl Origin {
+    /// `packets`, on their way back there.
+    pub(super) fn transmit(self, packets: &[u8], segment_size: Option<usize>) -> Transmit<'_> {
+        let Self { remote: destination, local: src_ip } = self;
+        Transmit { destination, ecn: None, contents: packets, segment_size, src_ip }
+    }
 }
 
 impl Socket {
@@ -55,12 +62,9 @@ impl Socket {
         }
         socket.bind(&address.into())?;
         socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
-        if let Some(dscp) = dscp {
-            sys::mark(&socket, address.is_ipv6(), dscp)?;
-        }
         let udp = pause.unshare(UdpSocket::from(socket));
-        let offload = UdpSocketState::new((&udp).into())?;
-        Ok(Self { address: udp.local_addr()?, udp, offload, marked: dscp.is_some() })
+        let offload = Offload::new(&udp, dscp)?;
+        Ok(Self { address: udp.local_addr()?, udp, offload })
     }
 
     /// A socket for talking to `remote`. It is tied to no interface, so it follows the route.
@@ -90,25 +94,13 @@ impl Socket {
 
     /// How many packets one call to [`send`](Self::send) may carry.
     pub(super) fn max_segments(&self) -> usize {
-        if self.marked { 1 } else { self.offload.max_gso_segments() }
+        self.offload.max_segments()
     }
 
     /// Sends `packets`, cut every `segment_bytes` if that is given. What the system refuses is
     /// lost as on any link: holding it for later would only make it stale.
     pub(crate) fn send(&self, to: Origin, packets: &[u8], segment_bytes: Option<usize>) {
-        let sent = match (to.local, segment_bytes) {
-            (None, None) => self.udp.send_to(packets, to.remote).map(drop),
-            // quinn-udp sets the traffic class of each packet, which would wipe the mark.
-            (Some(local), None) if self.marked => {
-                sys::send_from(&self.udp, local, to.remote, packets)
-            }
-            (src_ip, segment_size) => {
-                let (destination, contents) = (to.remote, packets);
-                let transmit = Transmit { destination, ecn: None, contents, segment_size, src_ip };
-                self.offload.try_send((&self.udp).into(), &transmit)
-            }
-        };
-        if let Err(error) = sent {
+        if let Err(error) = self.offload.send(&self.udp, to, packets, segment_bytes) {
             tracing::trace!(%error, remote = %to.remote, "a packet was not sent");
         }
     }
@@ -122,7 +114,7 @@ impl Socket {
             let mut chunks = inbox.chunks_mut(SLOT_BYTES).map(IoSliceMut::new);
             let mut slots: [_; SLOTS] = std::array::from_fn(|_| chunks.next().expect("sized so"));
             let mut metas = [RecvMeta::default(); SLOTS];
-            let filled = match self.offload.recv((&self.udp).into(), &mut slots, &mut metas) {
+            let filled = match self.offload.receive(&self.udp, &mut slots, &mut metas) {
                 Ok(filled) => filled,
                 Err(error) => return error.kind() != io::ErrorKind::WouldBlock,
             };
@@ -160,7 +152,7 @@ pub(super) fn with_scratch<B: Default, T>(
     outcome
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::time::Duration;
 
@@ -185,7 +177,7 @@ mod tests {
             sender.send(Origin { remote: receiver.address, local }, b"x", None);
             let (mut packet, mut metas) = ([0], [RecvMeta::default()]);
             let slots = &mut [IoSliceMut::new(&mut packet)];
-            receiver.offload.recv((&receiver.udp).into(), slots, &mut metas).unwrap();
+            receiver.offload.receive(&receiver.udp, slots, &mut metas).unwrap();
             assert_eq!(metas[0].ecn.map(|bits| bits as u32), Some(WITNESS));
             assert_eq!(metas[0].addr.ip(), local.unwrap_or(Ipv4Addr::LOCALHOST.into()));
         }

@@ -1,7 +1,6 @@
 //! A frame that a reader holds, and the memory that it keeps mapped.
 
 use std::borrow::Cow;
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU16, AtomicU64, AtomicUsize};
@@ -11,8 +10,8 @@ use std::{fmt, mem};
 
 use bytes::Bytes;
 use freshwire_proto::{Stamp, Time};
-use freshwire_shm::Corrupt;
 use freshwire_shm::frames::{Area, Descriptor, Gap, Holds, MAX_METADATA_BYTES, MAX_PIECES, Span};
+use freshwire_shm::{Corrupt, Handle};
 
 use super::OpenError;
 use crate::fork::Unshared;
@@ -37,7 +36,7 @@ pub(super) struct View {
     pub(super) areas: Vec<Area>,
     /// While these are open, no producer up the chain reuses what its reader held, even if that
     /// reader has died.
-    pub(super) leases: Vec<Unshared<OwnedFd>>,
+    pub(super) leases: Vec<Unshared<Handle>>,
     pub(super) frame_bytes: usize,
     /// Wakes the producer's watchers.
     pub(super) doorbell: Waker,

@@ -1,12 +1,11 @@
 //! The reading end of a stream, which never blocks: it claims frames, and judges them.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use freshwire_shm::Corrupt;
 use freshwire_shm::frames::{Area, Claim, Claimer, Control, Farewell, Gap, GapCause, Gaps};
+use freshwire_shm::{Corrupt, Handle};
 
 use super::frame::{Held, View};
 use super::{Ended, Frame, Info, Item, ReaderStats, RecvError, Signal};
@@ -21,10 +20,10 @@ pub(crate) struct Keys {
     pub(crate) heavy_barriers: bool,
     /// Our clock minus the producer's.
     pub(crate) clock_lead: i64,
-    pub(crate) control: OwnedFd,
+    pub(crate) control: Handle,
     /// At least the producer's own.
-    pub(crate) areas: Vec<OwnedFd>,
-    pub(crate) leases: Vec<Unshared<OwnedFd>>,
+    pub(crate) areas: Vec<Handle>,
+    pub(crate) leases: Vec<Unshared<Handle>>,
 }
 
 pub(crate) struct Inlet {
@@ -102,7 +101,7 @@ impl Inlet {
         connect: impl FnOnce(&Arc<Signal>) -> io::Result<Waker>,
     ) -> io::Result<Self> {
         let shape = info.shape(keys.holds);
-        let control = Control::join(keys.control.as_fd(), shape, keys.heavy_barriers)?;
+        let control = Control::join(&keys.control, shape, keys.heavy_barriers)?;
         let areas = keys.areas.into_iter().map(Area::join).collect::<io::Result<_>>()?;
         let signal = Signal::new(control.reader_bell());
         let claimer = Claimer::new(control);

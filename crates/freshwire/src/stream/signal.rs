@@ -11,10 +11,10 @@ use freshwire_proto::Time;
 use freshwire_shm::{Bell, Waiter};
 
 use super::Ended;
+use crate::Driver;
 use crate::shared::Shared;
 use crate::sync::Mutex;
-use crate::waiting::Waiters;
-use crate::{Driver, clock};
+use crate::waiting::{Waiters, sleep_until, spin_until};
 
 /// Polls between two looks at the clock while spinning.
 const POLLS_PER_LOOK: u32 = 64;
@@ -70,25 +70,6 @@ impl Signal {
         let watchers = mem::take(&mut *self.watchers.lock());
         watchers.wake_or_defer();
     }
-
-    /// Sleeps on the futex until `ready` holds or `deadline` passes, and returns whether it held.
-    fn sleep(&self, deadline: Time, mut ready: impl FnMut() -> bool) -> bool {
-        loop {
-            let armed = self.bell.arm(Waiter::Sleeper);
-            if ready() {
-                return true;
-            }
-            let timeout = (deadline != Time::NEVER).then(|| deadline - clock::now());
-            if timeout == Some(Duration::ZERO) {
-                return false;
-            }
-            self.bell.sleep(armed, timeout);
-            // Arming again first would cost the other end a system call that wakes nobody.
-            if ready() {
-                return true;
-            }
-        }
-    }
 }
 
 impl Wake for Signal {
@@ -141,7 +122,7 @@ impl Patience {
             return true;
         }
         if !self.threadless {
-            return signal.sleep(deadline, ready);
+            return sleep_until(&signal.bell, deadline, ready);
         }
         self.driver.block_on(deadline, |waker| {
             signal.watch(waker);
@@ -151,20 +132,12 @@ impl Patience {
 
     #[inline]
     fn spin(&self, deadline: Time, mut ready: impl FnMut() -> bool) -> bool {
-        let mut end = None;
-        loop {
-            for _ in 0..POLLS_PER_LOOK {
+        let poll = || {
+            (0..POLLS_PER_LOOK).any(|_| {
                 hint::spin_loop();
-                if ready() {
-                    return true;
-                }
-            }
-            // The clock is read only after a first round, which is all that a prompt peer needs.
-            let now = clock::now();
-            if now >= *end.get_or_insert(deadline.min(now + self.spin)) {
-                return false;
-            }
-            self.catch_up();
-        }
+                ready()
+            })
+        };
+        spin_until(self.spin, deadline, poll, |_| _ = self.catch_up())
     }
 }

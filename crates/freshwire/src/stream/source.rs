@@ -1,13 +1,12 @@
 //! Adding readers to a stream while it runs, and taking them away.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use freshwire_shm::frames::{Control, Feed};
-use freshwire_shm::{Biased, has_heavy_barrier};
+use freshwire_shm::{Biased, Handle, has_heavy_barrier};
 
 use super::frame::View;
 use super::port::Port;
@@ -50,17 +49,17 @@ pub(super) struct Fixed {
     pub(super) audience: Audience,
     pub(super) memory: Memory,
     pub(super) stride: usize,
-    pub(super) area: Arc<OwnedFd>,
+    pub(super) area: Arc<Handle>,
     pub(super) upstream: Option<Arc<View>>,
 }
 
 /// What a path needs to bring a reader to a stream.
 pub(crate) struct Invitation<'a> {
     pub(crate) holds: usize,
-    pub(crate) control: BorrowedFd<'a>,
-    pub(crate) areas: Vec<BorrowedFd<'a>>,
+    pub(crate) control: &'a Handle,
+    pub(crate) areas: Vec<&'a Handle>,
     /// Those of the stages before this one.
-    pub(crate) leases: Vec<BorrowedFd<'a>>,
+    pub(crate) leases: Vec<&'a Handle>,
     /// The producer's, for the reader's doorbell to wake.
     pub(crate) signal: &'a Arc<Signal>,
     /// To be woken once no process can touch the frames that the reader held.
@@ -157,8 +156,8 @@ impl Source {
     }
 
     fn join_inside(&self, invitation: Invitation<'_>) -> io::Result<Inlet> {
-        let own = |files: &[BorrowedFd<'_>]| -> io::Result<Vec<_>> {
-            files.iter().map(BorrowedFd::try_clone_to_owned).collect()
+        let own = |files: &[&Handle]| -> io::Result<Vec<_>> {
+            files.iter().map(|file| file.try_clone()).collect()
         };
         let pause = ForkPause::begin();
         let leases = own(&invitation.leases)?.into_iter().map(|it| pause.unshare(it)).collect();
@@ -167,7 +166,7 @@ impl Source {
             holds: invitation.holds,
             heavy_barriers: has_heavy_barrier(),
             clock_lead: 0,
-            control: invitation.control.try_clone_to_owned()?,
+            control: invitation.control.try_clone()?,
             areas: own(&invitation.areas)?,
             leases,
         };
@@ -210,9 +209,9 @@ impl Source {
         let earlier_areas = upstream.clone().flat_map(|view| &view.areas).map(|area| area.file());
         let doorbell = connect(Invitation {
             holds,
-            control: file.as_fd(),
-            areas: [self.0.area.as_fd()].into_iter().chain(earlier_areas).collect(),
-            leases: upstream.flat_map(|view| &view.leases).map(AsFd::as_fd).collect(),
+            control: &file,
+            areas: [&*self.0.area].into_iter().chain(earlier_areas).collect(),
+            leases: upstream.flat_map(|view| &view.leases).map(|lease| &**lease).collect(),
             signal: &signal,
             gone: self.on_reader_gone(&signal),
         })?;

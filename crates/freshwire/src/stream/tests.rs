@@ -42,7 +42,7 @@ fn attach_files(outlet: &Outlet) -> (File, File, Attachment) {
     let mut files: Vec<OwnedFd> = Vec::new();
     let attachment = outlet.source().attach(2, false, |invitation| {
         let both = [invitation.control, invitation.areas[0]];
-        files.extend(both.map(|file| file.try_clone_to_owned().unwrap()));
+        files.extend(both.map(|file| file.try_clone().unwrap()));
         Ok(Waker::noop().clone())
     });
     (files.remove(0).into(), files.remove(0).into(), attachment.unwrap())

@@ -6,36 +6,35 @@
 
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{io, slice};
 
 use super::annex::{MAX_METADATA_BYTES, SPAN_BYTES, Span};
-use super::sys;
-use crate::sys::Mapping;
+use crate::cpu;
+use crate::sys::{self, Handle, Mapping};
 
 /// The memory that holds one producer's frames.
 pub struct Area {
     mapping: Mapping,
     bytes: usize,
     /// Kept to be passed down a chain.
-    file: OwnedFd,
+    file: Handle,
 }
 
 impl Area {
     /// Maps the area behind `file`, which must be unable to shrink.
-    pub fn join(file: OwnedFd) -> io::Result<Self> {
-        let bytes = sys::file_bytes(file.as_fd())?;
+    pub fn join(file: Handle) -> io::Result<Self> {
+        let bytes = sys::file_bytes(&file)?;
         if bytes < size_of::<AtomicU64>() {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a data area is empty"));
         }
-        Ok(Self { mapping: Mapping::read_only(file.as_fd(), bytes)?, bytes, file })
+        Ok(Self { mapping: Mapping::read_only(&file, bytes)?, bytes, file })
     }
 
     /// The descriptor for the next reader in a chain.
-    pub fn file(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+    pub fn file(&self) -> &Handle {
+        &self.file
     }
 
     /// The bytes at `start`, if they are all inside the area. They stay as they are while the frame
@@ -54,7 +53,7 @@ impl Area {
     /// Hints that the bytes at `start` are about to be read.
     #[inline(always)]
     pub fn prefetch(&self, start: u64) {
-        crate::sys::prefetch(self.mapping.start().wrapping_add(start as usize));
+        cpu::prefetch(self.mapping.start().wrapping_add(start as usize));
     }
 
     /// The piece of this number in the annex at `annex`.

@@ -2,16 +2,16 @@
 
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{io, slice};
 
+use super::Descriptor;
 use super::annex::{self, MAX_METADATA_BYTES, MAX_PIECES, SPAN_BYTES, Span};
-use super::{Descriptor, sys};
+use crate::cpu;
 use crate::fork::Generation;
-use crate::sys::Mapping;
+use crate::sys::{self, Handle, Mapping};
 
 /// The memory that one buffer of `buffer_bytes` takes: whole pages, with room for its annex.
 pub fn buffer_stride(buffer_bytes: usize) -> usize {
@@ -45,9 +45,9 @@ impl Store {
 /// a `T` alive until then.
 pub struct Pool<T> {
     store: Arc<Store>,
-    file: Arc<OwnedFd>,
+    file: Arc<Handle>,
     /// What readers get in place of `file`, unless that is sealed against them.
-    read_only: Option<Arc<OwnedFd>>,
+    read_only: Option<Arc<Handle>>,
     capacity: usize,
     slots: Vec<Slot<T>>,
     /// The last to come back goes out first, while the caches still have it.
@@ -72,11 +72,11 @@ impl<T> Pool<T> {
     pub fn new(buffer_bytes: usize, capacity: usize, may_shrink: bool) -> io::Result<Self> {
         let stride = buffer_stride(buffer_bytes);
         let bytes = (capacity + 1).checked_mul(stride).ok_or(io::ErrorKind::OutOfMemory)?;
-        let file = crate::sys::create_sealable_memory(bytes)?;
-        sys::commit(file.as_fd(), 0, sys::page_bytes())?;
-        let mapping = Mapping::new(file.as_fd(), bytes)?;
-        let read_only = may_shrink.then(|| sys::reopen_read_only(file.as_fd()).ok()).flatten();
-        sys::seal(file.as_fd(), read_only.is_none())?;
+        let file = sys::create_sealable_memory(bytes)?;
+        sys::commit(&file, 0, sys::page_bytes())?;
+        let mapping = Mapping::new(&file, bytes)?;
+        let read_only = may_shrink.then(|| sys::reopen_read_only(&file).ok()).flatten();
+        sys::seal(&file, read_only.is_none())?;
         let (file, read_only) = (Arc::new(file), read_only.map(Arc::new));
         let (dropped, any_dropped) = Default::default();
         let generation = Generation::current();
@@ -87,7 +87,7 @@ impl<T> Pool<T> {
     }
 
     /// The descriptor for readers, through which nothing can be written.
-    pub fn file(&self) -> &Arc<OwnedFd> {
+    pub fn file(&self) -> &Arc<Handle> {
         self.read_only.as_ref().unwrap_or(&self.file)
     }
 
@@ -126,7 +126,7 @@ impl<T> Pool<T> {
         self.gather_dropped();
         while self.buffers() < buffers {
             let buffer = self.hollow.last().copied().unwrap_or(self.slots.len() as u32);
-            sys::commit(self.file.as_fd(), self.store.start(buffer), self.store.stride)?;
+            sys::commit(&self.file, self.store.start(buffer), self.store.stride)?;
             if self.hollow.pop().is_none() {
                 self.slots.push(Slot { users: 0, slip: None, kept: None });
             }
@@ -136,7 +136,7 @@ impl<T> Pool<T> {
             && self.buffers() > buffers
             && let Some(&buffer) = self.free.last()
         {
-            sys::give_back(self.file.as_fd(), self.store.start(buffer), self.store.stride)?;
+            sys::give_back(&self.file, self.store.start(buffer), self.store.stride)?;
             self.hollow.extend(self.free.pop());
         }
         // So that no later release allocates.
@@ -160,7 +160,7 @@ impl<T> Pool<T> {
             ..Descriptor::default()
         };
         // A reader may still have the first line, which is about to be written.
-        crate::sys::prefetch_to_write(slip.address());
+        cpu::prefetch_to_write(slip.address());
         self.lent += 1;
         Some(Loan(Some(slip)))
     }

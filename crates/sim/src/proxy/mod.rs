@@ -2,7 +2,7 @@
 
 mod relay;
 
-use std::io::{self, PipeWriter};
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use freshwire_proto::Time;
 
 use self::relay::Relay;
-use crate::{Counters, Link, LinkConfig};
+use crate::{Counters, Link, LinkConfig, sys};
 
 /// A bad link in front of a UDP server. It needs no privileges.
 ///
@@ -36,8 +36,8 @@ use crate::{Counters, Link, LinkConfig};
 pub struct Proxy {
     local_addr: SocketAddr,
     shared: Arc<Shared>,
-    /// Closing the pipe ends the thread.
-    running: Option<(PipeWriter, JoinHandle<io::Result<()>>)>,
+    /// Dropping the first ends the thread.
+    running: Option<(sys::Stop, JoinHandle<io::Result<()>>)>,
 }
 
 /// What a [`Proxy`] has done so far.
@@ -136,7 +136,7 @@ impl Proxy {
         let shared = Arc::new(Shared { started: Instant::now(), state: Mutex::new(state) });
         let relay = Relay::bind(bind, server, Arc::clone(&shared))?;
         let local_addr = relay.local_addr()?;
-        let (stopped, stop) = io::pipe()?;
+        let (stopped, stop) = sys::stop_signal()?;
         let thread = thread::Builder::new()
             .name("freshwire-link".into())
             .spawn(move || relay.run(&stopped))?;

@@ -1,12 +1,12 @@
 //! The proxy's thread: moves datagrams between the sockets and the two links.
 
-use std::io::{self, ErrorKind, PipeReader};
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use freshwire_proto::Time;
+use rustix::fd::AsFd;
 
 use super::{Datagram, ProxyCounters, Shared, State};
 use crate::{Link, sys};
@@ -61,7 +61,7 @@ impl Relay {
         self.front.local_addr()
     }
 
-    pub(super) fn run(mut self, stopped: &PipeReader) -> io::Result<()> {
+    pub(super) fn run(mut self, stopped: &impl AsFd) -> io::Result<()> {
         sys::sharpen_timers();
         let shared = Arc::clone(&self.shared);
         let mut next_arrival = Time::NEVER;

@@ -1,9 +1,12 @@
 //! The network path's Linux calls.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 
+use quinn_udp::{RecvMeta, UdpSocketState};
 use socket2::{MsgHdr, SockRef, Socket};
+
+use super::Origin;
 
 /// The two lowest bits of the traffic class are for congestion marks.
 const DSCP_SHIFT: u32 = 2;
@@ -11,8 +14,60 @@ const DSCP_SHIFT: u32 = 2;
 const IPV4_PACKET_INFO: [i32; 2] = [0, 8];
 const IPV6_PACKET_INFO: [i32; 2] = [41, 50];
 
+/// How a socket sends and receives many packets in one call.
+pub(super) struct Offload {
+    state: UdpSocketState,
+    marked: bool,
+}
+
+impl Offload {
+    /// Also makes the socket non-blocking.
+    pub(super) fn new(udp: &UdpSocket, dscp: Option<u8>) -> io::Result<Self> {
+        if let Some(dscp) = dscp {
+            mark(&SockRef::from(udp), udp.local_addr()?.is_ipv6(), dscp)?;
+        }
+        Ok(Self { state: UdpSocketState::new(udp.into())?, marked: dscp.is_some() })
+    }
+
+    pub(super) fn may_fragment(&self) -> bool {
+        self.state.may_fragment()
+    }
+
+    #[inline]
+    pub(super) fn max_segments(&self) -> usize {
+        if self.marked { 1 } else { self.state.max_gso_segments() }
+    }
+
+    #[inline]
+    pub(super) fn send(
+        &self,
+        udp: &UdpSocket,
+        to: Origin,
+        packets: &[u8],
+        segment_bytes: Option<usize>,
+    ) -> io::Result<()> {
+        match (to.local, segment_bytes) {
+            (None, None) => udp.send_to(packets, to.remote).map(drop),
+            // quinn-udp sets the traffic class of each packet, which would wipe the mark.
+            (Some(local), None) if self.marked => send_from(udp, local, to.remote, packets),
+            _ => self.state.try_send(udp.into(), &to.transmit(packets, segment_bytes)),
+        }
+    }
+
+    /// Returns how many slots it has filled.
+    #[inline]
+    pub(super) fn receive(
+        &self,
+        udp: &UdpSocket,
+        slots: &mut [IoSliceMut<'_>],
+        metas: &mut [RecvMeta],
+    ) -> io::Result<usize> {
+        self.state.recv(udp.into(), slots, metas)
+    }
+}
+
 /// Marks all that the socket sends with a differentiated services code point.
-pub(super) fn mark(socket: &Socket, ipv6: bool, dscp: u8) -> io::Result<()> {
+fn mark(socket: &Socket, ipv6: bool, dscp: u8) -> io::Result<()> {
     let class = u32::from(dscp) << DSCP_SHIFT;
     if ipv6 {
         socket.set_tclass_v6(class)?;
@@ -22,7 +77,7 @@ pub(super) fn mark(socket: &Socket, ipv6: bool, dscp: u8) -> io::Result<()> {
 }
 
 /// Sends a packet from one of the several addresses that the socket is bound to.
-pub(super) fn send_from(
+fn send_from(
     socket: &UdpSocket,
     local: IpAddr,
     remote: SocketAddr,

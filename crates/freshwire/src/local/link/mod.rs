@@ -1,4 +1,6 @@
-//! What all handles of a local channel share: its status, its waiters, and its end.
+//! What all handles of a local channel share: its queues, its status and its waiters.
+
+mod upkeep;
 
 use std::io;
 use std::sync::atomic::AtomicBool;
@@ -13,21 +15,20 @@ use freshwire_shm::{Biased, BiasedHandle, Board, Consumer, Corrupt, Farewell, Ri
 
 use super::budget::Budget;
 use super::format::{NOTE_EXTRA_BYTES, NOTES, PRIORITIES};
-use super::handshake::{DOORBELL, MAX_MESSAGE_BYTES, STREAM, Terms};
+use super::handshake::{DOORBELL, Terms};
 use super::lanes::LaneTable;
 use super::notes::{self, NoteSender};
-use super::pulse::Pulse;
 use super::refusal::{Refusal, broken};
 use super::send_queue::SendQueue;
 use super::stream::{self, Footing};
 use super::sys::Socket;
 use super::waiting::Waiters;
 use super::{Inlet, Outlet};
-use crate::driver::{Timer, Watch, waker_fn};
 use crate::link::{self, Ends, Link, Status, Topic};
 use crate::stream::{Attachment, OpenError, Source, Streams};
 use crate::sync::Mutex;
-use crate::{Driver, Options, Path, clock};
+use crate::{Driver, Options, Path};
+use upkeep::Upkeep;
 
 /// Socket messages served in one go, so that a chatty peer cannot hold up the driver.
 pub(super) const MESSAGES_PER_TURN: usize = 64;
@@ -55,13 +56,6 @@ pub(super) struct LocalLink {
     ended: OnceLock<Closed>,
     /// `None` once the channel has ended.
     upkeep: Mutex<Option<Upkeep>>,
-}
-
-/// What the driver does for a channel.
-struct Upkeep {
-    socket: Watch,
-    timer: Timer,
-    pulse: Pulse,
 }
 
 /// Makes a channel of a finished handshake. `clock_lead` is our clock minus the peer's.
@@ -114,21 +108,6 @@ impl LocalLink {
             upkeep: Mutex::new(None),
             segment,
         }
-    }
-
-    fn start_upkeep(self: &Arc<Self>) -> io::Result<()> {
-        let calling = |work: fn(&Self)| {
-            let link = Arc::downgrade(self);
-            waker_fn(move || link.upgrade().iter().for_each(|link| work(link)))
-        };
-        // Held throughout, so that an early hang-up finds something to end.
-        let mut upkeep = self.upkeep.lock();
-        let socket = self.driver.watch(self.socket.clone(), calling(Self::serve_socket))?;
-        let timer = self.driver.timer(calling(Self::check_pulse));
-        let pulse = Pulse::new(self.terms.beat_interval, clock::now());
-        timer.set(pulse.next_check());
-        *upkeep = Some(Upkeep { socket, timer, pulse });
-        Ok(())
     }
 
     pub(super) fn open_queue(&self, priority: Priority) -> BiasedHandle<SendQueue> {
@@ -199,84 +178,6 @@ impl LocalLink {
     pub(super) fn give_up(&self, fault: Corrupt) -> Closed {
         self.abort(broken(fault));
         self.ended.wait().clone()
-    }
-
-    /// Takes a message from the socket, and returns whether there was one. Any but a stream's
-    /// offer is taken for a doorbell, so one of a type that we do not know does no harm.
-    fn read_socket(&self) -> io::Result<bool> {
-        let (reading, mut message) = (self.reading.lock(), [0; MAX_MESSAGE_BYTES]);
-        let Some((bytes, files)) = self.socket.receive_files(&mut message)? else {
-            return Ok(false);
-        };
-        if let [STREAM, offer @ ..] = &message[..bytes] {
-            stream::accept(offer, files, self.footing, &self.driver, &self.streams);
-            drop(reading);
-            self.waiters.wake_everybody();
-        }
-        Ok(true)
-    }
-
-    fn serve_socket(&self) {
-        for _ in 0..MESSAGES_PER_TURN {
-            match self.read_socket() {
-                Ok(true) => {}
-                Ok(false) => return self.waiters.wake_watchers(),
-                Err(_) => return self.heed_hang_up(),
-            }
-        }
-        self.waiters.wake_watchers();
-        self.upkeep.lock().iter().for_each(|upkeep| upkeep.socket.rearm());
-    }
-
-    fn heed_hang_up(&self) {
-        while self.read_socket().unwrap_or(false) {}
-        let reason = match self.segment.check().and_then(|()| self.peer.farewell()) {
-            Ok(None) => CloseReason::PeerDied,
-            Ok(Some(Farewell::Closed)) => CloseReason::ByPeer,
-            Ok(Some(Farewell::Lagged)) => CloseReason::Lagged,
-            Ok(Some(Farewell::Aborted(reason))) => CloseReason::Aborted(reason),
-            Err(fault) => broken(fault),
-        };
-        self.end(reason, None);
-    }
-
-    fn check_pulse(&self) {
-        if let Err(fault) = self.segment.check() {
-            return self.abort(broken(fault));
-        }
-        self.own.beat();
-        // Traffic counts too: a peer with no thread of ours may be too busy to beat.
-        let traffic = self.peer.taken().wrapping_add(self.own.taken());
-        let signs = self.peer.pulse().wrapping_add(traffic);
-        let silence = {
-            let Some(Upkeep { timer, pulse, .. }) = &mut *self.upkeep.lock() else { return };
-            let silence = pulse.check(signs, clock::now());
-            timer.set(pulse.next_check());
-            silence
-        };
-        let unreachable = silence >= self.liveness.unreachable_after;
-        if silence >= self.liveness.closed_after {
-            self.abort(CloseReason::TimedOut);
-        } else if self.unreachable.swap(unreachable, SeqCst) != unreachable {
-            self.waiters.wake_everybody();
-        }
-    }
-
-    fn end(&self, reason: CloseReason, farewell: Option<Farewell>) {
-        if self.ended.set(reason.into()).is_err() {
-            return;
-        }
-        if let Some(farewell) = farewell {
-            // Sends that are under way will report success, so they come before the farewell.
-            (0..PRIORITIES).for_each(|queue| self.visit_queue(queue, |_| ()));
-            drop(self.note_sender.lock());
-            self.own.set_farewell(&farewell);
-        }
-        let upkeep = self.upkeep.lock().take();
-        drop(upkeep);
-        self.socket.hang_up();
-        self.ended.get().inspect(|closed| self.streams.end(closed));
-        self.waiters.wake_everybody();
     }
 
     #[inline(always)]

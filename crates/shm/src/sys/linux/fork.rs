@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockW
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
-use super::{FORKS, Generation};
+use crate::fork::{FORKS, Generation};
 
 /// A fork writes, and a [`ForkPause`] reads. Locked before [`HOLDINGS`].
 static GATE: RwLock<()> = RwLock::new(());
@@ -71,7 +71,7 @@ impl Holdings {
 /// Threads that race here install the handlers twice, which those allow for. Waiting for each
 /// other instead could hang a child.
 #[inline]
-pub(super) fn watch_forks() {
+pub(crate) fn watch_forks() {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if !IS_WATCHING.load(Acquire) {
         // SAFETY: the handlers are plain functions, which the C library forgets if we are unloaded.
@@ -102,13 +102,13 @@ extern "C" fn in_child() {
 }
 
 /// Gives a child private, zeroed memory in place of this range.
-pub(crate) fn hide_mapping(start: *mut u8, bytes: usize) {
+pub(super) fn hide_mapping(start: *mut u8, bytes: usize) {
     watch_forks();
     Holdings::lock().mappings.insert(start.expose_provenance(), bytes);
 }
 
 /// To be called before the range is unmapped.
-pub(crate) fn forget_mapping(start: *mut u8) {
+pub(super) fn forget_mapping(start: *mut u8) {
     Holdings::lock().mappings.remove(&start.addr());
 }
 

@@ -5,8 +5,6 @@
 
 #![allow(unsafe_code)]
 
-mod sys;
-
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
@@ -14,11 +12,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
-pub use sys::{ForkPause, Unshared};
-pub(crate) use sys::{forget_mapping, hide_mapping};
+use crate::sys::fork::watch_forks;
+pub use crate::sys::fork::{ForkPause, Unshared};
 
 /// How many forks lie behind this process. It changes only while the process has one thread.
-static FORKS: AtomicU32 = AtomicU32::new(0);
+pub(crate) static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Tells the process in which something was made from that process's descendants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +26,7 @@ impl Generation {
     /// That of this process.
     #[inline]
     pub fn current() -> Self {
-        sys::watch_forks();
+        watch_forks();
         Self(FORKS.load(Relaxed))
     }
 

@@ -1,144 +1,25 @@
-//! The messages on a channel's socket, and what the two sides work out from them.
-//!
-//! ```text
-//! listener  Offer    layout version, name, type, pin, nonce
-//! client    Request  terms, nonce, clock, proof of the token, interest
-//! listener  Welcome  agreed terms, clock lead, proof of the token, and the memory; or Refusal
-//! either    Doorbell
-//! ```
-//!
-//! A message is a type byte and fields, each a little-endian `u64` or such a length and that many
-//! bytes. Fields may be added at the end. The token itself is never sent, since whoever can write
-//! to the folder could pose as the listener.
+//! The bytes of the messages: a type byte and fields, each a little-endian `u64` or such a length
+//! and that many bytes. Fields may be added at the end.
 
-use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use freshwire_proto::{Interest, Limits};
-use freshwire_shm::{LAYOUT_VERSION, has_heavy_barrier};
-use ring::hmac;
-use ring::rand::{SecureRandom, SystemRandom};
+use freshwire_shm::LAYOUT_VERSION;
 
-use super::pulse;
-use crate::{Options, clock};
+use super::{Nonce, Reading, Terms};
 
-pub(super) const MAX_MESSAGE_BYTES: usize = 2048;
+pub(in crate::local) const MAX_MESSAGE_BYTES: usize = 2048;
 
 const OFFER: u8 = 1;
 const REQUEST: u8 = 2;
 const WELCOME: u8 = 3;
 const REFUSAL: u8 = 4;
-pub(super) const DOORBELL: u8 = 5;
-pub(super) const STREAM: u8 = 6;
-pub(super) const STREAM_REFUSAL: u8 = 7;
-
-pub(super) type Nonce = [u8; 16];
-
-pub(super) fn nonce() -> io::Result<Nonce> {
-    let mut nonce = Nonce::default();
-    SystemRandom::new().fill(&mut nonce).or(Err(io::Error::other("no random numbers")))?;
-    Ok(nonce)
-}
-
-/// What one side asks for, or what both have agreed on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Terms {
-    pub(super) limits: Limits,
-    pub(super) beat_interval: Duration,
-    pub(super) heavy_barriers: bool,
-}
-
-impl Terms {
-    pub(super) fn of(options: &Options) -> Self {
-        Self {
-            limits: options.limits,
-            beat_interval: pulse::wanted_interval(&options.liveness),
-            heavy_barriers: has_heavy_barrier(),
-        }
-    }
-
-    /// The terms that satisfy both sides.
-    pub(super) fn meet(self, other: Self) -> Self {
-        Self {
-            limits: self.limits.lesser(other.limits),
-            beat_interval: self.beat_interval.min(other.beat_interval),
-            heavy_barriers: self.heavy_barriers && other.heavy_barriers,
-        }
-    }
-}
-
-/// A process's monotonic clock, which a time namespace may have shifted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Reading {
-    now: i64,
-    /// The monotonic clock minus the wall clock, which no namespace shifts.
-    shift: i64,
-}
-
-impl Reading {
-    /// Threads and processes that share a clock agree more closely than this.
-    const SLACK_NANOS: i64 = 5_000;
-
-    pub(super) fn take() -> Self {
-        let sample = |_| {
-            let (before, wall, after) = (clock::now(), SystemTime::now(), clock::now());
-            let wall = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-            let now = after.as_nanos();
-            (after - before, Self { now, shift: now.wrapping_sub(wall as i64) })
-        };
-        // One sample in three is sure enough not to have been interrupted.
-        let [first, others @ ..] = [(); 3].map(sample);
-        others.into_iter().fold(first, |best, it| if it.0 < best.0 { it } else { best }).1
-    }
-
-    /// Our clock minus the peer's, which was read between `earlier` and this reading. The wall
-    /// clock counts only when the two cannot be the same clock, and only within those bounds.
-    pub(super) fn lead(self, earlier: Self, peer: Self) -> i64 {
-        let least = earlier.now.saturating_sub(peer.now);
-        let most = self.now.saturating_sub(peer.now).max(least);
-        if least <= Self::SLACK_NANOS && most >= -Self::SLACK_NANOS {
-            return 0;
-        }
-        self.shift.wrapping_sub(peer.shift).clamp(least, most)
-    }
-}
-
-/// Shows that one side of one handshake knows a token.
-pub(super) struct Proof<'a> {
-    pub(super) token: &'a [u8],
-    pub(super) nonces: [Nonce; 2],
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Prover {
-    Client,
-    Listener,
-}
-
-impl Proof<'_> {
-    /// Empty if there is no token.
-    pub(super) fn make(&self, prover: Prover) -> Vec<u8> {
-        if self.token.is_empty() {
-            return Vec::new();
-        }
-        hmac::sign(&self.key(), &self.statement(prover)).as_ref().to_vec()
-    }
-
-    pub(super) fn holds(&self, prover: Prover, proof: &[u8]) -> bool {
-        !self.token.is_empty() && hmac::verify(&self.key(), &self.statement(prover), proof).is_ok()
-    }
-
-    fn key(&self) -> hmac::Key {
-        hmac::Key::new(hmac::HMAC_SHA256, self.token)
-    }
-
-    fn statement(&self, prover: Prover) -> Vec<u8> {
-        [b"freshwire local", &[prover as u8][..], self.nonces.as_flattened()].concat()
-    }
-}
+pub(in crate::local) const DOORBELL: u8 = 5;
+pub(in crate::local) const STREAM: u8 = 6;
+pub(in crate::local) const STREAM_REFUSAL: u8 = 7;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Message {
+pub(in crate::local) enum Message {
     /// An offer in another version of the layout, of which no more can be read.
     Foreign {
         version: u64,
@@ -169,7 +50,7 @@ pub(super) enum Message {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Refusal {
+pub(in crate::local) enum Refusal {
     Busy,
     OtherUser,
     WrongToken,
@@ -177,7 +58,7 @@ pub(super) enum Refusal {
 }
 
 impl Message {
-    pub(super) fn encode(&self) -> Vec<u8> {
+    pub(in crate::local) fn encode(&self) -> Vec<u8> {
         let writer = match self {
             Self::Foreign { version } => Writer::of(OFFER).word(*version),
             Self::Offer { name, kind, pin, has_token, nonce } => Writer::of(OFFER)
@@ -213,7 +94,7 @@ impl Message {
         writer.0
     }
 
-    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+    pub(in crate::local) fn decode(bytes: &[u8]) -> Option<Self> {
         let (&message_type, fields) = bytes.split_first()?;
         let mut fields = Reader(fields);
         Some(match message_type {
@@ -317,6 +198,7 @@ impl Reader<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Options;
 
     #[test]
     fn messages_survive_and_cut_ones_are_refused() {
@@ -349,16 +231,5 @@ mod tests {
             bytes.extend(b"a later field");
             assert_eq!(Message::decode(&bytes), Some(message));
         }
-    }
-
-    #[test]
-    fn only_a_clock_that_cannot_be_ours_is_corrected() {
-        const WEEK: i64 = 604_800_000_000_000;
-        let reading = |now, shift| Reading { now, shift };
-        let (earlier, later) = (reading(1_000_000, 0), reading(9_000_000, 0));
-        let wall_clock_jumped = reading(2_000_000, WEEK);
-        assert_eq!(later.lead(earlier, wall_clock_jumped), 0);
-        assert_eq!(later.lead(earlier, reading(2_000_000 + WEEK, WEEK)), -WEEK);
-        assert_eq!(later.lead(earlier, reading(2_000_000 + WEEK, 0)), 7_000_000 - WEEK);
     }
 }
