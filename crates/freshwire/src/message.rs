@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use freshwire_proto::{Key, Record, Stamp, Time};
+use freshwire_proto::{Key, Priority, Record, Stamp, Time};
 
 use crate::link::Body;
 use crate::{Command, Outgoing, Reset, clock, stream};
@@ -47,6 +47,11 @@ impl Message {
         self.origin().map(|(lane, _)| lane)
     }
 
+    /// The priority of its lane, unless it is a notice that the peer did not send.
+    pub fn priority(&self) -> Option<Priority> {
+        self.record().map(|record| record.priority)
+    }
+
     /// The time since the sender made it, unless it is about the whole channel.
     pub fn age(&self) -> Option<Duration> {
         self.origin().map(|(_, born)| clock::now() - born)
@@ -54,14 +59,21 @@ impl Message {
 
     fn origin(&self) -> Option<(u32, Time)> {
         match self {
+            Self::Stale(stale) => Some((stale.lane, stale.born)),
+            _ => self.record().map(|record| (record.lane, record.stamp.born)),
+        }
+    }
+
+    fn record(&self) -> Option<&Record> {
+        match self {
             Self::State(State(record))
             | Self::Event(Event(record))
             | Self::Lossy(Lossy(record))
             | Self::Removed(Removed(record))
             | Self::LaneClosed(LaneClosed(record))
-            | Self::Command(Command { record, .. }) => Some((record.lane, record.stamp.born)),
-            Self::Stale(stale) => Some((stale.lane, stale.born)),
-            Self::Stream(_)
+            | Self::Command(Command { record, .. }) => Some(record),
+            Self::Stale(_)
+            | Self::Stream(_)
             | Self::Synced
             | Self::Unreachable
             | Self::Reachable

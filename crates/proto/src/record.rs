@@ -1,6 +1,6 @@
 //! A message as both paths hand it to the reader.
 
-use crate::{Key, Payload, Time};
+use crate::{Key, Payload, Priority, Time};
 
 /// What a record is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,8 @@ pub struct Record {
     pub kind: Kind,
     /// The number of its lane.
     pub lane: u32,
+    /// Its lane's priority.
+    pub priority: Priority,
     /// The key of a value or removal, the id of a command, a count of marks, and otherwise 0.
     pub key: Key,
     /// Its times.

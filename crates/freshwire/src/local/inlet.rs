@@ -86,7 +86,7 @@ impl Inlet {
         self.release();
         let stamp = Stamp::lasting(self.decoder.own_time(born));
         let payload = Payload::from_prefix(&body, data_bytes);
-        Some(Record { kind, lane, key, stamp, replaced, payload })
+        Some(Record { kind, lane, priority: Priority::ALL[queue], key, stamp, replaced, payload })
     }
 
     /// Waits for a record, for a stream, or for the peer to be anything but reachable.
@@ -191,7 +191,7 @@ impl Inlet {
                 self.fences[queue] = Some(Close { queue: lane as usize, records: key });
                 None
             }
-            _ => Some(self.decoder.decode(&taken)?),
+            _ => Some(self.decoder.decode(&taken, Priority::ALL[queue])?),
         };
         taken.finish()?;
         Ok(record)
@@ -200,7 +200,7 @@ impl Inlet {
 
 impl Decoder {
     #[inline(always)]
-    fn decode(&mut self, taken: &Taken<'_>) -> Result<Record, Corrupt> {
+    fn decode(&mut self, taken: &Taken<'_>, priority: Priority) -> Result<Record, Corrupt> {
         let Header { kind: code, lane, key, born, expires, replaced } = taken.header;
         let kind = decode_kind(code & !kind::NAMED).ok_or(Corrupt::Kind)?;
         let is_large = taken.body_bytes() > SCRATCH_BYTES;
@@ -219,7 +219,7 @@ impl Decoder {
         let payload = if is_large { large.into() } else { self.scratch.as_slice().into() };
         let expires = if taken.is_withdrawn() { i64::MIN } else { expires };
         let stamp = Stamp { born: self.own_time(born), expires: self.own_time(expires) };
-        Ok(Record { kind, lane, key, stamp, replaced, payload })
+        Ok(Record { kind, lane, priority, key, stamp, replaced, payload })
     }
 
     #[inline(always)]

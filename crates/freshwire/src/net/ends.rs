@@ -281,12 +281,12 @@ impl Inlet {
     #[inline(always)]
     pub(crate) fn pop_plain(&mut self) -> Option<Record> {
         let mut payload = Payload::EMPTY;
-        let (lane, born) = self.pop_event(&mut payload)?;
-        let stamp = Stamp::lasting(born);
-        Some(Record { kind: Kind::Event, lane, key: 0.into(), stamp, replaced: 0, payload })
+        let (lane, priority, born) = self.pop_event(&mut payload)?;
+        let (kind, stamp) = (Kind::Event, Stamp::lasting(born));
+        Some(Record { kind, lane, priority, key: 0.into(), stamp, replaced: 0, payload })
     }
 
-    fn pop_event(&mut self, payload: &mut Payload) -> Option<(u32, Time)> {
+    fn pop_event(&mut self, payload: &mut Payload) -> Option<(u32, Priority, Time)> {
         self.session.take(|engine, now| engine.pop_event(now, payload))
     }
 }

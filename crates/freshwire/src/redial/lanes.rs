@@ -165,11 +165,12 @@ impl Lanes {
         data: &[u8],
         stamp: Stamp,
     ) -> Result<(), SendError> {
-        let wired = find(&mut self.open, opening)?.wired.as_mut().ok_or(SendError::Full)?;
+        let &mut Lane { ref mut wired, priority, .. } = find(&mut self.open, opening)?;
+        let wired = wired.as_mut().ok_or(SendError::Full)?;
         wired.outlet.push(kind, data, stamp).map_err(full_if_closed)?;
         if kind == Kind::Event {
-            let (lane, payload) = (opening.number, data.into());
-            let event = Event(Record { kind, lane, key: 0.into(), stamp, replaced: 0, payload });
+            let (lane, key, payload) = (opening.number, 0.into(), data.into());
+            let event = Event(Record { kind, lane, priority, key, stamp, replaced: 0, payload });
             wired.forget_read();
             wired.unread.push_back((wired.outlet.marks().sent, event));
         }

@@ -358,10 +358,10 @@ impl Engine {
     /// the lane and the birth, and puts the bytes in `payload`: moving whole records through every
     /// layer would halve the rate of a flood.
     #[inline]
-    pub fn pop_event(&mut self, now: Time, payload: &mut Payload) -> Option<(u32, Time)> {
+    pub fn pop_event(&mut self, now: Time, payload: &mut Payload) -> Option<(u32, Priority, Time)> {
         let clock = self.transit.clock()?;
-        let (lane, born) = self.receiver.pop_event(payload)?;
-        Some((lane, clock.to_local(born).min(now)))
+        let (lane, priority, born) = self.receiver.pop_event(payload)?;
+        Some((lane, priority, clock.to_local(born).min(now)))
     }
 
     /// Whether reading has freed room that the peer should hear of, by [`Engine::poll_transmit`].

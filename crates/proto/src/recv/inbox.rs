@@ -150,8 +150,9 @@ impl Inbox {
         self.has_new_record = true;
         let line = &mut self.lines[lane.priority() as usize];
         let (stamp, payload) = (Stamp::lasting(born), Payload::EMPTY);
+        let (kind, priority) = (Kind::Event, lane.priority());
         let record =
-            Record { kind: Kind::Event, lane: number, key: 0.into(), stamp, replaced: 0, payload };
+            Record { kind, lane: number, priority, key: 0.into(), stamp, replaced: 0, payload };
         let place = line.push(Item::Record(Waiting { lane, record, charge_bytes }));
         if let Some((_, Item::Record(waiting))) = line.items.back_mut() {
             waiting.record.payload.assign(data);
@@ -222,7 +223,10 @@ impl Inbox {
     /// A short cut for [`Inbox::pop`] when only one line waits, and an event is first in it.
     /// Returns its window, lane number and birth, and swaps its bytes into `payload`.
     #[inline]
-    pub(super) fn pop_event(&mut self, payload: &mut Payload) -> Option<(Window, u32, Time)> {
+    pub(super) fn pop_event(
+        &mut self,
+        payload: &mut Payload,
+    ) -> Option<(Window, u32, Priority, Time)> {
         let mut waiting = self.lines.iter_mut().filter(|line| !line.items.is_empty());
         let (Some(line), None) = (waiting.next(), waiting.next()) else { return None };
         let (_, Item::Record(Waiting { lane, record, charge_bytes })) = line.items.front_mut()?
@@ -233,11 +237,12 @@ impl Inbox {
             return None;
         }
         let (window, number, born) = (Window::of(*lane), record.lane, record.stamp.born);
+        let priority = record.priority;
         self.payload_bytes -= record.payload.len();
         self.tallies[window.index()].subtract(*charge_bytes);
         std::mem::swap(payload, &mut record.payload);
         line.items.pop_front();
-        Some((window, number, born))
+        Some((window, number, priority, born))
     }
 
     /// The line whose turn it is, cleared up to its first record.

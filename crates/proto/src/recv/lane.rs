@@ -280,7 +280,7 @@ impl Lane {
         };
         let lane = self.number.ok_or(Malformed("a lane is used before it opens"))?;
         let Entry { key, stamp, payload, .. } = entry;
-        Ok(Record { kind, lane, key, stamp, replaced: 0, payload })
+        Ok(Record { kind, lane, priority: self.id.priority(), key, stamp, replaced: 0, payload })
     }
 
     /// Transfers begin in order, so their epochs never fall, and the dead ones are the first.

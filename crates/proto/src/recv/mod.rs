@@ -17,7 +17,7 @@ use crate::entry::Entry;
 use crate::frame::{END_OF_FLOATS, Whole};
 use crate::window::{Levels, Window};
 use crate::wire::{Malformed, Reader};
-use crate::{LaneId, Limits, Payload, Record, Stamp, Time};
+use crate::{LaneId, Limits, Payload, Priority, Record, Stamp, Time};
 
 /// Reports that follow each other this closely cost a reader more time than its messages do.
 const BRISK_INTERVAL: Duration = Duration::from_micros(200);
@@ -132,10 +132,10 @@ impl Receiver {
     }
 
     #[inline]
-    pub(crate) fn pop_event(&mut self, payload: &mut Payload) -> Option<(u32, Time)> {
-        let (window, lane, born) = self.out.inbox.pop_event(payload)?;
+    pub(crate) fn pop_event(&mut self, payload: &mut Payload) -> Option<(u32, Priority, Time)> {
+        let (window, lane, priority, born) = self.out.inbox.pop_event(payload)?;
         self.on_drained(window);
-        Some((lane, born))
+        Some((lane, priority, born))
     }
 
     pub(crate) fn take_note(&mut self) -> Option<Payload> {
