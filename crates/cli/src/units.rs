@@ -1,4 +1,4 @@
-//! Quantities on the command line. Each needs its unit, because any guess would be wrong for
+//! Quantities on the command line. Each but a size needs its unit, because any guess would be wrong for
 //! somebody: `--loss 1` is 1% to one tool and 100% to another.
 
 use std::time::Duration;
@@ -38,6 +38,23 @@ pub(crate) fn rate(text: &str) -> Result<u64, String> {
         return Err(format!("{text} is less than one bit a second"));
     }
     Ok(bits.round() as u64)
+}
+
+/// Bytes, from `65536`, `64KiB` or `2MB`. A bare `64K` could mean either, and is refused.
+pub(crate) fn bytes(text: &str) -> Result<usize, String> {
+    const WANTED: &str = "a whole number of bytes, such as 65536, 64KiB or 2MB";
+    if let Ok(bytes) = text.trim().parse() {
+        return Ok(bytes);
+    }
+    let bytes = scaled(text, WANTED, |unit| match unit {
+        "B" => Some(1.0),
+        "KiB" => Some(1024.0),
+        "MiB" => Some(1024.0 * 1024.0),
+        "GiB" => Some(1024.0 * 1024.0 * 1024.0),
+        "kB" | "KB" | "MB" | "GB" => Some(split_prefix(unit).0),
+        _ => None,
+    })?;
+    Ok(bytes.round() as usize)
 }
 
 /// A share from 0 to 1, from `5%`.
@@ -83,6 +100,9 @@ mod tests {
         for text in ["1.5s", "1500ms", "1500000us", " 0.025 min"] {
             assert_eq!(duration(text), Ok(Duration::from_millis(1500)), "{text}");
         }
+        for text in ["2048000", "2048000B", "2000KiB", "2.048 MB", "2048kB"] {
+            assert_eq!(bytes(text), Ok(2_048_000), "{text}");
+        }
         assert_eq!((share("2.5%"), share("0"), rate("0")), (Ok(0.025), Ok(0.0), Ok(0)));
     }
 
@@ -98,6 +118,7 @@ mod tests {
         for text in ["", "-1s", "NaNs", "1,5s", "1.2.3s", "5 days", "99999999999h", "ms"] {
             assert!(duration(text).is_err(), "{text}");
         }
+        assert!(["64K", "2Mb", "1.5", "-1", ""].into_iter().all(|text| bytes(text).is_err()));
         assert!(share("101%").is_err() && rate("0.1bit").is_err() && rate("5ms").is_err());
     }
 }
