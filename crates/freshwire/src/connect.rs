@@ -9,6 +9,7 @@ use std::{fmt, io, thread};
 use freshwire_proto::Time;
 
 use crate::fork::{Guarded, ProcessBound};
+use crate::inspect::Role;
 use crate::link::Ends;
 use crate::sync::Mutex;
 use crate::{
@@ -31,6 +32,15 @@ pub struct Target(Result<Aim, TicketError>);
 enum Aim {
     Name(String),
     Ticket(Ticket),
+}
+
+impl Aim {
+    fn name(&self) -> &str {
+        match self {
+            Self::Name(name) => name,
+            Self::Ticket(ticket) => ticket.name(),
+        }
+    }
 }
 
 impl fmt::Debug for Target {
@@ -205,19 +215,17 @@ impl ChannelBuilder {
     #[cfg(feature = "sim")]
     pub(crate) fn into_simulated(self) -> Result<(Service, Options), ConnectError> {
         let aim = self.target.0?;
-        let name = match &aim {
-            Aim::Name(name) => name,
-            Aim::Ticket(ticket) => ticket.name(),
-        };
-        Ok((Service::new(name, self.service_type.as_deref())?, self.options))
+        Ok((Service::new(aim.name(), self.service_type.as_deref())?, self.options))
     }
 
     fn open(self, patient: bool) -> Result<Channel, ConnectError> {
         let ends = self.dial(patient)?;
-        Ok(match self.redial {
+        let channel = match self.redial {
             true => redial::open(ends, self.clone().timeout(DEFAULT_TIMEOUT), &self.options),
             false => Channel::from_ends(ends, &self.options),
-        })
+        };
+        channel.shared.list(Role::Connected, Some(self.target.0?.name().into()));
+        Ok(channel)
     }
 
     pub(crate) fn dial(&self, patient: bool) -> Result<Ends, ConnectError> {

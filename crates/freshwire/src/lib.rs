@@ -34,6 +34,7 @@
 //! | read messages, or look values up | [`Receiver`], [`Message`], [`Mirror`] |
 //! | send to many subscribers | [`Publisher`] |
 //! | wait on many channels | [`WaitSet`] |
+//! | see rates and ages in running programs | [`inspect`] |
 //! | set limits, or run with no thread | [`Options`], [`Driver`] |
 //!
 //! The cargo feature `sim` adds the module `sim`: channels on simulated links and virtual time.
@@ -53,6 +54,7 @@ mod fork;
 mod freshness;
 mod gather;
 mod identity;
+pub mod inspect;
 mod lane;
 mod limits;
 mod link;

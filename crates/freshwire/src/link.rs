@@ -12,6 +12,7 @@ use freshwire_proto::{
     SendError, Stamp, Time,
 };
 
+use crate::inspect::Figures;
 use crate::shared::Shared;
 use crate::stream::{Attachment, Info, OpenError, Source, Streams};
 use crate::{Call, Driver, Path, Stats, local, net, redial};
@@ -101,6 +102,9 @@ pub(crate) trait Link: Send + Sync {
 
     /// Called whenever the inlet is empty, so it takes no lock while the peer is reachable.
     fn status(&self) -> Status;
+
+    /// What has been sent, and how that fares. It may hold up a sender for microseconds.
+    fn figures(&self) -> Figures;
 
     /// Blocks until `ready` holds or `deadline` passes, and returns whether it held. `ready` is
     /// called with no lock held: after arming the wake-up, and after each change to `topic`.

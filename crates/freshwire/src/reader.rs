@@ -10,7 +10,7 @@ use crate::link::{Inlet, Status};
 use crate::message::has_expired;
 use crate::shared::Shared;
 use crate::stream::{self, Patience};
-use crate::{Command, Event, LaneClosed, Lossy, Message, Removed, Stale, State, clock};
+use crate::{Command, Event, LaneClosed, Lossy, Message, Removed, Stale, State, clock, inspect};
 
 /// When a held value expires, its successor may be waiting in the queue, so the queue is read
 /// first. A flood can hold the notice back for this long.
@@ -76,6 +76,11 @@ impl Reader {
     /// The commonest messages, by a short cut. After `None`, ask [`take`](Self::take).
     #[inline(always)]
     pub(crate) fn take_plain(&mut self, shared: &Shared) -> Option<Message> {
+        if inspect::is_watched() { None } else { self.take_plain_uncounted(shared) }
+    }
+
+    #[inline(always)]
+    fn take_plain_uncounted(&mut self, shared: &Shared) -> Option<Message> {
         if !self.plain || shared.streams.any_arrived() {
             return None;
         }
@@ -90,6 +95,35 @@ impl Reader {
     /// The next message. Without lifetimes and commands this reads no clock and takes no lock.
     #[inline]
     pub(crate) fn take(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
+        if inspect::is_watched() {
+            self.take_and_count(shared)
+        } else {
+            self.take_uncounted(shared)
+        }
+    }
+
+    #[inline(never)]
+    fn take_and_count(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
+        let outcome = match self.take_plain_uncounted(shared) {
+            Some(message) => Ok(Some(message)),
+            None => self.take_uncounted(shared),
+        };
+        if let Ok(Some(
+            Message::State(State(record))
+            | Message::Removed(Removed(record))
+            | Message::Event(Event(record))
+            | Message::Lossy(Lossy(record))
+            | Message::Command(Command { record, .. }),
+        )) = &outcome
+            && let Some(listing) = shared.listing.get()
+        {
+            listing.count(record.stamp.born, record.payload.len(), record.replaced);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn take_uncounted(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
         if self.plain && !shared.streams.any_arrived() {
             match self.inlet.pop() {
                 Some(record) => match (record.kind, record.stamp.expires) {

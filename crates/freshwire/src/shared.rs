@@ -10,6 +10,7 @@ use freshwire_proto::{Closed, Interest, SendError, Time};
 
 use crate::command::Exchange;
 use crate::fork::{Guarded, ProcessBound};
+use crate::inspect::{Figures, Label, Listing, Role};
 use crate::link::{Link, Status, Topic};
 use crate::listener::Seat;
 use crate::stream::Streams;
@@ -31,6 +32,9 @@ pub(crate) struct Shared {
     pub(crate) interest: Interest,
     /// Whether the end of a snapshot has been marked.
     pub(crate) is_marked: AtomicBool,
+    /// That of its service, for inspection.
+    pub(crate) name: OnceLock<Arc<str>>,
+    pub(crate) listing: OnceLock<Listing>,
     first_path: Path,
     threadless: bool,
     close_by: OnceLock<Time>,
@@ -71,8 +75,33 @@ impl Shared {
             link: ProcessBound::new(link),
             interest,
             is_marked: AtomicBool::new(false),
+            name: OnceLock::new(),
+            listing: OnceLock::new(),
             seat: Mutex::new(seat),
         })
+    }
+
+    /// Shows the channel in snapshots from now on.
+    pub(crate) fn list(&self, role: Role, name: Option<Arc<str>>) {
+        if let Some(name) = &name {
+            // Streams belong to the connections of a redialling channel, and take the name there.
+            for shared in [Some(self), self.link.connection().as_deref()].into_iter().flatten() {
+                shared.name.get_or_init(|| Arc::clone(name));
+            }
+        }
+        let link = Arc::downgrade(&self.link);
+        let gauge = move || {
+            let link = link.upgrade()?;
+            let status = link.status();
+            Some(Figures {
+                path: Some(link.path()),
+                is_unreachable: status == Status::Unreachable,
+                is_closed: matches!(status, Status::Closed(_)),
+                ..link.figures()
+            })
+        };
+        let label = Label { role, name, stream: None };
+        self.listing.get_or_init(|| Listing::new(self.link.driver(), label, gauge));
     }
 
     /// Fails in the child of a fork, which must touch no other part of the channel.

@@ -25,13 +25,13 @@ mod transit;
 mod window;
 mod wire;
 
-pub use engine::{Changes, Config, Engine, EngineStats};
+pub use engine::{Changes, Config, Engine, EngineStats, Traffic};
 pub use error::{CloseReason, Closed, LaneError, SendError};
 pub use hello::Hello;
 pub use interest::Interest;
 pub use key::Key;
 pub use lane_id::LaneId;
-pub use limits::{Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES};
+pub use limits::{Limits, MAX_LOSSY_BYTES, MAX_NAME_BYTES, Occupancy};
 pub use liveness::Liveness;
 pub use payload::Payload;
 pub use priority::{Priority, Turns};

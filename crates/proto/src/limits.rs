@@ -24,6 +24,15 @@ pub struct Limits {
     pub event_bytes: usize,
 }
 
+/// How much of one priority's window is in use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Occupancy {
+    /// Events, commands and lossy units that the reader has not taken.
+    pub waiting: usize,
+    /// Their share of the nearer limit, on their number or on their bytes.
+    pub fill: f64,
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
@@ -48,6 +57,13 @@ impl Limits {
             events: self.events.min(other.events),
             event_bytes: self.event_bytes.min(other.event_bytes),
         }
+    }
+
+    /// What so many waiting events, of so many bytes, come to.
+    pub fn occupancy(&self, waiting: usize, bytes: usize) -> Occupancy {
+        let fill =
+            (waiting as f64 / self.events as f64).max(bytes as f64 / self.event_bytes as f64);
+        Occupancy { waiting, fill }
     }
 
     /// Refuses a message that no amount of waiting would make room for.

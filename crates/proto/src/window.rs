@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, SubAssign};
 
-use crate::{Key, LaneId, Time};
+use crate::{Key, LaneId, Priority, Time};
 
 /// A queue with a bound of its own: one for each priority, one for notes, one for closed lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,12 @@ impl Window {
     /// Where a lane's events, commands and lossy units are counted.
     #[inline]
     pub(crate) fn of(lane: LaneId) -> Self {
-        if lane == LaneId::NOTES { Self::NOTES } else { Self(lane.priority() as u8) }
+        if lane == LaneId::NOTES { Self::NOTES } else { Self::of_priority(lane.priority()) }
+    }
+
+    #[inline]
+    pub(crate) fn of_priority(priority: Priority) -> Self {
+        Self(priority as u8)
     }
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {

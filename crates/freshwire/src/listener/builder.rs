@@ -131,6 +131,7 @@ impl ListenerBuilder {
             .transpose()?;
         let ticket = network.as_ref().map(|network| network.ticket().clone());
         let service = service.renamed(ticket.as_ref().map_or(&service.name, Ticket::name))?;
+        let listing = lobby.list(&driver, &service.name);
         let local =
             local::Acceptor::bind(&service, ticket.as_ref(), any_user, &options, lobby.clone())?;
         Ok(Listener {
@@ -138,6 +139,7 @@ impl ListenerBuilder {
             lobby: ProcessBound::new(lobby),
             driver,
             membership: None,
+            listing,
             _acceptors: ProcessBound::new((Some(local), network)),
         })
     }
@@ -153,9 +155,9 @@ impl ListenerBuilder {
         let (options, ticket) = (self.options.driver(driver), Ticket::local(&service.name));
         let lobby = Arc::new(Lobby::new(options.clone(), self.max_peers));
         let door = sim::Door { service, options, lobby: Arc::<Lobby>::downgrade(&lobby) };
-        let (driver, membership) = (driver.clone(), None);
+        let (driver, membership, listing) = (driver.clone(), None, Default::default());
         let (lobby, _acceptors) = (ProcessBound::new(lobby), ProcessBound::new((None, None)));
-        Ok((Listener { ticket, lobby, driver, membership, _acceptors }, door))
+        Ok((Listener { ticket, lobby, driver, membership, listing, _acceptors }, door))
     }
 
     fn needing_network(mut self, option: &'static str) -> Self {

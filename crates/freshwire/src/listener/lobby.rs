@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
+use crate::inspect::{Figures, Label, Listing, Role};
 use crate::link::{Admit, Ends};
 use crate::sync::Mutex;
 use crate::waiting::Waiters;
-use crate::{AcceptError, Channel, Options};
+use crate::{AcceptError, Channel, Driver, Options};
 
 /// Peers beyond this many that have not been accepted are refused as busy.
 const MAX_WAITING: usize = 1024;
@@ -17,6 +18,8 @@ const MAX_WAITING: usize = 1024;
 /// Where peers wait between their handshake and `accept`.
 pub(super) struct Lobby {
     pub(super) options: Options,
+    /// That of the service, which is known only once it is bound.
+    name: OnceLock<Arc<str>>,
     max_peers: usize,
     /// Peers that shake hands, wait here, or have been accepted and still have a handle.
     seats: Arc<AtomicUsize>,
@@ -41,7 +44,20 @@ impl Drop for Seat {
 
 impl Lobby {
     pub(super) fn new(options: Options, max_peers: usize) -> Self {
-        Self { options, max_peers, seats: Arc::default(), queue: Mutex::default() }
+        let (name, seats, queue) = Default::default();
+        Self { options, name, max_peers, seats, queue }
+    }
+
+    /// Shows the listener in snapshots, and gives its name to the channels that follow.
+    pub(super) fn list(&self, driver: &Driver, name: &str) -> Listing {
+        let name = Some(Arc::clone(self.name.get_or_init(|| name.into())));
+        let seats = Arc::clone(&self.seats);
+        Listing::new(driver, Label { role: Role::Listener, name, stream: None }, move || {
+            Some(Figures {
+                peers: Some(seats.load(Ordering::Relaxed) as u64),
+                ..Figures::default()
+            })
+        })
     }
 
     /// If this gives nothing, `waker` is woken once it would.
@@ -77,6 +93,7 @@ impl Admit for Lobby {
 
     fn admit(&self, ends: Ends) {
         let channel = Channel::seated(ends, &self.options, Some(Seat(self.seats.clone())));
+        channel.shared.list(Role::Accepted, self.name.get().cloned());
         let mut queue = self.queue.lock();
         if queue.stopped.is_some() {
             drop(queue);

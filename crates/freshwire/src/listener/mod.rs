@@ -15,6 +15,7 @@ pub use self::builder::ListenerBuilder;
 use self::lobby::Lobby;
 pub(crate) use self::lobby::Seat;
 use crate::fork::ProcessBound;
+use crate::inspect::Listing;
 use crate::{
     AcceptError, BindError, Channel, Driver, Membership, Options, Ticket, Waitable, clock, local,
     net,
@@ -41,6 +42,8 @@ pub struct Listener {
     lobby: ProcessBound<Arc<Lobby>>,
     driver: Driver,
     membership: Option<Membership>,
+    /// A publisher shows itself in its place.
+    pub(crate) listing: Listing,
     _acceptors: ProcessBound<(Option<local::Acceptor>, Option<net::Acceptor>)>,
 }
 

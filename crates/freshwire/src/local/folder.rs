@@ -65,6 +65,15 @@ impl Folder {
         format!("the folder {} (set {FOLDER_VARIABLE} to use another)", self.path.display())
     }
 
+    /// The same however its path is spelled, and whether or not it has been made yet.
+    pub(super) fn fingerprint(&self) -> String {
+        let resolve = |known: &Path| {
+            Some(known.canonicalize().ok()?.join(self.path.strip_prefix(known).ok()?))
+        };
+        let path = self.path.ancestors().find_map(resolve).unwrap_or_else(|| self.path.clone());
+        hashed(&path.components().collect::<PathBuf>().to_string_lossy())
+    }
+
     fn socket_path(&self, name: &str) -> PathBuf {
         let mut stem = utf8_percent_encode(name, ESCAPED).to_string();
         if stem.len() > MAX_STEM_BYTES {

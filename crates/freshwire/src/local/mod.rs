@@ -11,6 +11,7 @@ mod folder;
 mod format;
 mod handshake;
 mod inlet;
+mod inspection;
 mod lanes;
 mod link;
 mod notes;
@@ -26,6 +27,7 @@ pub(crate) use acceptor::Acceptor;
 pub(crate) use connect::connect;
 pub(crate) use folder::services;
 pub(crate) use inlet::Inlet;
+pub(crate) use inspection::{Door, survey};
 pub(crate) use outlet::Outlet;
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -19,6 +20,8 @@ use crate::fork::{ForkPause, Unshared};
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// The kernel cuts this to its own limit.
 const BACKLOG: i32 = 4096;
+/// Small, since a stopped process keeps a caller for each time that it is inspected.
+const ABSTRACT_BACKLOG: i32 = 16;
 /// A stream's socket and control area, and a data area and a lease for each stage.
 const MAX_FILES: usize = 2 + 2 * (crate::stream::MAX_HOPS + 1);
 
@@ -57,6 +60,21 @@ impl Socket {
     pub(super) fn connect(path: &Path) -> io::Result<Self> {
         let socket = Self::new()?;
         with_address(path, |address| net::connect(&socket, address))?;
+        Ok(socket)
+    }
+
+    /// Listens under a name that is no file, and ends with the socket.
+    pub(super) fn listen_abstract(name: &str) -> io::Result<Self> {
+        let socket = Self::new()?;
+        net::bind(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
+        net::listen(&socket, ABSTRACT_BACKLOG)?;
+        Ok(socket)
+    }
+
+    /// Fails with `WouldBlock` if the listener's backlog is full.
+    pub(super) fn connect_abstract(name: &str) -> io::Result<Self> {
+        let socket = Self::new()?;
+        net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
         Ok(socket)
     }
 
@@ -141,6 +159,21 @@ impl Socket {
 pub(super) fn is_hung_up(file: BorrowedFd<'_>) -> bool {
     let mut polled = [PollFd::new(&file, PollFlags::RDHUP)];
     retry_on_intr(|| poll(&mut polled, Some(&Timespec::default()))).is_ok_and(|ready| ready > 0)
+}
+
+/// Waits until one of `sockets` is readable or hung up. It may return early.
+pub(super) fn wait_for_any<'a>(sockets: impl Iterator<Item = &'a Socket>, timeout: Duration) {
+    let mut polled: Vec<_> = sockets.map(|socket| PollFd::new(socket, PollFlags::IN)).collect();
+    let _ = poll(&mut polled, Timespec::try_from(timeout).ok().as_ref());
+}
+
+/// The abstract sockets of this network namespace, but for those with a space in their name.
+pub(super) fn abstract_names() -> io::Result<Vec<String>> {
+    const TABLE: &str = "/proc/net/unix";
+    let explain = |cause: io::Error| io::Error::new(cause.kind(), format!("{TABLE}: {cause}"));
+    let table = std::fs::read(TABLE).map_err(explain)?;
+    let name = |line: &str| Some(line.rsplit(' ').next()?.strip_prefix('@')?.to_owned());
+    Ok(String::from_utf8_lossy(&table).lines().filter_map(name).collect())
 }
 
 impl From<Unshared<OwnedFd>> for Socket {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use freshwire_proto::{
     CloseReason, Closed, Engine, EngineStats, Key, Kind, LaneError, LaneId, Limits, Payload,
-    Priority, Record, SendError, Stamp, Time,
+    Priority, Record, SendError, Stamp, Time, Traffic,
 };
 
 use super::endpoint::{Endpoint, Seat};
@@ -14,6 +14,7 @@ use super::gathering::send;
 use super::session::Session;
 use super::stream;
 use crate::driver::Sleeper;
+use crate::inspect::Figures;
 use crate::link::{self, Body, Ends, Link, Marks, Status, Topic, Withdraw};
 use crate::stream::{Attachment, Info, OpenError, Source, Streams};
 use crate::{Driver, LaneStats, Options, Path, Stats, clock};
@@ -138,6 +139,20 @@ impl Link for NetworkLink {
 
     fn status(&self) -> Status {
         self.session.status()
+    }
+
+    fn figures(&self) -> Figures {
+        let Traffic { transit, messages, replaced, queues } = self.session.lock().engine.traffic();
+        let mut figures = Figures {
+            sent: Some(messages),
+            sent_bytes: Some(transit.bytes_sent),
+            sent_replaced: Some(replaced),
+            received_bytes: Some(transit.bytes_received),
+            ..Figures::default()
+        };
+        figures.set_link(transit.loss, transit.rtt);
+        queues.into_iter().for_each(|queue| figures.add_queue(queue));
+        figures
     }
 
     fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {

@@ -16,6 +16,7 @@ use super::journal::{Batch, Journal};
 use super::subscriber::Subscriber;
 use super::table::{Opening, Table};
 use crate::driver::{Timer, waker_fn};
+use crate::inspect::Figures;
 use crate::sync::{Mutex, MutexGuard};
 use crate::{Driver, Path, Stats, clock};
 
@@ -40,6 +41,7 @@ struct Near {
     subscribers: Vec<Subscriber>,
     journal: Journal,
     closed: Option<Closed>,
+    published: u64,
 }
 
 /// What the driver works on.
@@ -56,12 +58,13 @@ struct Far {
 impl FanOut {
     pub(super) fn new(limits: Limits, driver: &Driver) -> Arc<Self> {
         let (table, journal) = (Table::new(limits), Journal::default());
+        let near = Near { table, subscribers: Vec::new(), journal, closed: None, published: 0 };
         Arc::new_cyclic(|me: &Weak<Self>| {
             let me = me.clone();
             Self {
                 limits,
                 far: Mutex::default(),
-                near: Mutex::new(Near { table, subscribers: Vec::new(), journal, closed: None }),
+                near: Mutex::new(near),
                 timer: driver.timer(waker_fn(move || _ = me.upgrade().map(|me| me.relay_some()))),
                 // Whoever turns a threadless driver has finished its tick.
                 gather_time: if driver.is_threadless() { Duration::ZERO } else { GATHER_TIME },
@@ -89,6 +92,7 @@ impl FanOut {
         let mut near = self.near.lock();
         near.check_open()?;
         near.table.apply(opening, &change)?;
+        near.published += 1;
         self.spread(near, change, priority);
         Ok(())
     }
@@ -161,6 +165,16 @@ impl FanOut {
             let near = self.near.lock();
             near.subscribers.iter().find(|subscriber| subscriber.id == id).map(Subscriber::stats)
         })
+    }
+
+    pub(super) fn figures(&self) -> Figures {
+        let near = self.near.lock();
+        Figures {
+            is_closed: near.closed.is_some(),
+            peers: Some((near.subscribers.len() + near.journal.followers) as u64),
+            sent: Some(near.published),
+            ..Figures::default()
+        }
     }
 
     pub(super) fn check_open(&self) -> Result<(), Closed> {

@@ -26,6 +26,7 @@ use self::inbox::Inbox;
 pub use self::lane::PublisherLane;
 use self::reception::Reception;
 use crate::fork::{Guarded, ProcessBound};
+use crate::inspect::{Label, Listing, Role};
 use crate::stream::{Config, Ended, OpenError, Writer};
 use crate::{
     BindError, Driver, Limits, Listener, Membership, Message, Options, Outgoing, Path, Stats,
@@ -65,6 +66,7 @@ pub struct Publisher {
     driver: Driver,
     closing: OnceLock<Awaited>,
     membership: Option<Membership>,
+    _listing: Listing,
 }
 
 /// Names one subscriber of a publisher. Ids count up from 1, and are never used again.
@@ -98,10 +100,14 @@ impl Publisher {
 
     /// As [`new`](Self::new), but subscribers wait until [`start`](Self::start). Set the first
     /// state in between, and nobody is told that it is synced with only a part of that.
-    pub fn prepare(listener: Listener) -> Self {
+    pub fn prepare(mut listener: Listener) -> Self {
         let (ticket, options) = (listener.ticket().clone(), listener.options().clone());
         let driver = listener.driver().clone();
         let (fan_out, inbox) = (FanOut::new(options.limits, &driver), Arc::<Inbox>::default());
+        let label = Label { role: Role::Publisher, name: Some(ticket.name().into()), stream: None };
+        let shown = Arc::downgrade(&fan_out);
+        let _listing = Listing::new(&driver, label, move || Some(shown.upgrade()?.figures()));
+        listener.listing = Listing::default();
         let reception = Reception::new(listener, Arc::clone(&fan_out), Arc::clone(&inbox));
         Self {
             reception: driver.bind(reception),
@@ -112,6 +118,7 @@ impl Publisher {
             driver,
             closing: OnceLock::new(),
             membership: None,
+            _listing,
         }
     }
 
@@ -143,7 +150,8 @@ impl Publisher {
     /// A [lossless](Config::lossless) stream waits for its slowest reader; no other waits for any.
     pub fn open_stream(&self, config: &Config) -> Result<Writer, OpenError> {
         self.check_process().and_then(|()| self.fan_out.check_open()).map_err(Ended::Channel)?;
-        let writer = Writer::for_many(config, &self.options, &self.driver)?;
+        let name = Some(self.ticket.name().into());
+        let writer = Writer::for_many(config, &self.options, &self.driver, name)?;
         self.reception.add_stream(writer.source());
         Ok(writer)
     }

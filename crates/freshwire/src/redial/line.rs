@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use freshwire_proto::{CloseReason, Closed, Interest, Limits, Payload, SendError, Time};
 
@@ -12,6 +12,7 @@ use super::back_off::BackOff;
 use super::lanes::{Lanes, Opening};
 use super::{Inlet, Outlet, Reset};
 use crate::driver::{Timer, waker_fn};
+use crate::inspect::Figures;
 use crate::link::{self, Ends, Link, Status, Topic};
 use crate::reader::Reader;
 use crate::shared::Shared;
@@ -208,7 +209,11 @@ impl State {
     }
 
     fn on_connected(&mut self, Ends { link, outlet, inlet, .. }: Ends) {
-        self.connection = Shared::new(link, Interest::default(), None);
+        let earlier =
+            mem::replace(&mut self.connection, Shared::new(link, Interest::default(), None));
+        if let Some(name) = earlier.name.get() {
+            self.connection.name.get_or_init(|| Arc::clone(name));
+        }
         self.phase = Phase::Connected { since: clock::now() };
         if let Err(error) = self.lanes.reconnect(outlet, self.connection.link.limits()) {
             return self.end(CloseReason::Aborted(format!("cannot send the state again: {error}")));
@@ -261,6 +266,11 @@ impl Link for Line {
             (_, Status::Reachable) => Status::Reachable,
             _ => Status::Unreachable,
         }
+    }
+
+    fn figures(&self) -> Figures {
+        let link = Arc::clone(&self.state().connection.link);
+        link.figures()
     }
 
     fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {

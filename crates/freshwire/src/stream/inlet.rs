@@ -4,6 +4,7 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
+use freshwire_proto::Time;
 use freshwire_shm::frames::{Area, Claim, Claimer, Control, Farewell, Gap, GapCause, Gaps};
 use freshwire_shm::{Corrupt, Handle};
 
@@ -11,6 +12,7 @@ use super::frame::{Held, View};
 use super::{Ended, Frame, Info, Item, ReaderStats, RecvError, Signal};
 use crate::ForkGuard;
 use crate::fork::Unshared;
+use crate::inspect::{self, Listing};
 use crate::message::has_expired;
 
 /// What a reader needs to join a stream.
@@ -56,6 +58,7 @@ struct Ledger {
     last_gap: Option<Gap>,
     has_dependents: bool,
     stats: ReaderStats,
+    listing: Listing,
 }
 
 impl Ledger {
@@ -63,6 +66,7 @@ impl Ledger {
     fn miss(&mut self, gap: Gap) {
         self.gaps.push(gap);
         self.stats.missed.count(gap);
+        self.listing.count_missed(gap.frames);
         self.last_gap = Some(gap);
     }
 
@@ -89,6 +93,15 @@ impl Ledger {
         self.stats.frames += 1;
         self.stats.bytes += frame.len() as u64;
         self.last_gap = None;
+        if inspect::is_watched() {
+            self.count(frame.stamp().born, frame.len());
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn count(&self, born: Time, bytes: usize) {
+        self.listing.count(born, bytes, 0);
     }
 }
 
@@ -114,7 +127,7 @@ impl Inlet {
             frame_bytes: info.frame_bytes,
             doorbell: connect(&signal)?,
         };
-        let (gaps, stats) = Default::default();
+        let (gaps, stats, listing) = Default::default();
         Ok(Self {
             claimer,
             view: Ok(Arc::new(view)),
@@ -124,12 +137,17 @@ impl Inlet {
             is_awaited: info.lossless,
             stays: false,
             hops: 0,
-            ledger: Ledger { gaps, last_gap: None, has_dependents: false, stats },
+            ledger: Ledger { gaps, last_gap: None, has_dependents: false, stats, listing },
             obstacle: None,
             set_aside: None,
             passed_over: Gaps::default(),
             info,
         })
+    }
+
+    /// Counts its frames and gaps there.
+    pub(super) fn list_as(&mut self, listing: Listing) {
+        self.ledger.listing = listing;
     }
 
     pub(crate) fn info(&self) -> &Info {

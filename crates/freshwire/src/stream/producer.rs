@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use freshwire_proto::Time;
+use freshwire_proto::{Occupancy, Time};
 use freshwire_shm::frames::{Descriptor, Gap, GapCause, Loan, Pool, Unread, buffer_stride};
 use freshwire_shm::{Biased, BiasedHandle};
 
@@ -17,6 +17,7 @@ use super::port::{Port, Progress, Stock};
 use super::{Buffer, Courier, Ended, Frame, Info, OpenError, Signal, WriteError, WriterStats};
 use crate::clock;
 use crate::fork::forked;
+use crate::inspect::Figures;
 
 /// Who reads a stream.
 #[derive(Clone, Copy, Debug)]
@@ -345,6 +346,21 @@ impl Producer {
             self.holds -= retired.map(|port| port.holds).sum::<usize>();
         }
         self.shrink();
+    }
+
+    /// Unlike [`stats`](Self::stats) it takes nothing back, so watching changes nothing.
+    pub(super) fn figures(&mut self) -> Figures {
+        let waiting = self.depth - self.room();
+        let mut figures = Figures {
+            is_closed: !self.is_open(),
+            peers: Some(self.live_ports().count() as u64),
+            sent: Some(self.frames),
+            sent_bytes: Some(self.bytes),
+            gaps: Some(self.stock.taken_back),
+            ..Figures::default()
+        };
+        figures.add_queue(Occupancy { waiting, fill: waiting as f64 / self.depth as f64 });
+        figures
     }
 
     pub(super) fn stats(&mut self) -> WriterStats {

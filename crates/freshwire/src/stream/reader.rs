@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use freshwire_proto::Time;
 
 use super::{Ended, Frame, Gap, Info, Inlet, Item, Patience, ReaderStats, RecvError};
 use crate::fork::{Guarded, ProcessBound};
+use crate::inspect::{Figures, Label, Listing, Role};
 use crate::{Membership, Waitable, clock};
 
 type Taken<T> = Result<Option<T>, RecvError>;
@@ -27,7 +29,15 @@ struct Inner {
 }
 
 impl Reader {
-    pub(crate) fn new(inlet: Inlet, patience: Patience) -> Self {
+    pub(crate) fn new(mut inlet: Inlet, patience: Patience) -> Self {
+        let channel = patience.channel.as_deref();
+        let name = channel.and_then(|channel| channel.name.get().cloned());
+        let label = Label { role: Role::Reader, name, stream: Some(inlet.info().name().into()) };
+        let (path, signal) = (channel.map(|it| it.path()), Arc::downgrade(inlet.signal()));
+        inlet.list_as(Listing::new(&patience.driver, label, move || {
+            let is_closed = signal.upgrade()?.ended().is_some();
+            Some(Figures { path, is_closed, ..Figures::default() })
+        }));
         Self(Box::new(Inner { inlet: ProcessBound::new(inlet), patience, membership: None }))
     }
 

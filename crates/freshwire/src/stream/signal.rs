@@ -89,12 +89,12 @@ pub(crate) struct Patience {
     spin: Duration,
     threadless: bool,
     /// A stream keeps its channel open, as a lane does.
-    _channel: Option<Arc<Shared>>,
+    pub(super) channel: Option<Arc<Shared>>,
 }
 
 impl Patience {
     pub(crate) fn new(driver: &Driver, spin: Duration, channel: Option<Arc<Shared>>) -> Self {
-        Self { driver: driver.clone(), spin, threadless: driver.is_threadless(), _channel: channel }
+        Self { driver: driver.clone(), spin, threadless: driver.is_threadless(), channel }
     }
 
     pub(crate) fn of_channel(shared: &Arc<Shared>) -> Self {

@@ -14,6 +14,7 @@ use super::producer::{Producer, visit};
 use super::{Audience, Ended, Info, Inlet, Keys, Memory, OpenError, Signal};
 use crate::driver::waker_fn;
 use crate::fork::ForkPause;
+use crate::inspect::Figures;
 use crate::link::{Link, Status};
 
 /// How many times a frame can be forwarded.
@@ -91,6 +92,10 @@ impl Source {
 
     pub(crate) fn info(&self) -> &Info {
         &self.0.info
+    }
+
+    pub(super) fn figures(&self) -> Figures {
+        visit(&self.0.producer, Producer::figures)
     }
 
     pub(super) fn is_shared(&self) -> bool {

@@ -15,6 +15,7 @@ use super::{
     Outlet, Patience, Piece, PublishError, Signal, Source, WriteError, WriterStats,
 };
 use crate::fork::{Guarded, ProcessBound, forked};
+use crate::inspect::{Figures, Label, Listing, Role};
 use crate::shared::Shared;
 use crate::waiting::Alarm;
 use crate::{Driver, Membership, Options, Sender, Waitable, clock};
@@ -34,6 +35,7 @@ const UNFLUSHED: Obstacle = |outlet| outlet.unflushed().ok().flatten();
 /// Publishing never waits, and borrowing waits only on a lossless stream. A writer keeps its
 /// channel open. Dropping it ends the stream after the frames that were published.
 pub struct Writer {
+    _listing: Listing,
     outlet: ProcessBound<Outlet>,
     patience: Patience,
     membership: Option<Membership>,
@@ -46,7 +48,7 @@ impl Writer {
     pub fn new(config: &Config, options: &Options) -> Result<Self, OpenError> {
         options.check()?;
         let driver = Driver::for_options(options).map_err(OpenError::io("start the driver"))?;
-        Self::for_many(config, options, &driver)
+        Self::for_many(config, options, &driver, None)
     }
 
     /// Makes the peer of `channel` a reader from the next frame on, until the [`Offer`] is dropped.
@@ -60,8 +62,14 @@ impl Writer {
         Ok(Offer::new(source.downgrade(), source.offer(&**channel.connection()?.link)?))
     }
 
-    pub(crate) fn with_outlet(outlet: Outlet, patience: Patience) -> Self {
-        Self { outlet: ProcessBound::new(outlet), patience, membership: None }
+    /// `name` is that of its service.
+    fn with_outlet(outlet: Outlet, patience: Patience, name: Option<Arc<str>>) -> Self {
+        let label = Label { role: Role::Writer, name, stream: Some(outlet.info().name().into()) };
+        let path = patience.channel.as_ref().map(|channel| channel.path());
+        let source = outlet.source().downgrade();
+        let gauge = move || Some(Figures { path, ..source.upgrade()?.figures() });
+        let _listing = Listing::new(&patience.driver, label, gauge);
+        Self { _listing, outlet: ProcessBound::new(outlet), patience, membership: None }
     }
 
     pub(crate) fn open(config: &Config, channel: &Arc<Shared>) -> Result<Self, OpenError> {
@@ -69,7 +77,7 @@ impl Writer {
         let audience = Audience::One { holds: channel.link.stream_holds(&config.info) };
         let outlet = Outlet::new(config, audience, channel.streams.memory())?;
         outlet.source().offer(&**channel.link)?;
-        Ok(Self::with_outlet(outlet, Patience::of_channel(channel)))
+        Ok(Self::with_outlet(outlet, Patience::of_channel(channel), channel.name.get().cloned()))
     }
 
     /// A stream for many, which has no reader until its [`source`](Self::source) gets one.
@@ -77,12 +85,13 @@ impl Writer {
         config: &Config,
         options: &Options,
         driver: &Driver,
+        name: Option<Arc<str>>,
     ) -> Result<Self, OpenError> {
         config.info.check()?;
         let most_holds = (MOST_HELD_BYTES / config.info.frame_bytes.max(1)).min(MOST_HELD_FRAMES);
         let memory = options.stream_memory.clone().unwrap_or_else(Memory::of_process);
         let outlet = Outlet::new(config, Audience::Many { most_holds }, memory)?;
-        Ok(Self::with_outlet(outlet, Patience::new(driver, options.spin, None)))
+        Ok(Self::with_outlet(outlet, Patience::new(driver, options.spin, None), name))
     }
 
     pub(crate) fn source(&self) -> &Source {

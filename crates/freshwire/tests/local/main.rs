@@ -3,5 +3,6 @@
 mod confined;
 mod failures;
 mod idle;
+mod inspecting;
 mod stage;
 mod subscribers;

@@ -4,11 +4,13 @@ mod input;
 mod output;
 mod session;
 mod streams;
+mod traffic;
 
 use std::ops::Range;
 use std::time::Duration;
 
 use self::session::{Phase, Session};
+pub use self::traffic::Traffic;
 use crate::entry::Op;
 use crate::recv::Receiver;
 use crate::send::{Carried, LaneLoad, Queued, Sender};

@@ -25,7 +25,7 @@ use self::schedule::Schedule;
 use crate::entry::{Entry, Op};
 use crate::stream::Outgoing;
 use crate::window::{Levels, Load, Window};
-use crate::{Key, LaneError, LaneId, Limits, Payload, Priority, SendError, Stamp, Time};
+use crate::{Key, LaneError, LaneId, Limits, Occupancy, Payload, Priority, SendError, Stamp, Time};
 
 /// A command in its lane's queue, by which it can be withdrawn.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +64,7 @@ pub(crate) struct Sender {
     flushing: Vec<LaneId>,
     /// About how much was queued since the lanes last ran dry.
     pub(crate) fresh_bytes: usize,
+    pub(crate) messages: u64,
     pub(crate) replaced_values: u64,
     pub(crate) repeated_bytes: u64,
 }
@@ -90,6 +91,7 @@ impl Sender {
             repeats: Repeats::new(),
             flushing: Vec::new(),
             fresh_bytes: 0,
+            messages: 0,
             replaced_values: 0,
             repeated_bytes: 0,
         }
@@ -181,7 +183,9 @@ impl Sender {
         } else {
             self.fresh_bytes += wire_bytes;
         }
+        self.messages += 1;
         if replaced > 0 {
+            self.messages += replaced;
             lane.keys.count_earlier_writes(slot, replaced);
             self.replaced_values += replaced;
         }
@@ -199,6 +203,7 @@ impl Sender {
         // No piece of an older value may follow the removal, or it could bring the key back.
         lane.transfers.end_through(lane.keys.version(slot));
         let replaced = lane.keys.write(slot, Op::Removal, Stamp::lasting(now), Payload::EMPTY);
+        self.messages += 1;
         self.replaced_values += u64::from(replaced);
         self.schedule.wake(id, lane);
         Ok(())
@@ -223,6 +228,7 @@ impl Sender {
         };
         lane.last_queued = Some(stamp.born);
         self.schedule.wake(id, lane);
+        self.messages += u64::from(id != LaneId::NOTES);
         self.fresh_bytes += bytes + TYPICAL_HEADER_BYTES;
         Ok(Queued { lane: id, place })
     }
@@ -243,6 +249,7 @@ impl Sender {
         lane.log.write_event(stamp.born, data, window, load);
         lane.last_queued = Some(stamp.born);
         self.schedule.wake(id, lane);
+        self.messages += 1;
         self.fresh_bytes += data.len() + TYPICAL_HEADER_BYTES;
         Ok(())
     }
@@ -298,6 +305,13 @@ impl Sender {
             .collect();
         loads.sort_by_key(|load| load.number);
         loads
+    }
+
+    pub(crate) fn occupancies(&self) -> [Occupancy; 4] {
+        Priority::ALL.map(|priority| {
+            let Load { count, bytes } = self.credit.used(Window::of_priority(priority));
+            self.limits.occupancy(count, bytes)
+        })
     }
 
     /// Gives back the memory of empty queues.

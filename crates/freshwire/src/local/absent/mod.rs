@@ -10,11 +10,12 @@ mod folder;
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use freshwire_proto::Time;
 
 use crate::link::{Admit, Ends};
-use crate::{BindError, ConnectError, Options, Service, ServiceInfo, Ticket};
+use crate::{BindError, ConnectError, Driver, Options, Service, ServiceInfo, Ticket};
 pub(crate) use ends::{Inlet, Outlet};
 use folder::Claim;
 pub(crate) use folder::services;
@@ -31,6 +32,23 @@ pub(crate) fn connect(
 ) -> Result<Ends, ConnectError> {
     let cause = absent("connect with the ticket of a listener that is bound to the network");
     Err(ConnectError::io("connect through shared memory")(cause))
+}
+
+/// No other process can inspect this one.
+pub(crate) enum Door {}
+
+impl Door {
+    pub(crate) fn open(_: &Driver, _: impl Fn(&str) -> Option<String>) -> io::Result<Self> {
+        Err(absent("a program can still inspect itself"))
+    }
+}
+
+pub(crate) fn survey(
+    _question: &str,
+    _patience: Duration,
+    _hear: impl FnMut(&str) -> io::Result<Option<String>>,
+) -> io::Result<Vec<u32>> {
+    Err(absent("other processes cannot be inspected without it"))
 }
 
 /// Holds the name of a listener on the network. Dropping it frees the name.

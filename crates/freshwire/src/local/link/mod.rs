@@ -24,6 +24,7 @@ use super::stream::{self, Footing};
 use super::sys::Socket;
 use super::waiting::Waiters;
 use super::{Inlet, Outlet};
+use crate::inspect::Figures;
 use crate::link::{self, Ends, Link, Status, Topic};
 use crate::stream::{Attachment, OpenError, Source, Streams};
 use crate::sync::Mutex;
@@ -236,6 +237,18 @@ impl Link for LocalLink {
             Ok(()) if self.unreachable.load(SeqCst) => Status::Unreachable,
             Ok(()) => Status::Reachable,
         }
+    }
+
+    fn figures(&self) -> Figures {
+        let (mut figures, mut appended, mut replaced) = (Figures::default(), 0, 0);
+        for index in self.used_queues() {
+            self.visit_queue(index, |queue| {
+                appended += queue.head();
+                replaced += queue.replaced();
+                figures.add_queue(queue.occupancy());
+            });
+        }
+        Figures { sent: Some(appended + replaced), sent_replaced: Some(replaced), ..figures }
     }
 
     fn wait(&self, topic: Topic, deadline: Time, ready: &mut dyn FnMut() -> bool) -> bool {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use freshwire_proto::{Key, Kind, Limits, Stamp, Time};
+use freshwire_proto::{Key, Kind, Limits, Occupancy, Stamp, Time};
 use freshwire_shm::{INLINE_BYTES, Producer, Recall};
 use slab::Slab;
 
@@ -101,6 +101,12 @@ impl SendQueue {
 
     pub(super) fn replaced(&self) -> u64 {
         self.replaced
+    }
+
+    pub(super) fn occupancy(&mut self) -> Occupancy {
+        // A fault stays in the memory, for the sender to find.
+        let _ = self.reclaim();
+        self.limits.occupancy(self.accounts.events, self.accounts.event_bytes)
     }
 
     pub(super) fn open_lane(&mut self, number: u32) -> LaneRef {
