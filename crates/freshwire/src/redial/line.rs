@@ -44,6 +44,8 @@ pub(super) struct State {
     /// `None` once the receiver is dropped.
     pub(super) notices: Option<VecDeque<Notice>>,
     back_off: BackOff,
+    /// Each connection is given it.
+    cadence: Option<Duration>,
     /// Set by `close`.
     close_by: Option<Time>,
     /// Why events may have been lost, until a flush has reported it.
@@ -74,6 +76,7 @@ pub(crate) fn open(first: Ends, builder: ChannelBuilder, options: &Options) -> C
         lanes: Lanes::new(first.outlet, limits),
         notices: Some(VecDeque::new()),
         back_off: BackOff::default(),
+        cadence: None,
         close_by: None,
         loss: None,
         waiters: Vec::new(),
@@ -209,6 +212,9 @@ impl State {
     }
 
     fn on_connected(&mut self, Ends { link, outlet, inlet, .. }: Ends) {
+        if let Some(interval) = self.cadence {
+            link.set_cadence(interval);
+        }
         let earlier =
             mem::replace(&mut self.connection, Shared::new(link, Interest::default(), None));
         if let Some(name) = earlier.name.get() {
@@ -320,7 +326,9 @@ impl Link for Line {
     }
 
     fn set_cadence(&self, interval: Duration) {
-        self.state().connection.link.set_cadence(interval);
+        let mut state = self.state();
+        state.cadence = Some(interval);
+        state.connection.link.set_cadence(interval);
     }
 
     fn flushed(&self) -> Result<bool, Closed> {
