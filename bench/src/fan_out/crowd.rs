@@ -25,7 +25,7 @@ pub fn of<const COUNT: usize>(name: &'static str) -> Contender {
 fn lead<const COUNT: usize>(run: &Run) -> Result<Vec<Figure>> {
     let publisher = Network::open(run.place.path(), true)?;
     let tick = |time| Ok((0..KEYS).try_for_each(|key| publisher.0.set(key, &value_at(time)))?);
-    let (_partner, reports) = run.spawn(1)?;
+    let (_partner, reports) = super::spawn(run, 1)?;
     repeat_until(&reports, Report::is_ready, TICK, || Ok(()))?;
     pace(TICK, WARM_UP, || tick(WARMING_UP))?;
 

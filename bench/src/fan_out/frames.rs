@@ -24,7 +24,7 @@ pub fn lead<const BYTES: usize>(run: &Run) -> Result<Vec<Figure>> {
         buffer[..size_of::<u64>()].copy_from_slice(&time.to_le_bytes());
         Ok(camera.publish(buffer, time)?)
     };
-    let (partners, reports) = run.spawn(SUBSCRIBERS)?;
+    let (partners, reports) = super::spawn(run, SUBSCRIBERS)?;
     repeat_until(&reports, Report::is_ready, INTERVAL, &mut publish)?;
     pace(INTERVAL, WARM_UP, &mut publish)?;
     let costs = pace(INTERVAL, run.duration, &mut publish)?;

@@ -15,7 +15,7 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use freshwire_bench::harness::{self, Cores, Figure, Partner, Table, Unit};
+use freshwire_bench::harness::{self, Figure, Partner, Table, Unit};
 use rustix::time::{ClockId, clock_gettime};
 
 use publisher::{Local, Network};
@@ -25,26 +25,11 @@ const SUBSCRIBERS: usize = 8;
 /// Only a partner that has failed takes this long.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The tables to measure [default: all]
-    tests: Vec<Test>,
-    /// How often each contender runs
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// The length of one run
-    #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..))]
-    millis: u64,
-    /// Run only the contenders whose names contain this, for profiling
-    #[arg(long, default_value = "")]
-    only: String,
-    /// Be a subscriber of the contender named by --only, and report to this file
-    #[arg(long, hide = true)]
-    partner: Option<PathBuf>,
-}
+pub type Args = harness::Plan<Test>;
+type Run = harness::Run<Test>;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Test {
+pub enum Test {
     /// What a stopped local subscriber costs seven others
     StoppedLocal,
     /// The same over loopback
@@ -66,6 +51,11 @@ struct Contender {
     /// Gives one figure for each of the test's tables.
     lead: fn(&Run) -> Result<Vec<Figure>>,
     partner: fn(&Report) -> Result<()>,
+}
+
+impl harness::Tests for Test {
+    const COMMAND: &str = "fan-out";
+    const MILLIS: u64 = 500;
 }
 
 impl Test {
@@ -129,27 +119,10 @@ fn stopped<T: Topic>() -> Vec<Contender> {
     ]
 }
 
-/// One contender's turn in one round.
-struct Run {
-    test: Test,
-    contender: &'static str,
-    place: tempfile::TempDir,
-    duration: Duration,
-    cores: Cores,
-}
-
-impl Run {
-    /// Starts subscriber processes, which share the core that the publisher is not on.
-    fn spawn(&self, count: usize) -> Result<(Vec<Partner>, Vec<Report>)> {
-        let test = self.test.to_possible_value().context("a test has no name")?;
-        let spawn = |index: usize| {
-            let report = Report(self.place.path().join(index.to_string()));
-            let file = report.0.to_str().context("the temporary folder is not UTF-8")?;
-            let args = ["fan-out", test.get_name(), "--only", self.contender, "--partner", file];
-            Ok((Partner::spawn(self.cores.partner, args)?, report))
-        };
-        (0..count).map(spawn).collect()
-    }
+/// Starts subscriber processes, which share the core that the publisher is not on.
+fn spawn(run: &Run, count: usize) -> Result<(Vec<Partner>, Vec<Report>)> {
+    let reports = (0..count).map(|index| Report(run.place.path().join(index.to_string())));
+    reports.map(|report| Ok((run.spawn_partner(&report.0)?, report))).collect()
 }
 
 /// The files through which a subscriber says that it is ready, and what it has measured.
@@ -186,25 +159,25 @@ impl Report {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let tests = if args.tests.is_empty() { Test::value_variants() } else { &args.tests };
+    let tests = args.chosen();
     if let Some(file) = &args.partner {
         let contender = tests[0].contenders().into_iter().find(|it| it.name == args.only);
-        return (contender.context("no such contender")?.partner)(&Report(file.clone()));
+        return (contender.context("no such contender")?.partner)(&Report(file.into()));
     }
-    let (cores, duration) = (Cores::find()?, Duration::from_millis(args.millis));
-    harness::pin(cores.ours)?;
+    let cores = args.begin()?;
     for &test in tests {
         let mut tables = test.tables();
-        for _ in 0..args.rounds {
-            for contender in test.contenders().iter().filter(|it| it.name.contains(&args.only)) {
-                let place = tempfile::tempdir()?;
-                let run = Run { test, contender: contender.name, place, duration, cores };
-                let figures = (contender.lead)(&run).context(contender.name)?;
-                for (table, figure) in tables.iter_mut().zip(figures) {
-                    table.record(contender.name, figure);
+        args.take_turns(
+            (test, cores),
+            &test.contenders(),
+            |it| it.name,
+            |it, run| {
+                for (table, figure) in tables.iter_mut().zip((it.lead)(run)?) {
+                    table.record(it.name, figure);
                 }
-            }
-        }
+                Ok(())
+            },
+        )?;
         tables.iter().for_each(|table| println!("{table}"));
     }
     Ok(())

@@ -77,7 +77,7 @@ pub fn subscribe<T: Topic>(report: &Report) -> Result<()> {
 
 fn start<T: Topic>(run: &Run) -> Result<(T, Vec<Partner>, Vec<Report>)> {
     let mut topic = T::open(run.place.path(), true)?;
-    let (partners, reports) = run.spawn(SUBSCRIBERS)?;
+    let (partners, reports) = super::spawn(run, SUBSCRIBERS)?;
     repeat_until(&reports, Report::is_ready, INTERVAL, || topic.publish(&value_at(WARMING_UP)))?;
     pace(INTERVAL, WARM_UP, || topic.publish(&value_at(WARMING_UP)))?;
     Ok((topic, partners, reports))

@@ -6,7 +6,7 @@ mod cost;
 mod iceoryx;
 mod stream;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -22,26 +22,10 @@ const MIB: usize = 1 << 20;
 /// The number of a run's last frame.
 const LAST: u64 = u64::MAX;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The tables to measure [default: all]
-    tests: Vec<Test>,
-    /// How often each contender runs
-    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// The length of one run
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..))]
-    millis: u64,
-    /// Run only the contenders whose names contain this, for profiling
-    #[arg(long, default_value = "")]
-    only: String,
-    /// Be the partner of the contender named by --only, and meet it here
-    #[arg(long, hide = true)]
-    partner: Option<PathBuf>,
-}
+pub type Args = harness::Plan<Test>;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Test {
+pub enum Test {
     /// Round trips of a frame by size, with both sides polling
     HandOff,
     /// Cycles to publish and consume a frame, and whether that makes a system call
@@ -85,6 +69,11 @@ fn size(bytes: usize) -> String {
 
 const PAPER_SIZES: [usize; 6] = [4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB];
 
+impl harness::Tests for Test {
+    const COMMAND: &str = "frames";
+    const MILLIS: u64 = 100;
+}
+
 impl Test {
     /// The baseline comes first.
     fn contenders(self) -> Vec<Contender> {
@@ -120,25 +109,21 @@ struct Run {
 
 impl Run {
     fn spawn_partner(&self, name: &str, place: &Path) -> Result<Partner> {
-        let test = self.test.to_possible_value().context("a test has no name")?;
-        let place = place.to_str().context("the temporary folder is not UTF-8")?;
-        let args = ["frames", test.get_name(), "--only", name, "--partner", place];
-        Partner::spawn(self.cores.partner, args)
+        Partner::for_test(self.cores, self.test, name, place.as_ref())
     }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let tests = if args.tests.is_empty() { Test::value_variants() } else { &args.tests };
-    if let Some(place) = &args.partner {
+    let tests = args.chosen();
+    if let Some(place) = args.partner.as_ref().map(Path::new) {
         return match tests[0].contenders().into_iter().find(|it| it.name == args.only) {
             Some(contender) => (contender.partner)(place, contender.bytes),
             None => cost::partner(&args.only, place),
         };
     }
-    let (cores, duration) = (Cores::find()?, Duration::from_millis(args.millis));
-    harness::pin(cores.ours)?;
+    let cores = args.begin()?;
     for &test in tests {
-        let run = Run { test, rounds: args.rounds, duration, cores };
+        let run = Run { test, rounds: args.rounds, duration: args.duration(), cores };
         let mut contenders = test.contenders();
         contenders.retain(|contender| contender.name.contains(&args.only));
         match test {

@@ -102,7 +102,7 @@ type Sleepy = Channel<State<1>, false>;
 /// Sets one key again and again, while the reader is away.
 pub fn overwrite(run: &Run) -> Result<Figure> {
     let mut pipe = Sleepy::open(run.place.path(), Role::Lead)?;
-    let partner = run.spawn_partner()?;
+    let partner = run.spawn_partner(run.place.path())?;
     let (channel, _) = pipe.parts()?;
     let message = [1; MESSAGE_BYTES];
     let rate = harness::rate(run.duration, || Ok(channel.set(0, black_box(&message))?))?;

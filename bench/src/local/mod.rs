@@ -8,12 +8,12 @@ pub mod ring;
 mod socket;
 
 use std::hint::black_box;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use freshwire_bench::harness::{self, Cores, Figure, Partner, Samples, Table, Unit};
+use freshwire_bench::harness::{self, Figure, Samples, Table, Unit};
 
 use c_library::FromC;
 use channel::{Channel, Events, Expiring, State};
@@ -29,26 +29,11 @@ const LAST: u64 = u64::MAX;
 const IDLE_CHANNELS: usize = 100;
 const IDLE_TIME: Duration = Duration::from_secs(3);
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The tables to measure [default: all, and the cost of idle channels]
-    tests: Vec<Test>,
-    /// How often each contender runs
-    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// The length of one run
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..))]
-    millis: u64,
-    /// Run only the contenders whose names contain this, for profiling
-    #[arg(long, default_value = "")]
-    only: String,
-    /// Be the partner of the contender named by --only, and meet it here
-    #[arg(long, hide = true)]
-    partner: Option<PathBuf>,
-}
+pub type Args = harness::Plan<Test>;
+type Run = harness::Run<Test>;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Test {
+pub enum Test {
     /// Round trips, with both sides polling
     Spinning,
     /// Round trips, with both sides sleeping
@@ -87,6 +72,11 @@ impl Contender {
     fn of<P: Pipe>(name: &'static str) -> Self {
         Self { name, lead: lead::<P>, partner: partner::<P> }
     }
+}
+
+impl harness::Tests for Test {
+    const COMMAND: &str = "local";
+    const MILLIS: u64 = 200;
 }
 
 impl Test {
@@ -143,44 +133,24 @@ impl Test {
     }
 }
 
-/// One contender's turn in one round.
-struct Run {
-    test: Test,
-    contender: &'static str,
-    place: tempfile::TempDir,
-    duration: Duration,
-    cores: Cores,
-}
-
-impl Run {
-    fn spawn_partner(&self) -> Result<Partner> {
-        let test = self.test.to_possible_value().context("a test has no name")?;
-        let place = self.place.path().to_str().context("the temporary folder is not UTF-8")?;
-        let args = ["local", test.get_name(), "--only", self.contender, "--partner", place];
-        Partner::spawn(self.cores.partner, args)
-    }
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let tests = if args.tests.is_empty() { Test::value_variants() } else { &args.tests };
+    let tests = args.chosen();
     if let Some(place) = &args.partner {
         let contender = tests[0].contenders().into_iter().find(|it| it.name == args.only);
-        return (contender.context("no such contender")?.partner)(place, tests[0]);
+        return (contender.context("no such contender")?.partner)(place.as_ref(), tests[0]);
     }
     if tests.iter().any(|test| matches!(test, Test::CSpinning | Test::CBlocking)) {
         c_library::build()?;
     }
-    let (cores, duration) = (Cores::find()?, Duration::from_millis(args.millis));
-    harness::pin(cores.ours)?;
+    let cores = args.begin()?;
     for &test in tests {
         let mut table = test.table();
-        for _ in 0..args.rounds {
-            for contender in test.contenders().iter().filter(|it| it.name.contains(&args.only)) {
-                let place = tempfile::tempdir()?;
-                let run = Run { test, contender: contender.name, place, duration, cores };
-                table.record(contender.name, (contender.lead)(&run).context(contender.name)?);
-            }
-        }
+        args.take_turns(
+            (test, cores),
+            &test.contenders(),
+            |it| it.name,
+            |it, run| (it.lead)(run).map(|figure| table.record(it.name, figure)),
+        )?;
         println!("{table}");
     }
     if args.tests.is_empty() {
@@ -192,7 +162,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn lead<P: Pipe>(run: &Run) -> Result<Figure> {
     let mut pipe = P::open(run.place.path(), Role::Lead)?;
-    let partner = run.spawn_partner()?;
+    let partner = run.spawn_partner(run.place.path())?;
     let (mut message, mut reply, mut number) = ([1; MESSAGE_BYTES], [0; MESSAGE_BYTES], 0);
     // The partner speaks first, so that its start is not timed.
     pipe.recv(&mut reply)?;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use freshwire_bench::harness::{self, Cores, Figure, Partner, Samples, Table, Unit};
+use freshwire_bench::harness::{self, Figure, Samples, Table, Unit};
 
 use channel::Channel;
 
@@ -24,26 +24,11 @@ const LARGE_BYTES: usize = 1 << 20;
 #[cfg(any(feature = "enet", feature = "quinn"))]
 const RECEIVE_BUFFER_BYTES: usize = 4 << 20;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The tables to measure [default: all]
-    tests: Vec<Test>,
-    /// How often each contender runs
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// The length of one run
-    #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..))]
-    millis: u64,
-    /// Run only the contenders whose names contain this, for profiling
-    #[arg(long, default_value = "")]
-    only: String,
-    /// Be the partner of the contender named by --only, and dial this
-    #[arg(long, hide = true)]
-    partner: Option<String>,
-}
+pub type Args = harness::Plan<Test>;
+type Run = harness::Run<Test>;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Test {
+pub enum Test {
     /// Round trips, with both sides sleeping
     Blocking,
     /// Small messages a second, one way, counted at the receiver
@@ -88,6 +73,11 @@ impl Contender {
     fn of<P: Pipe>(name: &'static str) -> Self {
         Self { name, lead: lead::<P>, partner: partner::<P> }
     }
+}
+
+impl harness::Tests for Test {
+    const COMMAND: &str = "loopback";
+    const MILLIS: u64 = 300;
 }
 
 impl Test {
@@ -142,38 +132,21 @@ impl Test {
     }
 }
 
-/// One contender's turn in one round.
-struct Run {
-    test: Test,
-    contender: &'static str,
-    duration: Duration,
-    cores: Cores,
-}
-
-impl Run {
-    fn spawn_partner(&self, address: &str) -> Result<Partner> {
-        let test = self.test.to_possible_value().context("a test has no name")?;
-        let args = ["loopback", test.get_name(), "--only", self.contender, "--partner", address];
-        Partner::spawn(self.cores.partner, args)
-    }
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let tests = if args.tests.is_empty() { Test::value_variants() } else { &args.tests };
+    let tests = args.chosen();
     if let Some(address) = &args.partner {
         let contender = tests[0].contenders().into_iter().find(|it| it.name == args.only);
         return (contender.context("no such contender")?.partner)(address, tests[0]);
     }
-    let (cores, duration) = (Cores::find()?, Duration::from_millis(args.millis));
-    harness::pin(cores.ours)?;
+    let cores = args.begin()?;
     for &test in tests {
         let mut table = test.table();
-        for _ in 0..args.rounds {
-            for contender in test.contenders().iter().filter(|it| it.name.contains(&args.only)) {
-                let run = Run { test, contender: contender.name, duration, cores };
-                table.record(contender.name, (contender.lead)(&run).context(contender.name)?);
-            }
-        }
+        args.take_turns(
+            (test, cores),
+            &test.contenders(),
+            |it| it.name,
+            |it, run| (it.lead)(run).map(|figure| table.record(it.name, figure)),
+        )?;
         println!("{table}");
     }
     Ok(())
