@@ -201,7 +201,7 @@ impl Crowd {
             return Ok(());
         }
         let (note, team) = (self.referee.next_note(bot), Audience::group(self.team_name_of(bot)));
-        match self.bots[bot].member.send(team, "bot", note.to_bytes()) {
+        match self.bots[bot].member.try_send(team, "bot", note.to_bytes()) {
             Ok(()) => self.referee.sent(note, self.began.elapsed()),
             Err(Error::Disconnected | Error::Full) => {}
             Err(error) => return Err(error).context(format!("bot {bot} cannot send an event")),
@@ -283,7 +283,7 @@ impl Crowd {
             Update::Unreachable => referee.cut_off(bot, Cut::Unreachable, now),
             Update::Reachable => referee.restored(bot, Cut::Unreachable, false, now),
             Update::Isolated => referee.cut_off(bot, Cut::Isolated, now),
-            Update::Rejoined { missed_events } => {
+            Update::Rejoined { missed_events, .. } => {
                 referee.restored(bot, Cut::Isolated, missed_events, now)
             }
             Update::Refused(refusal) => bail!(refusal),
@@ -310,7 +310,8 @@ fn scout(plan: &Plan) -> Result<Arc<Map>> {
     let mut maps = Vec::new();
     for (target, number) in plan.targets.iter().zip(1..) {
         let name = format!("scout-{:016x}", RandomState::new().hash_one(0));
-        let scout = Member::builder(target, &name).observer().path(plan.path).timeout(plan.timeout);
+        let scout =
+            Member::builder(target, &name).observer(true).path(plan.path).timeout(plan.timeout);
         let scout = scout.options(plan.options.clone());
         maps.extend(
             scout.join().with_context(|| format!("cannot join through ticket {number}"))?.map(),

@@ -1,4 +1,4 @@
-//! The flags with which `hub` reaches NATS. They end as those of NATS's own tools do.
+//! The flags with which `hub` reaches NATS.
 
 use std::path::{Path, PathBuf};
 
@@ -21,27 +21,32 @@ pub(crate) struct BackboneFlags {
 
     /// Log in with this .creds file
     #[arg(long, value_name = "FILE", requires = "backbone")]
-    backbone_creds: Option<PathBuf>,
+    backbone_credentials: Option<PathBuf>,
 
     /// Log in with the NKey seed in this file
-    #[arg(long, value_name = "FILE", requires = "backbone", conflicts_with = "backbone_creds")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "backbone",
+        conflicts_with = "backbone_credentials"
+    )]
     backbone_nkey: Option<PathBuf>,
 
     /// Require TLS, and trust these PEM certificates in place of the system's
     #[arg(long, value_name = "FILE", requires = "backbone")]
-    backbone_tlsca: Option<PathBuf>,
+    backbone_authorities: Option<PathBuf>,
 
     /// Require TLS, and present this PEM certificate
-    #[arg(long, value_name = "FILE", requires_all = ["backbone", "backbone_tlskey"])]
-    backbone_tlscert: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", requires_all = ["backbone", "backbone_private_key"])]
+    backbone_certificate: Option<PathBuf>,
 
     /// That certificate's private key, in PEM
-    #[arg(long, value_name = "FILE", requires = "backbone_tlscert")]
-    backbone_tlskey: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", requires = "backbone_certificate")]
+    backbone_private_key: Option<PathBuf>,
 
     /// Begin with the TLS handshake, for servers that are set to handshake_first
     #[arg(long, requires = "backbone")]
-    backbone_tlsfirst: bool,
+    backbone_tls_first: bool,
 }
 
 impl BackboneFlags {
@@ -49,13 +54,15 @@ impl BackboneFlags {
         let Some(urls) = &self.backbone else { return Ok(None) };
         let urls = urls.strip_prefix('@').map_or_else(|| Ok(urls.clone()), read_urls)?;
         let mut backbone = self.backbone_world.iter().fold(Backbone::new(urls), Backbone::world);
-        backbone = self.backbone_creds.iter().fold(backbone, Backbone::credentials_file);
+        backbone = self.backbone_credentials.iter().fold(backbone, Backbone::credentials_file);
         backbone = self.backbone_nkey.iter().fold(backbone, Backbone::nkey_file);
-        backbone = self.backbone_tlsca.iter().fold(backbone, Backbone::authority_file);
-        if let (Some(certificate), Some(key)) = (&self.backbone_tlscert, &self.backbone_tlskey) {
+        backbone = self.backbone_authorities.iter().fold(backbone, Backbone::authorities_file);
+        if let (Some(certificate), Some(key)) =
+            (&self.backbone_certificate, &self.backbone_private_key)
+        {
             backbone = backbone.client_certificate(certificate, key);
         }
-        Ok(Some(if self.backbone_tlsfirst { backbone.tls_first() } else { backbone }))
+        Ok(Some(backbone.tls_first(self.backbone_tls_first)))
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) struct HttpFlags {
 
     /// The tabs that may be connected [default: 512]
     #[arg(long, value_name = "COUNT", requires = "http")]
-    http_max_connections: Option<usize>,
+    http_max_tabs: Option<usize>,
 }
 
 impl HttpFlags {
@@ -39,8 +39,8 @@ impl HttpFlags {
         let mut builder =
             Gateway::builder(server.ticket().name(), server.stats_source()).address(address);
         builder = self.http_origin.iter().fold(builder, |all, origin| all.allow_origin(origin));
-        if let Some(tabs) = self.http_max_connections {
-            builder = builder.max_connections(tabs);
+        if let Some(tabs) = self.http_max_tabs {
+            builder = builder.max_tabs(tabs);
         }
         if let (Some(chain), Some(key)) = (&self.http_certificate, &self.http_private_key) {
             builder = builder.tls(read_pem(chain)?, read_pem(key)?);

@@ -6,10 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use freshwire_world::{Hub, HubBuilder, Map, Quota};
+use serde::Serialize;
 
 use crate::backbone::BackboneFlags;
 use crate::logs::LogFlags;
-use crate::serving::{ServerFlags, apply, in_flags};
+use crate::serving::{ServerFlags, TUNING, apply, in_flags};
+use crate::units;
 
 /// Serve a world, in which each member sees what is near it
 ///
@@ -32,12 +34,24 @@ pub(crate) struct Args {
     #[arg(long, requires = "map")]
     check: bool,
 
+    /// Say it as one line of JSON
+    #[arg(long, requires = "check")]
+    json: bool,
+
     /// Print the built-in map, and exit
     #[arg(long, conflicts_with = "map")]
     print_map: bool,
 
     #[command(flatten)]
     server: ServerFlags,
+
+    /// Keep no more for members while the hub itself holds this many objects [default: 65536]
+    #[arg(long, value_name = "COUNT", help_heading = TUNING)]
+    max_kept_objects: Option<usize>,
+
+    /// The same for the sum of their payloads [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::bytes, help_heading = TUNING)]
+    max_kept_bytes: Option<usize>,
 
     #[command(flatten)]
     quota: QuotaFlags,
@@ -57,12 +71,12 @@ struct QuotaFlags {
     #[arg(long = "quota-objects", value_name = "COUNT")]
     objects: Option<usize>,
 
-    /// The sum of their payloads [default: 1048576]
-    #[arg(long = "quota-state-bytes", value_name = "BYTES")]
+    /// The sum of their payloads [default: 1MiB]
+    #[arg(long = "quota-state-bytes", value_name = "SIZE", value_parser = units::bytes)]
     state_bytes: Option<usize>,
 
-    /// Its largest event or command [default: 65536]
-    #[arg(long = "quota-event-bytes", value_name = "BYTES")]
+    /// Its largest event or command [default: 64KiB]
+    #[arg(long = "quota-event-bytes", value_name = "SIZE", value_parser = units::bytes)]
     event_bytes: Option<usize>,
 
     /// Its rate of events and other requests; each 4 KiB counts as one more [default: 500]
@@ -77,8 +91,8 @@ struct QuotaFlags {
     #[arg(long = "quota-streams", value_name = "COUNT")]
     streams: Option<usize>,
 
-    /// The buffers of each [default: 67108864]
-    #[arg(long = "quota-stream-bytes", value_name = "BYTES")]
+    /// The buffers of each [default: 64MiB]
+    #[arg(long = "quota-stream-bytes", value_name = "SIZE", value_parser = units::bytes)]
     stream_bytes: Option<usize>,
 }
 
@@ -92,6 +106,8 @@ impl QuotaFlags {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     if args.print_map {
         io::stdout().write_all(Map::BUILDING_TOML.as_bytes())?;
+    } else if args.json {
+        describe_as_json(&args.load_map()?)?;
     } else if args.check {
         describe(&args.load_map()?)?;
     } else {
@@ -111,8 +127,8 @@ impl Args {
         let server = &self.server;
         let builder = Hub::builder(self.load_map()?).quota(self.quota.quota());
         let builder = builder.listener(server.listener("hub")?).options(server.options()?);
-        let builder =
-            apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
+        let builder = apply!(builder, server => max_members, max_send_interval, member_timeout, max_backlog_bytes);
+        let builder = apply!(builder, self => max_kept_objects, max_kept_bytes);
         let builder = self.backbone.backbone()?.into_iter().fold(builder, HubBuilder::backbone);
         server.attend(builder.bind().map_err(in_flags)?.spawn()?)
     }
@@ -123,11 +139,37 @@ fn describe(map: &Map) -> io::Result<()> {
     let (rooms, mut out) = (map.rooms(), io::BufWriter::new(io::stdout().lock()));
     writeln!(out, "rooms: {}, doors: {}, reach: {}", rooms.len(), map.doors().len(), map.reach())?;
     for (from, room) in rooms.iter().enumerate() {
-        let others = map.seen_from(from).filter(|&to| to != from).map(|to| rooms[to].name());
-        match others.collect::<Vec<_>>()[..] {
+        match others_seen(map, from)[..] {
             [] => writeln!(out, "{} sees no other room", room.name())?,
             ref others => writeln!(out, "{} sees {}", room.name(), others.join(", "))?,
         }
     }
     out.flush()
+}
+
+fn describe_as_json(map: &Map) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        version: u32,
+        reach: usize,
+        doors: usize,
+        rooms: Vec<RoomReport<'a>>,
+    }
+
+    #[derive(Serialize)]
+    struct RoomReport<'a> {
+        name: &'a str,
+        sees: Vec<&'a str>,
+    }
+
+    let rooms = map.rooms().iter().enumerate();
+    let rooms =
+        rooms.map(|(at, room)| RoomReport { name: room.name(), sees: others_seen(map, at) });
+    let report =
+        Report { version: 1, reach: map.reach(), doors: map.doors().len(), rooms: rooms.collect() };
+    writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)
+}
+
+fn others_seen(map: &Map, from: usize) -> Vec<&str> {
+    map.seen_from(from).filter(|&to| to != from).map(|to| map.rooms()[to].name()).collect()
 }

@@ -66,10 +66,9 @@ fn page(url: &str) -> Result<String, &'static str> {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.valid_for.as_secs() > 0, "it would expire at once; give --valid-for 1s or more");
     let invitation = args.name.iter().fold(Invitation::new(args.valid_for), Invitation::name);
-    let invitation = if args.relay { invitation.relay() } else { invitation };
     let own = args.read(&args.own)?;
     ensure!(own.token().is_some(), flags::NO_TOKEN);
-    let issued = invitation.issue(&own)?;
+    let issued = invitation.relay(args.relay).issue(&own)?;
     let token = issued.token().unwrap_or_default();
     let line = match (&args.at, &args.page) {
         (Some(place), _) => args.read(place)?.with_token(token)?.to_string(),

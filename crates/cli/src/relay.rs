@@ -23,7 +23,7 @@ Examples:
   freshwire relay @east.ticket @west.ticket      the second is for when the first is away")]
 pub(crate) struct Args {
     /// A hub or a relay, by its name on this host, a ticket or @FILE; further ones are fallbacks
-    #[arg(required = true, value_name = "TICKET")]
+    #[arg(required = true, value_name = "TARGET")]
     hubs: Vec<String>,
 
     #[command(flatten)]
@@ -49,8 +49,7 @@ impl Args {
         let builder = server.name.iter().fold(builder, |builder, name| builder.name(name));
         let builder = builder.path(route.path()).timeout(route.timeout);
         let builder = builder.listener(listener).options(route.options(server.options()?)?);
-        let builder =
-            apply!(builder, server => max_send_interval, member_timeout, max_backlog_bytes);
+        let builder = apply!(builder, server => max_members, max_send_interval, member_timeout, max_backlog_bytes);
         server.attend(builder.bind().map_err(|error| explain(error, &hubs))?.spawn()?)
     }
 

@@ -14,7 +14,7 @@ use crate::flags::{self, ServeFlags};
 use crate::http::HttpFlags;
 use crate::{sys, units};
 
-const TUNING: &str = "Tuning";
+pub(crate) const TUNING: &str = "Tuning";
 const PAGE_VALID_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// For a server of a world. Unlike other services it is always on the network, if only on loopback,
@@ -37,9 +37,13 @@ pub(crate) struct ServerFlags {
     #[command(flatten)]
     pub(crate) serve: ServeFlags,
 
-    /// Refuse further members and relays while this many are connected [default: no limit]
+    /// Refuse further members and relays while this many are connected [default: 16384]
     #[arg(long, value_name = "COUNT", help_heading = TUNING)]
     max_peers: Option<usize>,
+
+    /// Refuse further members while this many are in, also through relays [default: 16384]
+    #[arg(long, value_name = "COUNT", help_heading = TUNING)]
+    pub(crate) max_members: Option<usize>,
 
     /// The longest that a change waits to share a packet with others [default: 40ms]
     #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = TUNING)]
@@ -49,8 +53,8 @@ pub(crate) struct ServerFlags {
     #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = TUNING)]
     pub(crate) member_timeout: Option<Duration>,
 
-    /// Close a link for which more bytes of events wait [default: 8388608]
-    #[arg(long, value_name = "BYTES", help_heading = TUNING)]
+    /// Close a link for which more bytes of events wait [default: 8MiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::bytes, help_heading = TUNING)]
     pub(crate) max_backlog_bytes: Option<usize>,
 
     /// Never send faster than this on any one link, such as 2mbit [default: no cap]

@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 struct Teacher;
 
 impl Hooks for Teacher {
-    fn check_login(&mut self, login: &Login) -> Result<(), String> {
+    fn check_login(&mut self, _: &World, login: &Login) -> Result<(), String> {
         let is_right = login.credential() == PASSWORD.as_bytes();
         if is_right { Ok(()) } else { Err("that is not today's password".into()) }
     }
@@ -30,7 +30,7 @@ impl Hooks for Teacher {
         vec!["chat".into()]
     }
 
-    fn vet(&mut self, event: &Event) -> Result<(), String> {
+    fn vet(&mut self, _: &World, event: &Event) -> Result<(), String> {
         let is_shouted = !event.data().iter().any(u8::is_ascii_lowercase);
         if is_shouted { Err("no shouting in class".into()) } else { Ok(()) }
     }

@@ -17,6 +17,8 @@ use crate::{Refusal, RefusalKind};
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
 const MAX_PATIENCE: Duration = Duration::from_secs(4);
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(500);
+/// How much longer than its search a caller waits. If nothing answers, the search's error says more.
+pub(crate) const SEARCH_GRACE: Duration = Duration::from_secs(5);
 
 /// Makes connections. Tests put one here that connects on virtual time.
 pub(crate) trait Dial: Send {

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use freshwire::{BindError, ConnectError};
-use serde::{Deserialize, Serialize};
+use freshwire::{BindError, ConnectError, SendError};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use thiserror::Error;
 
 /// Why a call failed. Nothing was changed or sent.
@@ -38,6 +38,7 @@ pub enum Error {
     Backbone(String),
     /// A file cannot be read or written.
     #[error("cannot use {path:?}: {cause}; check the path")]
+    #[non_exhaustive]
     File {
         /// The file.
         path: PathBuf,
@@ -49,6 +50,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::File { path: path.into(), cause: cause.into() }
+    }
+
+    pub(crate) fn unsent(error: SendError) -> Self {
+        if error == SendError::Full { Self::Full } else { Self::Disconnected }
     }
 }
 
@@ -68,6 +73,7 @@ impl From<BindError> for Error {
 #[derive(Clone, Debug, PartialEq, Eq, Error, Serialize, Deserialize)]
 #[error("{text}")]
 pub struct Refusal {
+    #[serde(serialize_with = "RefusalKind::write", deserialize_with = "RefusalKind::read")]
     kind: RefusalKind,
     text: String,
 }
@@ -80,8 +86,8 @@ impl Refusal {
 }
 
 /// The rules that a [`Refusal`] can name.
-// The order is the wire's numbering: add new kinds just before `Other`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+// The order is the wire's numbering: add new kinds at the end, and to `ALL`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RefusalKind {
     /// The token is forged or expired, or does not allow this.
@@ -98,18 +104,40 @@ pub enum RefusalKind {
     NotOwner,
     /// There is no such member or object.
     NotFound,
-    /// The member's [`Quota`](crate::Quota) is used up.
+    /// The member's [`Quota`](crate::Quota) is used up, or a limit of the world is reached.
     OverQuota,
     /// The hub's application said no.
     Denied,
     /// It needs the hub, and the relay is cut off from that.
     Isolated,
     /// Anything else, or a kind that is newer than this library.
-    #[serde(other)]
     Other,
 }
 
 impl RefusalKind {
+    const ALL: [Self; 11] = [
+        Self::BadToken,
+        Self::BadName,
+        Self::BadPlace,
+        Self::NameTaken,
+        Self::Replaced,
+        Self::NotOwner,
+        Self::NotFound,
+        Self::OverQuota,
+        Self::Denied,
+        Self::Isolated,
+        Self::Other,
+    ];
+
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(*self as u32)
+    }
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = u32::deserialize(deserializer)?;
+        Ok(Self::ALL.into_iter().find(|&kind| kind as u32 == number).unwrap_or(Self::Other))
+    }
+
     pub(crate) fn because(self, text: impl Into<String>) -> Refusal {
         Refusal { kind: self, text: text.into() }
     }

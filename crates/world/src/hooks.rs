@@ -18,8 +18,9 @@ use crate::{Audience, Error, Event, Map, Object, Place, RefusalKind};
 #[allow(unused_variables)]
 pub trait Hooks: Send + 'static {
     /// Decides on a login whose token is good, also at a relay and on each reconnection. An
-    /// error's text goes to the member.
-    fn check_login(&mut self, login: &Login) -> Result<(), String> {
+    /// error's text goes to the member. A login that passes may yet be refused, as when its name is
+    /// taken, so grant nothing here: look at [`World::login`] later.
+    fn check_login(&mut self, world: &World, login: &Login) -> Result<(), String> {
         Ok(())
     }
 
@@ -31,14 +32,14 @@ pub trait Hooks: Send + 'static {
     }
 
     /// Decides on an event before anyone gets it. An error's text goes to its sender.
-    fn vet(&mut self, event: &Event) -> Result<(), String> {
+    fn vet(&mut self, world: &World, event: &Event) -> Result<(), String> {
         Ok(())
     }
 
     /// A member has logged in. Its avatar follows.
     fn joined(&mut self, world: &mut World, member: &str) {}
 
-    /// A member has gone.
+    /// A member has gone, if only to connect again. This does not run when the hub itself stops.
     fn left(&mut self, world: &mut World, member: &str) {}
 
     /// An event for [`Audience::Hub`]. Its sender's objects are as they were when it was sent.
@@ -111,6 +112,11 @@ impl World<'_> {
         self.0.member_names().map(|name| &**name)
     }
 
+    /// The login by which a member got in.
+    pub fn login(&self, member: &str) -> Option<Login<'_>> {
+        self.0.application_of(member).map(Login)
+    }
+
     /// The object with this id.
     pub fn object(&self, id: &str) -> Option<&Object> {
         self.0.object(id)
@@ -147,7 +153,8 @@ impl World<'_> {
         Ok(self.0.send_own(to, topic, data.as_ref())?)
     }
 
-    /// Sends a member a command. Do not wait for its outcome on the hub's thread: poll it.
+    /// Sends a member a command, or is refused as [`Full`](Error::Full). Do not wait for its outcome
+    /// on the hub's thread: poll it.
     pub fn command(
         &mut self,
         to: &str,

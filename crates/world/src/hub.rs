@@ -95,6 +95,19 @@ impl HubBuilder {
         self
     }
 
+    /// The objects that it holds itself, its own and those that members have left, past which
+    /// members can leave it no more. What is marked to stay already is still kept. Default: 65,536.
+    pub fn max_kept_objects(mut self, objects: usize) -> Self {
+        self.choices.settings.max_kept_objects = objects;
+        self
+    }
+
+    /// The same for the sum of their payloads. Default: 64 MiB.
+    pub fn max_kept_bytes(mut self, bytes: usize) -> Self {
+        self.choices.settings.max_kept_bytes = bytes;
+        self
+    }
+
     /// Shares the world with the other hubs on this backbone. Default: it is this hub's alone.
     #[cfg(feature = "nats")]
     pub fn backbone(mut self, backbone: crate::Backbone) -> Self {

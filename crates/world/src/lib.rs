@@ -10,7 +10,7 @@
 //! let hub = Hub::builder(Map::building()).bind()?.spawn()?;
 //! let ada = Member::join(hub.ticket(), "ada")?;
 //! let bob = Member::join(hub.ticket(), "bob")?;
-//! while !matches!(bob.recv()?, Update::Synced) {} // bob now sees what is around him
+//! assert!(bob.object("@ada").is_some()); // bob sees what is around him
 //!
 //! ada.move_to([20.0, 1.5, 30.0])?; // state: a newer position replaces this while it waits
 //! ada.send(Audience::Everyone, "chat", "over here")?; // an event, which pins that position
@@ -19,6 +19,9 @@
 //! assert_eq!(bob.object("@ada").unwrap().position(), [20.0, 1.5, 30.0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Some types implement serde's traits for the sake of the wire format. Those implementations are no
+//! part of the API.
 
 #[cfg(feature = "nats")]
 mod backbone;

@@ -72,6 +72,11 @@ impl Object {
         self.about.owner.member().map(|name| &**name)
     }
 
+    /// The member who has left it with the hub, and who may take it back.
+    pub fn kept_for(&self) -> Option<&str> {
+        if let Owner::KeptFor(name) = &self.about.owner { Some(name) } else { None }
+    }
+
     /// Whether it stands for its owner.
     pub fn is_avatar(&self) -> bool {
         self.about.id.avatar_of().is_some()

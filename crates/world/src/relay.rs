@@ -6,7 +6,7 @@ use std::{fmt, io};
 use freshwire::{Path, Ticket};
 
 use crate::clock::Time;
-use crate::dial::{Dialler, Routes};
+use crate::dial::{Dialler, Routes, SEARCH_GRACE};
 use crate::name::Name;
 use crate::router::Router;
 use crate::serving::{Choices, Server, choices};
@@ -119,8 +119,7 @@ impl RelayBuilder {
         routes.options = choices.options.clone();
         let dialler = Box::new(Dialler::new(routes));
         let mut router = Router::relay(name, dialler, timeout, choices.settings);
-        // The search ends first if nothing answers, and its error says more.
-        let deadline = Time::now() + timeout + Duration::from_secs(5);
+        let deadline = Time::now() + timeout + SEARCH_GRACE;
         while router.map.rooms().is_empty() {
             router.turn(deadline - Time::now());
             match router.failure() {

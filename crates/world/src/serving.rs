@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::clock::Time;
 use crate::link::channel_options;
 use crate::router::{Router, Settings, Token};
+use crate::token::random;
 use crate::wire::SERVICE_TYPE;
 use crate::{Error, Stats};
 
@@ -44,6 +45,14 @@ macro_rules! choices {
         /// bytes are set for you.
         pub fn options(mut self, options: freshwire::Options) -> Self {
             self.choices.options = options;
+            self
+        }
+
+        /// The members that it admits, with those at relays below it and the logins that wait for
+        /// an answer. Its own links have the listener's
+        /// [`max_peers`](freshwire::ListenerBuilder::max_peers) too. Default: 16,384.
+        pub fn max_members(mut self, members: usize) -> Self {
+            self.choices.settings.max_members = members;
             self
         }
 
@@ -95,7 +104,9 @@ impl Server {
             listener.service_type(SERVICE_TYPE).options(channel_options(choices.options));
         let listener = listener.also_admit(may_connect).bind()?;
         let ticket = listener.ticket().clone();
-        ticket.token().into_iter().for_each(|secret| router.keyring().set_secret(secret));
+        // With no token it invites nobody, but the relays below still know it by its key.
+        let unused = || format!("{:016x}{:016x}", random(), random());
+        router.keyring().set_secret(&ticket.token().map_or_else(unused, String::from));
         has_key.store(true, Ordering::Release);
         router.listen(listener);
         let waker = router.waits.waker(Token::Wake.into());

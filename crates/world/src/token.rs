@@ -66,16 +66,18 @@ impl Invitation {
         self
     }
 
-    /// Also lets its holder run a relay. Unlike the hub's own ticket, it cannot invite to the hub.
-    pub fn relay(mut self) -> Self {
-        self.relay = true;
+    /// Whether its holder may also run a relay. Unlike the hub's own ticket, it cannot invite to the
+    /// hub. Default: no.
+    pub fn relay(mut self, may_relay: bool) -> Self {
+        self.relay = may_relay;
         self
     }
 
     /// Signs it with a hub's or relay's `own` ticket. The result leads to the same place.
     ///
     /// # Errors
-    /// If `own` has no token or is itself an invitation, or the name is malformed.
+    /// If `own` has no token or is itself an invitation, if the name is malformed, or if it is
+    /// both for a name and for a relay.
     pub fn issue(&self, own: &Ticket) -> Result<Ticket, Refusal> {
         let secret = own.token().filter(|token| !is_invitation(token)).ok_or_else(|| {
             RefusalKind::BadToken
@@ -87,6 +89,10 @@ impl Invitation {
 
     pub(crate) fn sign(&self, secret: &str) -> Result<String, Refusal> {
         self.name.as_deref().map(Name::of_member).transpose()?;
+        if self.relay && self.name.is_some() {
+            let text = "a relay admits members of any name; invite either a relay or one name";
+            return Err(RefusalKind::BadToken.because(text));
+        }
         let claims = Claims {
             aud: AUDIENCE.into(),
             exp: jsonwebtoken::get_current_timestamp().saturating_add(self.valid_for.as_secs()),
@@ -138,8 +144,13 @@ impl Keyring {
         keys.own = pair.ok().and_then(|pair| pair.public_key().as_ref().try_into().ok());
     }
 
-    pub(crate) fn set_above(&self, above: Vec<PublicKey>) {
-        self.0.write().above = above;
+    /// Returns whether they are others than before.
+    pub(crate) fn set_above(&self, above: &[PublicKey]) -> bool {
+        std::mem::replace(&mut self.0.write().above, above.into()) != above
+    }
+
+    pub(crate) fn is_own(&self, key: &PublicKey) -> bool {
+        self.0.read().own.as_ref() == Some(key)
     }
 
     pub(crate) fn public_keys(&self) -> Vec<PublicKey> {

@@ -137,11 +137,16 @@ pub(crate) enum Record {
     Discard {
         id: Name,
     },
+
+    /// Tells a relay that the routers above it are others than its `Welcome` said.
+    Keys(Vec<PublicKey>),
 }
 
 impl Record {
     /// A record whose first byte is this or more is skipped if it is not known.
     pub(crate) const FIRST_OPTIONAL: u8 = 64;
+    /// The first bytes of `Show`, `Pin` and `Event`, which hold an application's bytes.
+    pub(crate) const WITH_PAYLOAD: [u8; 3] = [0, 1, 5];
 }
 
 /// One of the values that share a key of the channel.
@@ -178,6 +183,7 @@ pub(crate) struct Rules {
     pub(crate) plan: Plan,
     pub(crate) quota: Quota,
     pub(crate) vetted_topics: Vec<Name>,
+    /// The sender's, and then that of each router above it.
     pub(crate) keys: Vec<PublicKey>,
 }
 

@@ -106,7 +106,7 @@ pub unsafe extern "C" fn freshwire_member_join(
             (true, false) => {
                 return Err(bad_argument("an observer stands nowhere; leave out `at`"));
             }
-            (true, true) => to.observer(),
+            (true, true) => to.observer(true),
             (false, false) => to.at(required(from.at, "at")?.read()?),
             (false, true) => to,
         };
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn freshwire_ticket_invite(
         let from = read(options, "options")?;
         let mut to = Invitation::new(duration(valid_for_ns, "valid_for_ns")?);
         to = apply(to, optional_text(from.name, "name")?, Invitation::name);
-        to = apply(to, given(from.relay), |to, _| to.relay());
+        to = apply(to, given(from.relay), |to, _| to.relay(true));
         let ticket = to.issue(&text(own, "own")?.parse()?)?;
         write_text(&ticket.to_string(), buffer, capacity, needed)
     })

@@ -100,7 +100,7 @@ pub unsafe extern "C" fn freshwire_member_send(
 ) -> Status {
     entry(|| {
         let (topic, data) = (text(topic, "topic")?, slice(data.cast::<u8>(), len, "data")?);
-        let send = |_| unless_full(member::member(member)?.send(to.read()?, topic, data));
+        let send = |_| unless_full(member::member(member)?.try_send(to.read()?, topic, data));
         Ok(poll(timeout_ns, send)?.ok_or(world::Error::Full)?)
     })
 }
@@ -121,7 +121,11 @@ pub unsafe extern "C" fn freshwire_member_command(
         let (out, timeout) = (Out::new(call, "call")?, duration(timeout_ns, "timeout_ns")?);
         let (to, data) = (optional_text(to, "to")?, slice(data.cast::<u8>(), len, "data")?);
         let started = poll(timeout_ns, |waited| {
-            unless_full(member::member(member)?.command(to, data, timeout.saturating_sub(waited)))
+            unless_full(member::member(member)?.try_command(
+                to,
+                data,
+                timeout.saturating_sub(waited),
+            ))
         })?;
         out.put(Call::register(started.ok_or(world::Error::Full)?)?);
         Ok(())

@@ -176,7 +176,7 @@ impl Update {
                     ..Self::with_data(UPDATE_EVENT, event.data(), shelf)
                 }
             }
-            From::Command { sender, command } => {
+            From::Command { sender, command, .. } => {
                 let update = Self::with_data(UPDATE_COMMAND, command.data(), shelf);
                 Self {
                     sender: shelf.optional_text(sender.as_deref()),
@@ -189,7 +189,7 @@ impl Update {
                 let transfer = Transfer::of(&transfer, shelf);
                 Self { transfer: shelf.record(transfer), ..Self::notice(UPDATE_FILE) }
             }
-            From::Stream { sender, name, reader } => Self {
+            From::Stream { sender, name, reader, .. } => Self {
                 sender: shelf.text(&sender),
                 topic: shelf.text(&name),
                 reader: lend(Id::new(Type::Reader, Reader(reader))?).pointer(),
@@ -199,7 +199,7 @@ impl Update {
                 refusal: refusal_status(&refusal),
                 ..Self::with_data(UPDATE_REFUSED, refusal.to_string().as_bytes(), shelf)
             },
-            From::Rejoined { missed_events } => {
+            From::Rejoined { missed_events, .. } => {
                 Self { missed_events: missed_events.into(), ..Self::notice(UPDATE_REJOINED) }
             }
             From::Synced => Self::notice(UPDATE_SYNCED),

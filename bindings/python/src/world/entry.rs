@@ -97,7 +97,7 @@ fn joining(
     let builder = match (place, is_observer) {
         (Some(_), true) => return Err(invalid("an observer stands nowhere; leave out `at`")),
         (Some(place), false) => builder.at(place.get()),
-        (None, true) => builder.observer(),
+        (None, true) => builder.observer(true),
         (None, false) => builder,
     };
     Ok(on_thread(move || builder.join().or_raise()))
@@ -118,6 +118,5 @@ pub(crate) fn invite(
 ) -> PyResult<Ticket> {
     let own = own.extract::<Target>()?.0.parse().map_err(invalid)?;
     let invitation = name.into_iter().fold(Invitation::new(valid_for.0), Invitation::name);
-    let invitation = if relay { invitation.relay() } else { invitation };
-    invitation.issue(&own).map(Ticket).or_raise()
+    invitation.relay(relay).issue(&own).map(Ticket).or_raise()
 }

@@ -68,12 +68,12 @@ impl Member {
     }
 
     fn event(&self, to: To, topic: String, data: Option<Data>) -> impl Wait {
-        self.seat.push(move |member, _| member.send(to.0.clone(), &topic, bytes(&data)))
+        self.seat.push(move |member, _| member.try_send(to.0.clone(), &topic, bytes(&data)))
     }
 
     fn call(&self, to: Option<String>, data: Data, timeout: Seconds) -> impl Wait {
         self.seat.push(move |member, waited| {
-            member.command(to.as_deref(), &*data, timeout.0.saturating_sub(waited))
+            member.try_command(to.as_deref(), &*data, timeout.0.saturating_sub(waited))
         })
     }
 

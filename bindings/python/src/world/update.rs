@@ -204,9 +204,11 @@ impl Outcome for Update {
             Self::Event(inner) => {
                 Event { data: PyBytes::new(py, inner.data()).unbind(), inner }.into_py_any(py)
             }
-            Self::Command { sender, command } => Command::new(py, command, sender).into_py_any(py),
+            Self::Command { sender, command, .. } => {
+                Command::new(py, command, sender).into_py_any(py)
+            }
             Self::File(transfer) => transfer.into_object(py),
-            Self::Stream { sender, name, reader } => record!(
+            Self::Stream { sender, name, reader, .. } => record!(
                 py,
                 "freshwire._world",
                 Stream { sender: sender, name: name, reader: Reader::new(reader) }
@@ -220,7 +222,7 @@ impl Outcome for Update {
             Self::Connected => record!(py, "freshwire._world", Connected {}),
             Self::Disconnected => record!(py, "freshwire._world", Disconnected {}),
             Self::Isolated => record!(py, "freshwire._world", Isolated {}),
-            Self::Rejoined { missed_events } => {
+            Self::Rejoined { missed_events, .. } => {
                 record!(py, "freshwire._world", Rejoined { missed_events: missed_events })
             }
             other => Err(FreshwireError::new_err(format!("Python has no class for {other:?}"))),

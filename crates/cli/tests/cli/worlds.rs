@@ -240,6 +240,9 @@ fn a_map_is_printed_and_checked_without_serving() {
     let described =
         "rooms: 2, doors: 0, reach: 2\nhall sees no other room\nshed sees no other room\n";
     assert_eq!(host.run("hub map.toml --check", "").succeeded().stdout, described);
+    let rooms = r#"[{"name":"hall","sees":[]},{"name":"shed","sees":[]}]"#;
+    let as_json = format!("{{\"version\":1,\"reach\":2,\"doors\":0,\"rooms\":{rooms}}}\n");
+    assert_eq!(host.run("hub map.toml --check --json", "").succeeded().stdout, as_json);
     host.write("map.toml", format!("{TWO_ROOMS}[[door]]\nbetween = ['hall', 'shed']"));
     assert!(host.run("hub map.toml --check", "").succeeded().stdout.contains("hall sees shed\n"));
 

@@ -114,7 +114,7 @@ async fn with_credentials(
                 .into(),
         );
     }
-    if let Some(path) = &backbone.authority_file {
+    if let Some(path) = &backbone.authorities_file {
         read(path)?;
         options = options.add_root_certificates(path.clone()).require_tls(true);
     }

@@ -51,7 +51,7 @@ pub struct Backbone {
     world: String,
     credentials_file: Option<PathBuf>,
     nkey_file: Option<PathBuf>,
-    authority_file: Option<PathBuf>,
+    authorities_file: Option<PathBuf>,
     client_certificate: Option<(PathBuf, PathBuf)>,
     tls_first: bool,
 }
@@ -65,7 +65,7 @@ impl Backbone {
             world: "main".into(),
             credentials_file: None,
             nkey_file: None,
-            authority_file: None,
+            authorities_file: None,
             client_certificate: None,
             tls_first: false,
         }
@@ -91,8 +91,8 @@ impl Backbone {
     }
 
     /// Requires TLS, and trusts the authorities in this PEM file in place of the system's.
-    pub fn authority_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.authority_file = Some(path.into());
+    pub fn authorities_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.authorities_file = Some(path.into());
         self
     }
 
@@ -106,9 +106,9 @@ impl Backbone {
         self
     }
 
-    /// Begins with the TLS handshake, for servers that are set to `handshake_first`.
-    pub fn tls_first(mut self) -> Self {
-        self.tls_first = true;
+    /// Whether to begin with the TLS handshake, for servers set to `handshake_first`. Default: no.
+    pub fn tls_first(mut self, is_first: bool) -> Self {
+        self.tls_first = is_first;
         self
     }
 

@@ -40,7 +40,8 @@ impl Subject {
 pub(super) struct Header {
     pub(super) version: u8,
     pub(super) hub: HubId,
-    pub(super) map_hash: [u8; 8],
+    /// Of what all hubs must agree on: the map, the quota and the vetted topics.
+    pub(super) rules_hash: [u8; 8],
     /// Microseconds on the sender's clock, as are all times here.
     pub(super) sent: i64,
 }

@@ -22,6 +22,11 @@ use crate::{Map, Object};
 const MAX_SLOTS: usize = 500_000;
 /// As much as the channel's state can hold, so no correct neighbour comes near it.
 const MAX_HELD_BYTES: usize = 256 << 20;
+/// Decoded, the smallest records and values take a hundred times their size. A feed's batches and
+/// pages hold fewer than this.
+const MAX_ITEMS_PER_MESSAGE: usize = 8192;
+/// For a record from below that holds no payload. The largest is a relay's report.
+const MAX_REQUEST_BYTES: usize = 128 << 10;
 
 /// One thing that the neighbour has said or done.
 #[derive(Debug)]
@@ -61,6 +66,7 @@ pub(crate) enum Incoming {
 pub(crate) struct Violation(pub(crate) &'static str);
 
 const UNDECODABLE: Violation = Violation("a message cannot be decoded");
+const CROWDED: Violation = Violation("a message has too many parts");
 
 #[inline]
 pub(crate) fn check_room(map: &Map, room: RoomId) -> Result<(), Violation> {
@@ -86,6 +92,7 @@ pub(crate) struct Intake {
     /// The newest value of each slot that has overtaken the log.
     held: BTreeMap<Slot, Entry<Value>>,
     held_bytes: usize,
+    /// Only a link from below has one.
     max_held: Option<usize>,
     calling: Option<(Option<Name>, Option<Name>)>,
 }
@@ -144,7 +151,10 @@ impl Intake {
             self.ready.clear(); // back to the ring's start, which is still in the cache
         }
         self.warm_page(bytes);
-        while !bytes.is_empty() {
+        for _ in 0..MAX_ITEMS_PER_MESSAGE {
+            if bytes.is_empty() {
+                break;
+            }
             let entry = entry::read(&mut bytes, sent).ok_or(UNDECODABLE)?;
             if entry.after <= self.position {
                 self.apply(entry, false);
@@ -152,7 +162,7 @@ impl Intake {
                 self.hold(entry)?;
             }
         }
-        Ok(())
+        if bytes.is_empty() { Ok(()) } else { Err(CROWDED) }
     }
 
     /// Reads what a page's entries will need all at once, so that the cache misses overlap.
@@ -192,12 +202,16 @@ impl Intake {
     }
 
     fn take_batch(&mut self, mut bytes: &[u8], begun: Time) -> Result<(), Violation> {
-        let now = Time::now();
+        let (now, last) = (Time::now(), self.position + MAX_ITEMS_PER_MESSAGE as u64);
         while !bytes.is_empty() {
             let (offset, record): (i64, &[u8]);
             ((offset, record), bytes) = postcard::take_from_bytes(bytes)?;
             self.position += 1;
+            if self.position > last {
+                return Err(CROWDED);
+            }
             if record.first().is_none_or(|&kind| kind < Record::FIRST_OPTIONAL) {
+                self.check_size(record)?;
                 let born = begun.plus_micros(offset).min(now);
                 self.take_record(postcard::from_bytes(record)?, born)?;
             }
@@ -209,6 +223,14 @@ impl Intake {
             self.apply(entry, false);
         }
         Ok(())
+    }
+
+    fn check_size(&self, record: &[u8]) -> Result<(), Violation> {
+        let is_limited = || self.max_held.is_some() && !Record::WITH_PAYLOAD.contains(&record[0]);
+        match record.len() > MAX_REQUEST_BYTES && is_limited() {
+            true => Err(Violation("a request is too large")),
+            false => Ok(()),
+        }
     }
 
     fn take_record(&mut self, record: Record, born: Time) -> Result<(), Violation> {

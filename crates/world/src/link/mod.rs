@@ -14,7 +14,7 @@ mod transmitters;
 
 use std::collections::VecDeque;
 use std::pin::pin;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 pub(crate) use feed::{Feed, Replica};
@@ -154,18 +154,26 @@ impl Link {
     }
 
     /// Sends a command behind all that is in the log. Like an event it is a barrier: pin before
-    /// it, and fence after it.
+    /// it, and fence after it. If the channel is full, `waker` is woken when it may have room.
     pub(crate) fn call(
         &mut self,
         (from, to): (Option<Name>, Option<Name>),
         request: Outgoing,
         timeout: Duration,
+        waker: Option<&Waker>,
     ) -> Result<Call, SendError> {
         self.feed.log.push(&Record::Calling { from, to }, Time::now());
-        let call = match self.flush_log() {
-            Ok(_) if self.feed.log.is_empty() => self.channel.try_command(request, timeout),
-            Ok(_) => Err(SendError::Full),
-            Err(error) => Err(error),
+        let call = match (self.flush_log(), waker) {
+            (Err(error), _) => Err(error),
+            _ if !self.feed.log.is_empty() => Err(SendError::Full),
+            (_, None) => self.channel.try_command(request, timeout),
+            (_, Some(waker)) => {
+                let context = &mut Context::from_waker(waker);
+                match pin!(self.channel.command_async(request, timeout)).poll(context) {
+                    Poll::Ready(call) => call,
+                    Poll::Pending => Err(SendError::Full),
+                }
+            }
         };
         self.feed.log.push(&Record::Called, Time::now());
         call

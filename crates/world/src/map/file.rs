@@ -1,4 +1,4 @@
-//! Reads a map from TOML, and names the line of each mistake.
+//! A map as TOML. Reading names the line of each mistake.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -52,6 +52,23 @@ impl Map {
         })?;
         check_size(&bytes)?;
         decode(bytes)?.parse()
+    }
+
+    /// The text of a file that gives this map, with every default written out.
+    pub fn to_toml(&self) -> String {
+        // A name holds no control characters, so these two are all that need escaping.
+        let quoted = |room: &Room| room.name.replace('\\', r"\\").replace('"', "\\\"");
+        let mut text = format!("version = {VERSION}\nreach = {}\n", self.reach());
+        for room @ Room { min, max, spawns, .. } in self.rooms() {
+            text += &format!("\n[[room]]\nname = \"{}\"\n", quoted(room));
+            text += &format!("min = {min:?}\nmax = {max:?}\nspawns = {spawns:?}\n");
+        }
+        for door in self.doors() {
+            let [from, to] = door.between().map(|room| quoted(&self.rooms()[room]));
+            text += &format!("\n[[door]]\nbetween = [\"{from}\", \"{to}\"]\n");
+            text += &format!("at = {:?}\n", door.position);
+        }
+        text
     }
 }
 

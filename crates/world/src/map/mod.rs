@@ -23,7 +23,7 @@ pub(crate) type RoomId = u16;
 const MAX_SIGHTS: usize = 1 << 22;
 
 /// Rooms joined by doors. From each room one sees it and those within [`reach`](Self::reach) doors.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Map {
     plan: Plan,
     ids: HashMap<String, RoomId>,
@@ -62,6 +62,11 @@ impl Map {
     /// The built-in map: one floor, with two long corridors.
     pub fn building() -> Self {
         Self::BUILDING_TOML.parse().expect("the built-in map is right")
+    }
+
+    /// What a relay has until its hub has answered.
+    pub(crate) fn empty() -> Self {
+        Self { plan: Plan::default(), ids: HashMap::new(), views: Vec::new() }
     }
 
     /// `None` if the plan has no room, a room with no spawn point, a door to nowhere, or too many

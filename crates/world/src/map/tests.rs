@@ -209,3 +209,12 @@ fn every_room_of_the_building_can_be_walked_to_through_doors_in_walls() {
         assert!(door.between().iter().all(|&room| map.rooms()[room].contains(door.position())));
     }
 }
+
+#[test]
+fn a_map_is_written_as_text_that_gives_it_again() {
+    let odd =
+        SCHOOL.replace(r#""café""#, r#"'a "b" \ c'"#).replace("[0, 0, 0]", "[-1e20, 1e-7, 0.1]");
+    for map in [Map::building(), SCHOOL.parse().unwrap(), odd.parse().unwrap()] {
+        assert_eq!(map.to_toml().parse(), Ok(map));
+    }
+}

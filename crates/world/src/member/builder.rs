@@ -7,7 +7,8 @@ use freshwire::{Driver, Options, Path};
 
 use super::Member;
 use super::session::{Identity, Session};
-use crate::dial::{Dial, Dialler, Routes};
+use crate::clock::Time;
+use crate::dial::{Dial, Dialler, Routes, SEARCH_GRACE};
 use crate::name::Name;
 use crate::wire::Secret;
 use crate::{Error, Place, Position, RefusalKind};
@@ -21,6 +22,7 @@ pub struct MemberBuilder {
     credential: Secret<Vec<u8>>,
     start: Start,
     payload: Vec<u8>,
+    is_observer: bool,
     timeout: Duration,
     driver: Option<Driver>,
 }
@@ -43,6 +45,7 @@ impl MemberBuilder {
             credential: Secret(Vec::new()),
             start: Start::FirstRoom,
             payload: Vec::new(),
+            is_observer: false,
             timeout: Duration::from_secs(10),
             driver: None,
         }
@@ -70,9 +73,9 @@ impl MemberBuilder {
         self
     }
 
-    /// Joins with no avatar, to [`watch`](Member::watch) rooms of its choice.
-    pub fn observer(mut self) -> Self {
-        self.start = Start::Observer;
+    /// Whether it joins with no avatar, to [`watch`](Member::watch) rooms of its choice. Default: no.
+    pub fn observer(mut self, is_observer: bool) -> Self {
+        self.is_observer = is_observer;
         self
     }
 
@@ -94,22 +97,36 @@ impl MemberBuilder {
         self
     }
 
-    /// Runs its channel on a driver with no thread, which its blocking calls then turn.
+    /// Runs its channel on a driver with no thread, which its blocking calls then turn. Give it
+    /// here and not in the [`options`](Self::options), where only the channel would know of it.
     pub fn driver(mut self, driver: &Driver) -> Self {
         self.driver = Some(driver.clone());
         self
     }
 
-    /// How long the first connection may take. Later ones have no limit. Default: 10 s.
+    /// How long joining may take. Later connections have no limit. Default: 10 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
     }
 
-    /// Connects and logs in.
+    /// Connects, logs in, and waits until all that is around it is in view. Receiving then begins
+    /// with `Connected`, `Entered` for each of those objects, and `Synced`.
     pub fn join(self) -> Result<Member, Error> {
-        let timeout = self.timeout;
-        self.start()?.once_admitted(timeout)
+        let (deadline, member) = (self.deadline(), self.start()?);
+        member.block(deadline, Session::arrival).unwrap_or(Err(Error::TimedOut))?;
+        Ok(member)
+    }
+
+    /// [`join`](Self::join) on any executor. If the future is dropped, the member logs out.
+    pub async fn join_async(self) -> Result<Member, Error> {
+        let (deadline, member) = (self.deadline(), self.start()?);
+        member.until(deadline, Session::arrival).await.unwrap_or(Err(Error::TimedOut))?;
+        Ok(member)
+    }
+
+    fn deadline(&self) -> Time {
+        Time::now() + self.timeout + SEARCH_GRACE
     }
 
     /// Begins to [`join`](Self::join), and returns at once. Receiving drives it on, and gives
@@ -131,6 +148,14 @@ impl MemberBuilder {
                 format!("a credential holds 4 KiB, not {} bytes; shorten it", credential.len());
             return Err(RefusalKind::OverQuota.because(text).into());
         }
+        let start = match start {
+            start if !self.is_observer => start,
+            Start::FirstRoom if payload.is_empty() => Start::Observer,
+            _ => {
+                let text = "an observer has no avatar; give it no place and no payload";
+                return Err(RefusalKind::BadPlace.because(text).into());
+            }
+        };
         let identity = Identity { name: Name::of_member(&name)?, credential, start, payload };
         Ok(Member::new(Session::new(identity, dial, timeout), driver))
     }

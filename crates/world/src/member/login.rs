@@ -54,6 +54,7 @@ impl Session {
             self.pending.extend(self.view.clear().map(Update::Left));
             self.files.abort_all("the connection was lost; send it again");
             self.serve_files();
+            self.wake(); // a sender may wait for room on that link
         }
         Some(connection.ticket)
     }
@@ -104,13 +105,21 @@ impl Session {
         self.parts().1.is_none_or(|link| link.feed.log.is_empty()).then_some(())
     }
 
-    /// Ends the member, and returns its channel for closing.
-    pub(super) fn leave(&mut self) -> Result<Channel, Error> {
-        self.hand_log_over();
+    /// The deadline of the first attempt to close.
+    pub(super) fn close_by(&mut self, timeout: Duration) -> Time {
+        *self.close_deadline.get_or_insert(Time::now() + timeout)
+    }
+
+    /// Ends the member. Returns its channel for closing, and whether that was given everything.
+    pub(super) fn leave(&mut self) -> Result<(Channel, bool), Error> {
+        if let Some(closing) = self.closing.take() {
+            return Ok(closing);
+        }
+        let is_sent = self.hand_log_over().is_some();
         let connection = self.connection.take().filter(|connection| connection.is_admitted);
         let before = self.ended.clone().unwrap_or(Error::Disconnected);
         self.end(Error::Closed);
-        connection.map(|connection| connection.link.channel).ok_or(before)
+        connection.map(|connection| (connection.link.channel, is_sent)).ok_or(before)
     }
 
     pub(super) fn adopt(&mut self, Rules { plan, quota, .. }: Rules) -> Result<(), Violation> {

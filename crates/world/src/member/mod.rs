@@ -11,40 +11,36 @@ mod requests;
 mod session;
 mod update;
 mod view;
+mod waiting;
 
-use std::future::poll_fn;
+use std::fmt;
 use std::sync::Arc;
-use std::task::{Context, Poll};
-use std::time::Duration;
-use std::{fmt, thread};
 
 pub use builder::MemberBuilder;
 pub use files::{Transfer, TransferState};
-use freshwire::{Call, Driver};
+use freshwire::{Driver, Membership, Waitable};
 use parking_lot::Mutex;
 use session::Session;
 pub use update::Update;
 
-use crate::clock::Time;
 use crate::name::Name;
-use crate::{Audience, Error, Map, Object, Place};
-
-/// How long a driver with no thread is run between two looks.
-const DRIVER_SLICE: Duration = Duration::from_millis(1);
+use crate::{Error, Map, Object, Place};
 
 /// One participant in a world, through a hub or a relay.
 ///
-/// No method but the receiving ones and [`close`](Self::close) waits, and all can be called from
-/// any thread. Keep receiving: that is also what reconnects. While it is disconnected, its objects,
-/// groups and watched rooms can still be changed, and are sent again with the next login.
+/// Changing state never waits, and every method can be called from any thread. Keep receiving: that
+/// is also what reconnects. While it is disconnected, its objects, groups and watched rooms can
+/// still be changed, and are sent again with the next login.
 pub struct Member {
     name: Name,
     session: Mutex<Session>,
     driver: Option<Driver>,
+    membership: Option<Membership>,
 }
 
 impl Member {
-    /// Joins through a ticket, or the name of a hub or relay on this host.
+    /// Joins through a ticket, or the name of a hub or relay on this host, as
+    /// [`MemberBuilder::join`] does.
     pub fn join(world: impl fmt::Display, name: &str) -> Result<Self, Error> {
         Self::builder(world, name).join()
     }
@@ -55,14 +51,12 @@ impl Member {
     }
 
     fn new(session: Session, driver: Option<Driver>) -> Self {
-        Self { name: session.name().clone(), session: Mutex::new(session), driver }
-    }
-
-    fn once_admitted(self, timeout: Duration) -> Result<Self, Error> {
-        // The search ends first if nothing answers, and its error says more.
-        let deadline = Time::now() + timeout + Duration::from_secs(5);
-        self.block(deadline, Session::admission).unwrap_or(Err(Error::TimedOut))?;
-        Ok(self)
+        Self {
+            name: session.name().clone(),
+            session: Mutex::new(session),
+            driver,
+            membership: None,
+        }
     }
 
     /// Its name.
@@ -78,12 +72,12 @@ impl Member {
     /// An object that it owns, or one in view as of the last update received.
     pub fn object(&self, id: &str) -> Option<Object> {
         let session = self.session.lock();
-        session.holdings.get(id).or_else(|| session.view.get(id)).cloned()
+        session.holdings.get(id).or_else(|| session.seen(id)).cloned()
     }
 
     /// The others' objects in view, as of the last update received.
     pub fn visible(&self) -> Vec<Object> {
-        self.session.lock().view.objects().cloned().collect()
+        self.session.lock().all_seen()
     }
 
     /// The objects that it owns, with its avatar.
@@ -129,7 +123,8 @@ impl Member {
     }
 
     /// Marks an object to stay when this member leaves, or not to. The hub then keeps it, and a
-    /// member of this name can take it back with [`put`](Self::put).
+    /// member of this name can take it back with [`put`](Self::put). A hub that keeps too much
+    /// already ignores the mark, and says so in [`Update::Refused`].
     pub fn set_stays(&self, id: &str, stays: bool) -> Result<(), Error> {
         self.session.lock().set_stays(id, stays)
     }
@@ -165,86 +160,11 @@ impl Member {
     pub fn sync(&self) -> Result<(), Error> {
         self.session.lock().sync()
     }
+}
 
-    /// Sends an event. It is received once and in order, with this member's objects as they are now.
-    pub fn send(&self, to: Audience, topic: &str, data: impl AsRef<[u8]>) -> Result<(), Error> {
-        self.session.lock().send(to, topic, data.as_ref())
-    }
-
-    /// Sends a command to a member, or with `None` to the hub's application. It runs at most once,
-    /// and ends as not run if there is no such member.
-    pub fn command(
-        &self,
-        to: Option<&str>,
-        data: impl AsRef<[u8]>,
-        timeout: Duration,
-    ) -> Result<Call, Error> {
-        self.session.lock().command(to, data.as_ref(), timeout)
-    }
-
-    /// Waits for the next update.
-    ///
-    /// # Errors
-    /// Once the member has ended: it was closed or dismissed, or every ticket is refused for good.
-    pub fn recv(&self) -> Result<Update, Error> {
-        loop {
-            if let Some(update) = self.recv_timeout(Duration::MAX)? {
-                return Ok(update);
-            }
-        }
-    }
-
-    /// The next update, if one waits.
-    pub fn try_recv(&self) -> Result<Option<Update>, Error> {
-        let next = || self.session.lock().next();
-        let after_polling = || self.driver.as_ref().map(Driver::poll).and_then(|()| next());
-        next().or_else(after_polling).transpose()
-    }
-
-    /// Waits up to `timeout` for the next update.
-    pub fn recv_timeout(&self, timeout: Duration) -> Result<Option<Update>, Error> {
-        self.block(Time::now() + timeout, Session::next).transpose()
-    }
-
-    /// [`recv`](Self::recv) on any executor. Dropping the future loses nothing.
-    pub async fn recv_async(&self) -> Result<Update, Error> {
-        poll_fn(|context| self.poll_recv(context)).await
-    }
-
-    /// The next update, or a wake-up when there may be one. With a
-    /// [`WaitSet::waker`](freshwire::WaitSet::waker), one thread can wait on many members.
-    pub fn poll_recv(&self, context: &mut Context<'_>) -> Poll<Result<Update, Error>> {
-        let next = self.session.lock().look(context.waker(), Session::next);
-        next.map_or(Poll::Pending, Poll::Ready)
-    }
-
-    /// Logs out, within `timeout`. `Ok` means that the hub or relay has all that was sent.
-    /// Dropping a member does the same in the background.
-    pub fn close(&self, timeout: Duration) -> Result<(), Error> {
-        let deadline = Time::now() + timeout;
-        let is_sent = self.block(deadline, Session::hand_log_over).is_some();
-        let channel = self.session.lock().leave()?;
-        match channel.close(deadline - Time::now()) {
-            Ok(()) if is_sent => Ok(()),
-            Err(freshwire::FlushError::Closed(_)) => Err(Error::Disconnected),
-            _ => Err(Error::TimedOut),
-        }
-    }
-
-    fn block<T>(
-        &self,
-        deadline: Time,
-        mut look: impl FnMut(&mut Session) -> Option<T>,
-    ) -> Option<T> {
-        loop {
-            let found = self.session.lock().look(&bell::thread_waker(), &mut look);
-            let left = deadline - Time::now();
-            match &self.driver {
-                _ if found.is_some() || left.is_zero() => return found,
-                Some(driver) => driver.run_for(left.min(DRIVER_SLICE)),
-                None => thread::park_timeout(left),
-            }
-        }
+impl Waitable for Member {
+    fn set_membership(&mut self, membership: Option<Membership>) {
+        self.membership = membership.map(|it| self.driver.iter().fold(it, Membership::with_driver));
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a member asks of the world. Each request is checked here first, by the hub's own rules, so
 //! that a mistake is an error at the call.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use freshwire::{Call, Outgoing, SendError};
+use freshwire::{Call, Outgoing};
 
 use super::builder::Start;
+use super::holdings::Holdings;
 use super::session::Session;
 use crate::clock::Time;
 use crate::error::not_owner;
@@ -112,7 +114,7 @@ impl Session {
             return Err(RefusalKind::BadName.because("that is this member; name another").into());
         }
         let record = Record::HandOver { from: Some(self.name().clone()), id, to };
-        self.barrier(0, |link| link.feed.log.push(&record, Time::now()))
+        self.request(&record)
     }
 
     /// The id and size of an object that it owns, and that is not its avatar.
@@ -130,7 +132,7 @@ impl Session {
         if !matches!(self.identity.start, Start::Observer) {
             return Err(crate::error::not_an_observer().into());
         }
-        let names: Vec<String> = names.into_iter().map(|name| name.as_ref().into()).collect();
+        let names: BTreeSet<String> = names.into_iter().map(|name| name.as_ref().into()).collect();
         let map = &self.terms()?.map;
         let rooms = names.iter().map(|name| map.id_of(name)).collect::<Result<Vec<_>, _>>()?;
         self.spend(rooms.len())?;
@@ -158,17 +160,21 @@ impl Session {
     }
 
     pub(super) fn sync(&mut self) -> Result<(), Error> {
-        self.barrier(0, |link| link.feed.log.push(&Record::Sync, Time::now()))
+        self.request(&Record::Sync)
     }
 
-    pub(super) fn send(&mut self, to: Audience, topic: &str, data: &[u8]) -> Result<(), Error> {
+    pub(super) fn send(&mut self, to: &Audience, topic: &str, data: &[u8]) -> Result<(), Error> {
         let (from, topic) = (Some(self.name().clone()), Name::new("a topic", topic)?);
-        let (serial, born) = (self.serial.wrapping_add(1), Time::now());
-        let event = Event { from, serial, to, topic, data: data.into(), born };
-        let (terms, bytes) = (self.terms()?, event.bytes());
-        event.to.check(&terms.map)?;
+        let (terms, bytes) = (self.terms()?, to.bytes() + data.len());
+        to.check(&terms.map)?;
         terms.quota.check_event(bytes)?;
-        self.barrier(bytes, |link| link.feed.log.push(&Record::Event(event), born))?;
+        self.check_room_to_send()?;
+        let (serial, born) = (self.serial.wrapping_add(1), Time::now());
+        let event = Event { from, serial, to: to.clone(), topic, data: data.into(), born };
+        self.barrier(bytes, |link| {
+            link.feed.log.push(&Record::Event(event), born);
+            Ok(())
+        })?;
         self.serial = serial;
         Ok(())
     }
@@ -181,35 +187,51 @@ impl Session {
     ) -> Result<Call, Error> {
         let parties = (Some(self.name().clone()), to.map(Name::of_member).transpose()?);
         self.terms()?.quota.check_event(data.len())?;
-        let call =
-            self.barrier(data.len(), |link| link.call(parties, Outgoing::new(data), timeout))?;
-        call.map_err(
-            |error| if error == SendError::Full { Error::Full } else { Error::Disconnected },
-        )
+        self.check_room_to_send()?;
+        let waker = self.waker.clone();
+        self.barrier(data.len(), |link| {
+            link.call(parties, Outgoing::new(data), timeout, Some(&waker)).map_err(Error::unsent)
+        })
+    }
+
+    /// These need no room: they are small, and the quota's rate bounds their number.
+    fn request(&mut self, record: &Record) -> Result<(), Error> {
+        self.barrier(0, |link| {
+            link.feed.log.push(record, Time::now());
+            Ok(())
+        })
+    }
+
+    /// If there is none, the bell rings when there may be.
+    fn check_room_to_send(&mut self) -> Result<(), Error> {
+        if self.open_link()?.1.feed.log.is_empty() {
+            return Ok(());
+        }
+        self.flush();
+        self.open_link()?.1.feed.log.is_empty().then_some(()).ok_or(Error::Full)
+    }
+
+    fn open_link(&mut self) -> Result<(&mut Holdings, &mut Link), Error> {
+        let (holdings, link) = self.parts();
+        let link = link.filter(|link| link.channel.closed().is_none());
+        Ok((holdings, link.ok_or(Error::Disconnected)?))
     }
 
     /// Runs `log`, whose records will be taken with this member's objects exactly as they are now.
-    fn barrier<T>(&mut self, bytes: usize, log: impl FnOnce(&mut Link) -> T) -> Result<T, Error> {
+    fn barrier<T>(
+        &mut self,
+        bytes: usize,
+        log: impl FnOnce(&mut Link) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.terms()?.allowance.check(Time::now())?;
-        self.flush_log();
-        let (holdings, link) = self.parts();
-        let link =
-            link.filter(|link| link.channel.closed().is_none()).ok_or(Error::Disconnected)?;
-        if !link.feed.log.is_empty() {
-            return Err(Error::Full);
-        }
+        let (holdings, link) = self.open_link()?;
         let pinned = holdings.pin(&mut link.feed);
         let outcome = log(link);
         holdings.fence(&mut link.feed);
-        self.terms()?.allowance.charge(1, bytes + pinned);
+        let (requests, bytes) = if outcome.is_ok() { (1, bytes) } else { (0, 0) };
+        self.terms()?.allowance.charge(requests, bytes + pinned);
         self.flush();
-        Ok(outcome)
-    }
-
-    fn flush_log(&mut self) {
-        if self.parts().1.is_some_and(|link| !link.feed.log.is_empty()) {
-            self.flush();
-        }
+        outcome
     }
 
     pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Error> {

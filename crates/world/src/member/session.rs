@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use freshwire::SendError;
+use freshwire::{Channel, SendError};
 
 use super::Update;
 use super::bell::Bell;
 use super::builder::Start;
 use super::files::Files;
 use super::holdings::Holdings;
-use super::view::{Senders, View};
+use super::view::{Replay, Senders, View};
 use crate::clock::Time;
 use crate::dial::{Dial, Search};
 use crate::link::{Feed, Link};
@@ -21,7 +21,7 @@ use crate::quota::Allowance;
 use crate::stream_name::StreamName;
 use crate::token::random;
 use crate::wire::{Record, Secret, Visit};
-use crate::{Error, Map, Quota, RefusalKind};
+use crate::{Error, Map, Object, Quota, RefusalKind};
 
 pub(super) struct Identity {
     pub(super) name: Name,
@@ -53,6 +53,9 @@ pub(super) struct Session {
     pub(super) name_refused_since: Option<Time>,
     pub(super) connection: Option<Connection>,
     pub(super) ended: Option<Error>,
+    pub(super) close_deadline: Option<Time>,
+    /// Between two tries to close: the channel, and whether it was given everything.
+    pub(super) closing: Option<(Channel, bool)>,
     bell: Arc<Bell>,
     pub(super) waker: Waker,
     /// Updates that were made together with an earlier one.
@@ -60,9 +63,10 @@ pub(super) struct Session {
     pub(super) terms: Option<Terms>,
     pub(super) holdings: Holdings,
     pub(super) view: View,
+    replay: Option<Replay>,
     pub(super) senders: Senders,
     pub(super) groups: BTreeSet<Name>,
-    pub(super) watched: Vec<String>,
+    pub(super) watched: BTreeSet<String>,
     pub(super) subscriptions: BTreeSet<StreamName>,
     pub(super) files: Files,
     pub(super) serial: u64,
@@ -84,15 +88,18 @@ impl Session {
             name_refused_since: None,
             connection: None,
             ended: None,
+            close_deadline: None,
+            closing: None,
             waker: bell.clone().into(),
             bell,
             pending: VecDeque::new(),
             terms: None,
             holdings: Holdings::default(),
             view: View::default(),
+            replay: None,
             senders: Senders::default(),
             groups: BTreeSet::new(),
-            watched: Vec::new(),
+            watched: BTreeSet::new(),
             serial: random(),
             scratch: Vec::new(),
         }
@@ -179,6 +186,7 @@ impl Session {
     pub(super) fn next(&mut self) -> Option<Result<Update, Error>> {
         loop {
             if let Some(update) = self.pending.pop_front() {
+                self.replay.take_if(|replay| replay.ends_with(&update));
                 return Some(Ok(update));
             }
             match self.step() {
@@ -189,13 +197,27 @@ impl Session {
         }
     }
 
-    /// Goes on until the first login has ended, one way or the other.
-    pub(super) fn admission(&mut self) -> Option<Result<(), Error>> {
-        while self.first_deadline.is_some() && self.ended.is_none() {
-            let Poll::Ready(update) = self.step() else { break };
+    /// Goes on until the first snapshot is in view, or the member has ended. The updates are kept.
+    pub(super) fn arrival(&mut self) -> Option<Result<(), Error>> {
+        while self.ended.is_none() && !matches!(self.pending.back(), Some(Update::Synced)) {
+            let Poll::Ready(update) = self.step() else { return self.ended.clone().map(Err) };
             self.pending.extend(update);
         }
-        self.ended.clone().map(Err).or(self.first_deadline.is_none().then_some(Ok(())))
+        self.replay = Some(Replay::default());
+        Some(self.ended.clone().map_or(Ok(()), Err))
+    }
+
+    /// Another's object, as the application is to see it now.
+    pub(super) fn seen(&self, id: &str) -> Option<&Object> {
+        let pinned = self.replay.as_ref().and_then(Replay::pinned);
+        pinned.map_or_else(|| self.view.get(id), |objects| objects.get(id))
+    }
+
+    pub(super) fn all_seen(&self) -> Vec<Object> {
+        match self.replay.as_ref().and_then(Replay::pinned) {
+            Some(objects) => objects.values().cloned().collect(),
+            None => self.view.objects().cloned().collect(),
+        }
     }
 
     /// Handles one thing. The view changes only as far as the update that this gives.

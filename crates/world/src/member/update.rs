@@ -21,6 +21,7 @@ pub enum Update {
     /// An event. Its sender's objects, as seen so far, are as they were when it was sent.
     Event(Event),
     /// A command, which pins as an event does.
+    #[non_exhaustive]
     Command {
         /// The member who sent it, or `None` for the hub.
         sender: Option<String>,
@@ -30,6 +31,7 @@ pub enum Update {
     /// A file has been offered, has moved on, or has ended.
     File(Box<Transfer>),
     /// A frame stream that this member has subscribed to has begun to reach it.
+    #[non_exhaustive]
     Stream {
         /// The member whose stream it is.
         sender: String,
@@ -57,6 +59,7 @@ pub enum Update {
     /// This member's site is cut off from the rest of the world. Its members still see each other.
     Isolated,
     /// The site is part of the world again.
+    #[non_exhaustive]
     Rejoined {
         /// Whether events between the site and the rest may have been lost in the meantime.
         missed_events: bool,

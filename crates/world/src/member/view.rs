@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::Update;
 use crate::clock::Time;
 use crate::name::Name;
 use crate::wire::Slot;
@@ -60,6 +61,34 @@ impl View {
     pub(super) fn clear(&mut self) -> impl Iterator<Item = Object> {
         self.ids.clear();
         self.slots.drain(..).flatten()
+    }
+}
+
+/// Joining takes the first snapshot into view, ahead of the updates that made it. An event among
+/// those must still be received with the state that it pins, so this follows them a second time.
+#[derive(Default)]
+pub(super) struct Replay {
+    objects: HashMap<Name, Object>,
+    is_at_event: bool,
+}
+
+impl Replay {
+    /// Follows an update that is handed over, and returns whether it was the snapshot's last.
+    pub(super) fn ends_with(&mut self, update: &Update) -> bool {
+        match update {
+            Update::Entered(object) | Update::Changed(object) => {
+                self.objects.insert(object.about.id.clone(), object.clone());
+            }
+            Update::Left(object) => _ = self.objects.remove(object.id()),
+            _ => {}
+        }
+        self.is_at_event = matches!(update, Update::Event(_) | Update::Command { .. });
+        matches!(update, Update::Synced)
+    }
+
+    /// The view as it was then, if the last update was an event or a command.
+    pub(super) fn pinned(&self) -> Option<&HashMap<Name, Object>> {
+        self.is_at_event.then_some(&self.objects)
     }
 }
 

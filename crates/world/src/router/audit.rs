@@ -28,6 +28,7 @@ impl Router {
             ("members' links", peers().filter_map(|peer| peer.member()).count()),
             ("groups", self.groups.len()),
             ("objects", self.objects.len() + self.ids.len()),
+            ("kept objects and bytes", self.kept.objects + self.kept.bytes),
             ("owners", self.owned.owners()),
             ("objects in rooms", self.rooms.iter().map(|room| room.objects.len()).sum()),
             ("watchers", self.rooms.iter().map(|room| room.watchers.len()).sum()),
@@ -36,6 +37,10 @@ impl Router {
         ]);
         leftovers.extend(self.unfinished());
         leftovers
+    }
+
+    pub(crate) fn has_relays(&self) -> bool {
+        self.peers.iter().any(|(_, peer)| peer.is_relay())
     }
 
     /// The bytes that wait for the link that is furthest behind.

@@ -3,6 +3,8 @@
 //! The hub settles who owns an object, so what the upstream shows always wins, unless it only tells
 //! a relay what one of that relay's members has already taken up.
 
+use std::sync::Arc;
+
 use super::Router;
 use super::peer::PeerId;
 use crate::error::not_owner;
@@ -19,9 +21,12 @@ impl Router {
         (held.source == Some(id) && held.about().owner == about.owner).then_some(key)
     }
 
-    pub(super) fn show_from_below(&mut self, id: PeerId, owner: &Name, object: Object) {
+    pub(super) fn show_from_below(&mut self, id: PeerId, owner: &Name, mut object: Object) {
         match self.check_claim(owner, &object) {
             Ok(()) => {
+                if object.stays() && !self.may_stay(id, owner, &object) {
+                    object.about = unmarked(&object.about);
+                }
                 let held = self.ids.get(object.id()).map(|&key| &self.objects[key]);
                 if let Some(held) = held.filter(|held| self.is_from_upstream(held)) {
                     self.masked.insert(object.about.id.clone(), held.replica.object.clone());
@@ -45,6 +50,9 @@ impl Router {
             return Err(not_owner(&about.id));
         }
         self.map.check(object.value.room, object.value.position)?;
+        if existing.is_none() && !object.is_avatar() {
+            self.check_place_for_object()?;
+        }
         if self.is_grant(object) { Ok(()) } else { self.check_quota(owner, existing, object) }
     }
 
@@ -95,7 +103,8 @@ impl Router {
         let Some(key) = self.fed_by(id, &object.about) else { return };
         let (old, new) = (self.objects[key].value(), &object.value);
         let mut checked = self.map.check(new.room, new.position);
-        if new.payload.len() > old.payload.len() {
+        let grows = new.payload.len() > old.payload.len();
+        if grows {
             checked = checked.and_then(|()| self.check_quota(owner, Some(key), &object));
         }
         // A refusal fills the sender's log, and a new room puts the whole value in others' logs.
@@ -106,6 +115,13 @@ impl Router {
             peer.allowance.charge(1, new.payload.len());
         }
         match checked {
+            Ok(())
+                if grows
+                    && self.objects[key].about().stays
+                    && !self.may_stay(id, owner, &object) =>
+            {
+                self.store(Some(id), Object { about: unmarked(&object.about), ..object });
+            }
             Ok(()) => self.set_value(key, object.value),
             Err(refusal) => self.refuse(id, owner, refusal),
         }
@@ -171,4 +187,8 @@ impl Router {
         self.hide_from_below(below, &about);
         self.revoke(below, member, object);
     }
+}
+
+fn unmarked(about: &About) -> Arc<About> {
+    About { stays: false, ..about.clone() }.into()
 }

@@ -63,9 +63,7 @@ impl Router {
         let (next, to) = (next.ok_or_else(|| no_such_member(to))?, Name::of_member(to)?);
         crate::Quota::check_payload(data.len())?;
         let call = self.call(next, (None, Some(to)), Outgoing::new(data), timeout);
-        call.map_err(
-            |error| if error == SendError::Full { Error::Full } else { Error::Disconnected },
-        )
+        call.map_err(Error::unsent)
     }
 
     fn call(
@@ -77,7 +75,7 @@ impl Router {
     ) -> Result<Call, SendError> {
         let from = parties.0.clone();
         self.pinning(from.as_ref(), &[id], |router| {
-            router.peers[id].link.call(parties, request, timeout)
+            router.peers[id].link.call(parties, request, timeout, None)
         })
     }
 

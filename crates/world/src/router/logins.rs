@@ -45,18 +45,18 @@ impl Router {
     }
 
     pub(super) fn greet_relay(&mut self, id: PeerId, name: Name, token: Option<Secret<String>>) {
-        let refusal = match self.pass(id, token.as_ref()) {
-            Ok(Pass { may_relay: true, .. }) => {
-                tracing::info!(relay = %name, "a relay has registered");
-                self.peers[id].role = Role::Relay(name, Vec::new());
-                self.peers[id].link.intake.limit_held(usize::MAX);
-                return self.welcome(id);
-            }
-            Ok(_) => RefusalKind::BadToken
-                .because("the ticket admits only members; run a relay with the hub's own ticket"),
-            Err(refusal) => refusal,
-        };
-        self.turn_away(id, name, None, refusal);
+        let checked = self.pass(id, token.as_ref()).and_then(|pass| match pass.may_relay {
+            true => self.check_place_for_relay(),
+            false => Err(RefusalKind::BadToken
+                .because("the ticket admits only members; ask for an invitation for a relay")),
+        });
+        if let Err(refusal) = checked {
+            return self.turn_away(id, name, None, refusal);
+        }
+        tracing::info!(relay = %name, "a relay has registered");
+        self.peers[id].role = Role::Relay(name, Vec::new());
+        self.peers[id].link.intake.limit_held(usize::MAX);
+        self.welcome(id);
     }
 
     /// With no token, only this user on this host can have connected.
@@ -77,7 +77,9 @@ impl Router {
     /// Takes a login whose token has been checked where it came in.
     pub(super) fn apply(&mut self, id: PeerId, mut application: Application) {
         self.forget_old_way(&application);
-        match if self.is_hub { self.judge(&mut application) } else { Ok(()) } {
+        let checked = self.check_place_for_member(&application.name);
+        match checked.and_then(|()| if self.is_hub { self.judge(&mut application) } else { Ok(()) })
+        {
             Ok(()) if self.upstream.is_none() => self.admit(id, application),
             Ok(()) => {
                 self.tell_upstream(&Record::Login(application.clone()));
@@ -122,10 +124,7 @@ impl Router {
         let name = Name::of_member(&application.name)?;
         let pass = application.token.as_ref().and_then(|token| self.keyring.check(&token.0).ok());
         application.token.take_if(|_| pass.and_then(|pass| pass.name).as_deref() != Some(&name));
-        if let Some(hooks) = &mut self.hooks {
-            let checked = hooks.check_login(&Login(application));
-            checked.map_err(|why| RefusalKind::Denied.because(why))?;
-        }
+        self.ask_hooks(|hooks, world| hooks.check_login(world, &Login(application))).transpose()?;
         let holder = self.members.get(&name);
         holder.map_or(Ok(()), |holder| {
             application.may_replace(holder.application.visit, holder.is_away)
@@ -248,6 +247,10 @@ impl Router {
 
     pub(crate) fn member_names(&self) -> impl Iterator<Item = &Name> {
         self.members.keys()
+    }
+
+    pub(crate) fn application_of(&self, member: &str) -> Option<&Application> {
+        self.members.get(member).map(|guest| &guest.application)
     }
 
     pub(crate) fn has_member(&self, name: &str) -> bool {

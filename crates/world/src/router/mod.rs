@@ -10,6 +10,7 @@
 //! | `views` | Which link is shown which object |
 //! | `events`, `vetting`, `commands` | Messages, and the state that they pin |
 //! | `parcels`, `streams` | Files and frames |
+//! | `limits` | What a router refuses for the sake of the whole, beyond each member's quota |
 //! | `upstream` | A relay's link to its hub |
 
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod claims;
 mod commands;
 mod dispatch;
 mod events;
+mod limits;
 mod logins;
 mod objects;
 mod ownership;
@@ -38,6 +40,7 @@ use std::time::Duration;
 use commands::Forwarded;
 use foldhash::HashMap;
 use freshwire::{Listener, Message, Options, WaitSet};
+use limits::Kept;
 use logins::Guest;
 use objects::Held;
 use peer::{Peer, PeerId};
@@ -63,6 +66,10 @@ pub(crate) struct Settings {
     pub(crate) max_send_interval: Duration,
     pub(crate) member_timeout: Duration,
     pub(crate) max_backlog_bytes: usize,
+    pub(crate) max_members: usize,
+    pub(crate) max_objects: usize,
+    pub(crate) max_kept_objects: usize,
+    pub(crate) max_kept_bytes: usize,
 }
 
 impl Default for Settings {
@@ -71,6 +78,11 @@ impl Default for Settings {
             max_send_interval: Duration::from_millis(40),
             member_timeout: Duration::from_secs(10),
             max_backlog_bytes: 8 << 20,
+            max_members: 16_384,
+            // With the avatars, they fit the slots of one link.
+            max_objects: 400_000,
+            max_kept_objects: 65_536,
+            max_kept_bytes: 64 << 20,
         }
     }
 }
@@ -107,6 +119,7 @@ pub(crate) struct Router {
     objects: Slab<Held>,
     ids: HashMap<Name, usize>,
     owned: ByOwner<usize>,
+    kept: Kept,
     /// What the upstream shows under ids that members here have claimed, until it agrees.
     masked: HashMap<Name, Object>,
     rooms: Vec<RoomState>,
@@ -139,7 +152,7 @@ impl Router {
 
     fn empty(settings: Settings) -> Self {
         Self {
-            map: Arc::default(),
+            map: Map::empty().into(),
             quota: Quota::default(),
             vetted_topics: Vec::new(),
             settings,
@@ -162,6 +175,7 @@ impl Router {
             objects: Slab::new(),
             ids: HashMap::default(),
             owned: ByOwner::new(),
+            kept: Kept::default(),
             masked: HashMap::default(),
             rooms: Vec::new(),
             calls: Slab::new(),

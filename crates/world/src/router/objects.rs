@@ -48,6 +48,7 @@ impl Router {
             Some(&key) => {
                 self.owned.remove(self.objects[key].about(), &key);
                 let held = &mut self.objects[key];
+                self.kept.remove(held);
                 let is_news = *held.about() != object.about;
                 (held.source, held.replica.object.about) = (source, object.about);
                 if *held.value() != object.value {
@@ -64,6 +65,7 @@ impl Router {
             }
         };
         self.owned.insert(self.objects[key].about(), key);
+        self.kept.add(&self.objects[key]);
         self.review_object(key, is_news);
         self.follow_avatar(key);
     }
@@ -86,6 +88,7 @@ impl Router {
         self.hide_from_all(key);
         self.owned.remove(self.objects[key].about(), &key);
         let held = self.objects.remove(key);
+        self.kept.remove(&held);
         self.ids.remove(&held.about().id);
         self.rooms[usize::from(held.value().room)].objects.remove(&key);
     }

@@ -39,6 +39,9 @@ impl Router {
     ) {
         let checked = match self.object(&object).filter(|held| held.owner() == Some(from)) {
             None => Err(not_owner(&object)),
+            Some(held) if self.is_hub && to.is_none() => {
+                self.check_place_to_keep(held, true).and_then(|()| self.hand_over(&object, None))
+            }
             Some(_) if self.is_hub => self.hand_over(&object, to.as_deref()),
             Some(_) => self.pass_hand_over_up(self.ids[&object], to),
         };
@@ -114,8 +117,13 @@ impl Router {
             {
                 return Err(not_owner(&id));
             }
-            Some(key) => self.set_value(key, value),
+            Some(key) => {
+                self.kept.remove(&self.objects[key]);
+                self.set_value(key, value);
+                self.kept.add(&self.objects[key]);
+            }
             None => {
+                self.check_place_for_object()?;
                 let about = About { id, owner: Owner::Hub, stays: true }.into();
                 self.store(None, Object { about, value });
             }

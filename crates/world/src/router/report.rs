@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Router;
 use super::peer::{PeerId, Role};
 use crate::clock::Time;
+use crate::name::Name;
 use crate::wire::Record;
 use crate::{RelayStats, Stats};
 
@@ -39,6 +40,7 @@ impl Router {
     pub(super) fn take_reports(&mut self, id: PeerId, mut new: Vec<RelayStats>) {
         if let Role::Relay(name, reports) = &mut self.peers[id].role {
             new.truncate(MAX_REPORTS_PER_RELAY);
+            new.retain(|report| Name::new("a relay's name", &report.name).is_ok());
             new.iter_mut().take(1).for_each(|own| own.name = name.to_string());
             *reports = new;
         }
@@ -59,7 +61,9 @@ impl Router {
         upstream.report.hub_bytes_per_second = (hub_bytes as f64 / seconds) as u64;
         upstream.report.site_bytes_per_second = (site_bytes as f64 / seconds) as u64;
         if !self.is_isolated() && !self.is_hub {
-            self.tell_upstream(&Record::Report(self.relay_reports()));
+            let mut reports = self.relay_reports();
+            reports.truncate(MAX_REPORTS_PER_RELAY);
+            self.tell_upstream(&Record::Report(reports));
         }
     }
 }

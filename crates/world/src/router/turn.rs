@@ -11,6 +11,7 @@ use super::peer::{PeerId, Role};
 use crate::clock::Time;
 use crate::hooks::World;
 use crate::link::Transmitters;
+use crate::{Hooks, Refusal, RefusalKind};
 
 /// Each link adds this to the time between two sends to a member. A small world is then served at
 /// once, and a crowded one in few, full packets.
@@ -164,6 +165,17 @@ impl Router {
         }
     }
 
+    /// The application's decision, or `None` at a relay.
+    pub(super) fn ask_hooks(
+        &mut self,
+        ask: impl FnOnce(&mut dyn Hooks, &World) -> Result<(), String>,
+    ) -> Option<Result<(), Refusal>> {
+        let mut hooks = self.hooks.take()?;
+        let decision = ask(&mut *hooks, &World(self));
+        self.hooks = Some(hooks);
+        Some(decision.map_err(|why| RefusalKind::Denied.because(why)))
+    }
+
     fn send_due(&mut self) {
         let now = Time::now();
         if self.cadence().is_none() {
@@ -250,7 +262,10 @@ impl Router {
             Role::Relay(..) | Role::Upstream => false,
         });
         for id in overdue {
-            let why = "the member was silent for too long; check its link";
+            let why = match self.peers[id].role {
+                Role::Stranger => "no login came within 10 s; check the link",
+                _ => "the member was silent for too long; check its link",
+            };
             self.peers[id].link.channel.abort(why);
             self.drop_peer(id, &why);
         }

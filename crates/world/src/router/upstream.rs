@@ -222,12 +222,21 @@ impl Router {
                     self.deliver_below(id, &event);
                 }
             }
-            Record::Welcome(rules) => self.adopt(*rules)?,
+            Record::Welcome(mut rules) => {
+                if self.take_keys(id, mem::take(&mut rules.keys)) {
+                    self.adopt(*rules)?;
+                }
+            }
+            Record::Keys(keys) => _ = self.take_keys(id, keys),
             Record::Admit { member, visit } => self.take_answer(&member, visit, Ok(())),
             Record::Dismiss { member, visit: Some(visit), refusal } => {
                 self.take_answer(&member, visit, Err(refusal));
             }
-            Record::Dismiss { visit: None, refusal, .. } => upstream.failure = Some(refusal.into()),
+            // The link ends too, and a relay that is only cut off may take this one in later.
+            Record::Dismiss { visit: None, refusal, .. } => {
+                upstream.failure =
+                    (refusal.kind() != RefusalKind::Isolated).then(|| refusal.into());
+            }
             Record::Synced => {
                 let asker = upstream.syncs.pop_front().unwrap_or(GONE);
                 self.tell(asker, &record);
@@ -259,10 +268,7 @@ impl Router {
     }
 
     /// Takes the hub's rules, and tells it all that it must know of this site.
-    fn adopt(
-        &mut self,
-        Rules { plan, quota, vetted_topics, keys }: Rules,
-    ) -> Result<(), Violation> {
+    fn adopt(&mut self, Rules { plan, quota, vetted_topics, .. }: Rules) -> Result<(), Violation> {
         if (&plan, &quota, &vetted_topics) != (self.map.plan(), &self.quota, &self.vetted_topics) {
             let map = Map::new(plan).ok_or(Violation("the map is broken"))?;
             for id in self.peers_where(Peer::is_below) {
@@ -277,7 +283,6 @@ impl Router {
         for id in self.peers_where(|peer| peer.is_below() && peer.silent_since.is_some()) {
             self.drop_peer(id, &"it is silent, and may have found another way in");
         }
-        self.keyring.set_above(keys);
         let Some(upstream) = &mut self.upstream else { return Ok(()) };
         (upstream.is_welcomed, upstream.has_new_interest) = (true, true);
         let syncs = upstream.syncs.len();

@@ -29,9 +29,9 @@ impl Router {
         event: Event,
         checked: Result<(), Refusal>,
     ) {
-        let verdict = checked.and_then(|()| match &mut self.hooks {
-            Some(hooks) => hooks.vet(&event).map_err(|why| RefusalKind::Denied.because(why)),
-            None => self.check_upstream(),
+        let verdict = checked.and_then(|()| {
+            let decision = self.ask_hooks(|hooks, world| hooks.vet(world, &event));
+            decision.unwrap_or_else(|| self.check_upstream())
         });
         if let (Ok(()), false, Some(guest)) = (&verdict, self.is_hub, self.members.get_mut(from)) {
             let deferred = VecDeque::new();

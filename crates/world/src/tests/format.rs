@@ -13,7 +13,7 @@ use crate::{Audience, Quota, RefusalKind, RelayStats};
 
 const VALUE: &str = "00 0000803f 00000040 00004040 026869";
 
-/// One of each record, in the order of their numbers. `V` stands for [`VALUE`].
+/// One of each record, in the order of their numbers. `V` stands for [`VALUE`], and `K` for a key.
 pub(super) fn samples() -> Vec<(Record, &'static str)> {
     let (eve, ball, visit) = (|| name("eve"), || name("ball"), application("eve").visit);
     let (value, refusal) = (value(0, [1.0, 2.0, 3.0], b"hi"), RefusalKind::Denied.because("no"));
@@ -65,11 +65,12 @@ pub(super) fn samples() -> Vec<(Record, &'static str)> {
         (Record::Subscribe { stream, is_on: true }, "18 03657665 036d6963 01"),
         (Record::Adopt { about: kept, value, giver: None }, "19 0462616c6c 02 03657665 01 V 00"),
         (Record::Discard { id: ball() }, "1a 0462616c6c"),
+        (Record::Keys(vec![[0xab; 32]]), "1b 01 K"),
     ]
 }
 
 fn bytes(hex: &str) -> Vec<u8> {
-    let hex = hex.replace('V', VALUE).replace(' ', "");
+    let hex = hex.replace('V', VALUE).replace('K', &"ab".repeat(32)).replace(' ', "");
     (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
 }
 

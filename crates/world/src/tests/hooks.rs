@@ -8,7 +8,7 @@ use crate::{Audience, Event, Hooks, Login, Member, Quota, RefusalKind, Update, W
 struct Teacher;
 
 impl Hooks for Teacher {
-    fn check_login(&mut self, login: &Login) -> Result<(), String> {
+    fn check_login(&mut self, _: &World, login: &Login) -> Result<(), String> {
         match login.is_observer() && login.credential() != b"sesame" {
             true => Err(format!("{} needs the password", login.name())),
             false => Ok(()),
@@ -19,7 +19,7 @@ impl Hooks for Teacher {
         vec!["chat".into()]
     }
 
-    fn vet(&mut self, event: &Event) -> Result<(), String> {
+    fn vet(&mut self, _: &World, event: &Event) -> Result<(), String> {
         if event.data() == b"rude" { Err("mind your words".into()) } else { Ok(()) }
     }
 
@@ -55,7 +55,7 @@ fn everywhere(test: impl Fn(&mut Stage, Party)) {
 #[test]
 fn the_application_decides_on_each_login_and_can_put_a_member_out() {
     everywhere(|stage, way| {
-        let owl = |password| Member::builder("", "owl").observer().credential(password);
+        let owl = |password| Member::builder("", "owl").observer(true).credential(password);
         let party = stage.add(&[way], lan());
         let wrong = stage.start_member(party, owl("please"));
         let why = stage.dismissal(&wrong);

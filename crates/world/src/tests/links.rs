@@ -23,7 +23,7 @@ fn an_event_finds_the_value_that_it_pins_under_loss_and_reordering() {
         for round in 0..5 {
             ada.set_payload([round, 1]).unwrap();
             ada.set_payload([round, 2]).unwrap();
-            ada.send(Audience::Everyone, "mark", "").unwrap();
+            ada.try_send(Audience::Everyone, "mark", "").unwrap();
             ada.set_payload([round, 3]).unwrap();
             stage.until(&bob, event);
             assert_eq!(x(), [round, 2], "seed {seed}");
@@ -48,7 +48,7 @@ fn a_throttled_or_stopped_member_delays_nobody_and_the_stopped_one_is_told_why_i
         ada.set_payload(step.to_le_bytes().repeat(250)).unwrap();
         if step.is_multiple_of(30) {
             said.push(step.to_string());
-            ada.send(Audience::member("throttled"), "chat", step.to_string()).unwrap();
+            ada.try_send(Audience::member("throttled"), "chat", step.to_string()).unwrap();
         }
         let readers = Audience::Members(vec!["healthy".into(), "stopped".into()]);
         let _ = stage.world().send(readers, "bulletin", [0; 20_000]); // one of them will be gone
@@ -107,7 +107,7 @@ fn a_newcomer_to_a_full_room_gets_a_snapshot_a_mark_and_then_all_that_follows() 
         stage.wait(|stage| {
             sent += 1;
             ada.put("counter", "0", sent.to_string()).unwrap();
-            ada.send(Audience::Everyone, "count", sent.to_string()).unwrap();
+            ada.try_send(Audience::Everyone, "count", sent.to_string()).unwrap();
             for update in waiting(&bob) {
                 if let Update::Synced = update {
                     assert_eq!(bob.visible().len(), 501);
@@ -175,7 +175,7 @@ fn a_member_who_keeps_to_its_own_limits_is_never_refused() {
     let mut refused_here = 0;
     for step in 0..200 {
         refused_here += usize::from(ada.move_to(["0", "1"][step % 2]).is_err());
-        refused_here += usize::from(ada.send(Audience::Hub, "step", "").is_err());
+        refused_here += usize::from(ada.try_send(Audience::Hub, "step", "").is_err());
         stage.tick();
     }
     assert!(refused_here > 0);

@@ -10,7 +10,7 @@ use super::stage::{HUB, Party, Stage, event, events, lan, ms, seen_by, waiting};
 use crate::RefusalKind::{BadName, BadPlace, BadToken, NameTaken, NotOwner, OverQuota};
 use crate::parcel::{Parcel, Part};
 use crate::wire::{self, Record};
-use crate::{Audience, Member, Position, Quota, Update};
+use crate::{Audience, Event, Member, Position, Quota, Update};
 
 const INSIDE: Position = [5.0, 1.0, 5.0];
 
@@ -229,7 +229,7 @@ fn a_login_with_no_token_is_turned_away() {
 #[test]
 fn what_breaks_the_format_closes_that_link_with_the_reason() {
     type Breach = fn(&mut Rogue);
-    let breaches: [(Breach, &str); 8] = [
+    let breaches: [(Breach, &str); 12] = [
         (|eve| eve.channel.try_send(&[0xff; 20]).unwrap(), "cannot be decoded"),
         (|eve| eve.say_bytes(&[63]), "cannot be decoded"),
         (|eve| eve.channel.lane(1, Priority::Normal).unwrap().set(0, &[0xff]).unwrap(), "decoded"),
@@ -238,6 +238,21 @@ fn what_breaks_the_format_closes_that_link_with_the_reason() {
         (|eve| eve.say(&show(u32::MAX, "ball", "eve", value(0, INSIDE, b""))), "skipped"),
         (|eve| eve.say(&Record::Login(application("mallory"))), "out of place"),
         (|eve| eve.say(&Record::Discard { id: name("kite") }), "out of place"),
+        // Each of these would take many times its size if it were decoded.
+        (|eve| eve.channel.try_send(&[0, 1, 4].repeat(8193)).unwrap(), "too many parts"),
+        (
+            |eve| eve.channel.lane(1, Priority::Normal).unwrap().set(0, &[0; 18 * 8193]).unwrap(),
+            "too many parts",
+        ),
+        (|eve| eve.say(&Record::Watch { rooms: vec![0; 128 << 10] }), "too large"),
+        (
+            |eve| {
+                let Record::Event(event) = chat(Some("eve"), 1) else { unreachable!() };
+                let to = Audience::Members(vec![String::new(); 16_385]);
+                eve.say(&Record::Event(Event { to, ..event }));
+            },
+            "cannot be decoded",
+        ),
     ];
     Scene::at_hub_and_relay(|scene| {
         for (breach, cause) in breaches {

@@ -2,6 +2,7 @@
 
 mod format;
 mod hooks;
+mod limits;
 mod links;
 mod misbehaving;
 mod model;

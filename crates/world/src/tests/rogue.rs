@@ -34,9 +34,13 @@ impl Rogue {
     /// Registers as a relay, with the one member `eve`.
     pub(super) fn relay(stage: &mut Stage, router: Party) -> Self {
         let mut rogue = Self::connect(stage, router);
-        rogue.say(&Record::Register { name: name("rogue"), token: rogue.token.clone() });
+        rogue.register(name("rogue"));
         rogue.log_in(stage);
         rogue
+    }
+
+    pub(super) fn register(&mut self, name: Name) {
+        self.say(&Record::Register { name, token: self.token.clone() });
     }
 
     fn log_in(&mut self, stage: &mut Stage) {

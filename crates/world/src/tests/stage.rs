@@ -22,8 +22,6 @@ use crate::{Event, Hooks, Map, Member, MemberBuilder, Quota, Refusal, Update, Wo
 pub(super) type Party = usize;
 
 pub(super) const HUB: Party = 0;
-/// Every router's own token.
-const SECRET: &str = "secret";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 thread_local!(static RANDOM: RefCell<Option<Pcg64>> = const { RefCell::new(None) });
@@ -166,7 +164,7 @@ impl Stage {
     fn serve(&mut self, party: Party, mut router: Router) {
         let options = channel_options(self.options.clone());
         let listener = Listener::builder(format!("router-{party}")).options(options);
-        router.keyring().set_secret(SECRET);
+        router.keyring().set_secret(&secret_of(party));
         router.listen(self.simulation.listen(listener).unwrap());
         self.parties[party].router = Some(router);
     }
@@ -326,7 +324,7 @@ impl Stage {
             self.simulation.connect(builder, lan().delay(link.base_delay())).ok()?;
         wire.reconfigure(link);
         self.cables.push(Cable { ends: [party, router], wire });
-        Some(Dialled { channel, ticket, token: Some(Secret(SECRET.into())) })
+        Some(Dialled { channel, ticket, token: Some(Secret(secret_of(router))) })
     }
 
     fn answer_search(&mut self, party: Party) {
@@ -341,6 +339,11 @@ impl Stage {
             *progress = Some(Progress::Found(dialled.into()));
         }
     }
+}
+
+/// A router's own token.
+fn secret_of(router: Party) -> String {
+    format!("secret-{router}")
 }
 
 /// Takes the updates that wait.

@@ -10,6 +10,8 @@ use ring::digest;
 
 use super::socket::Socket;
 
+pub(super) const UNAVAILABLE: &str = "503 Service Unavailable";
+
 /// Browsers send every cookie of the host, whatever the port.
 const MAX_HEAD_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 64;
@@ -119,16 +121,24 @@ impl Response {
     }
 
     pub(super) fn send(self, socket: &mut Socket, has_body: bool) -> io::Result<()> {
+        send(socket, &self.into_text(has_body))?;
+        socket.hang_up()
+    }
+
+    fn into_text(self, has_body: bool) -> String {
         let Self { status, media_type, header, body } = self;
-        let response = format!(
+        format!(
             "HTTP/1.1 {status}\r\nContent-Type: {media_type}; charset=utf-8\r\n\
              Content-Length: {}\r\nConnection: close\r\n{SAFEGUARDS}{header}\r\n{}",
             body.len(),
             if has_body { &body } else { "" }
-        );
-        send(socket, &response)?;
-        socket.hang_up()
+        )
     }
+}
+
+/// The answer to a connection that there is no place for.
+pub(super) fn busy() -> String {
+    Response::text(UNAVAILABLE, "the gateway has too many connections; try later").into_text(true)
 }
 
 pub(super) fn send(socket: &mut Socket, response: &str) -> io::Result<()> {

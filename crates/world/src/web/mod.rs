@@ -60,7 +60,7 @@ pub struct GatewayBuilder {
     address: String,
     origins: Vec<String>,
     tls: Option<io::Result<Arc<rustls::ServerConfig>>>,
-    max_connections: usize,
+    max_tabs: usize,
 }
 
 impl Gateway {
@@ -78,7 +78,7 @@ impl Gateway {
             address: "127.0.0.1:0".into(),
             origins: Vec::new(),
             tls: None,
-            max_connections: 512,
+            max_tabs: 512,
         }
     }
 
@@ -117,14 +117,14 @@ impl GatewayBuilder {
 
     /// The tabs that may be connected, each with a thread. Requests for pages, metrics and health
     /// have 64 further places. Default: 512.
-    pub fn max_connections(mut self, tabs: usize) -> Self {
-        self.max_connections = tabs;
+    pub fn max_tabs(mut self, tabs: usize) -> Self {
+        self.max_tabs = tabs;
         self
     }
 
     /// Starts listening.
     pub fn bind(self) -> io::Result<Gateway> {
-        let Self { world, stats, address, origins, tls, max_connections } = self;
+        let Self { world, stats, address, origins, tls, max_tabs } = self;
         let (tls, origins) = (tls.transpose()?, Origins::new(&origins)?);
         let listener = TcpListener::bind(&address).map_err(|error| {
             let advice = "give a free ADDR:PORT of this host, such as 127.0.0.1:8080";
@@ -140,7 +140,7 @@ impl GatewayBuilder {
         };
         let url = format!("{}://{reached}/", if tls.is_some() { "https" } else { "http" });
         let is_private = bound.ip().is_loopback();
-        let site = Site::new(world, stats, origins, tls, is_private, max_connections);
+        let site = Site::new(world, stats, origins, tls, is_private, max_tabs);
         Ok(Gateway { url, _server: Server::start(listener, site)? })
     }
 }

@@ -2,12 +2,11 @@
 
 use std::io;
 
-use super::http::{self, Request, Response};
+use super::http::{self, Request, Response, UNAVAILABLE};
 use super::server::{Seat, Site};
 use super::socket::Socket;
 use super::{metrics, tab};
 
-const UNAVAILABLE: &str = "503 Service Unavailable";
 const FORBIDDEN: &str = "403 Forbidden";
 
 macro_rules! files {

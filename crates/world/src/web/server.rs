@@ -1,6 +1,6 @@
 //! Accepts connections, gives each a thread, and ends them all.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
@@ -10,9 +10,9 @@ use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
 
 use super::origins::Origins;
-use super::routes;
 use super::socket::{Bell, Socket};
 use super::tab::Visits;
+use super::{http, routes};
 use crate::Stats;
 use crate::dial::Routes;
 
@@ -113,7 +113,15 @@ fn accept(mut poll: Poll, listener: &TcpListener, site: &Arc<Site>, bell: &Bell)
     while !bell.is_stopped() {
         open.retain(|connection| !connection.has_ended());
         let pause = match listener.accept() {
-            Ok(_) if open.len() >= site.max_tabs.saturating_add(SPARE_CONNECTIONS) => continue,
+            Ok((mut stream, _))
+                if open.len() >= site.max_tabs.saturating_add(SPARE_CONNECTIONS) =>
+            {
+                // Over TLS an answer would take a handshake, and so the place that there is none of.
+                if site.tls.is_none() {
+                    let _ = stream.write(http::busy().as_bytes());
+                }
+                continue;
+            }
             Ok((stream, _)) => match Server::serve(stream, site.clone()) {
                 Ok(connection) => {
                     open.push(connection);

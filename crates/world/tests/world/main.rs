@@ -6,5 +6,6 @@ mod media;
 mod support;
 mod together;
 mod tokens;
+mod waiting;
 #[cfg(feature = "web")]
 mod web;

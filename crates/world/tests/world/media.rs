@@ -77,7 +77,7 @@ fn a_stream_reaches_a_subscriber_while_it_sees_the_sender() {
         let mut voice = ada.open_stream(&Config::new("voice", 2000)).unwrap();
         bob.subscribe("ada", "voice").unwrap();
         let mut reader = until(bob, |update| match update {
-            Update::Stream { sender, name, reader } => {
+            Update::Stream { sender, name, reader, .. } => {
                 assert_eq!((&*sender, &*name), ("ada", "voice"));
                 Some(reader)
             }

@@ -53,7 +53,7 @@ fn a_command_reaches_a_member_and_its_reply_comes_back() {
     everywhere(|ada, bob| {
         let call = ada.command(Some("bob"), "wave", PATIENCE).unwrap();
         until(bob, |update| match update {
-            Update::Command { sender, command } => {
+            Update::Command { sender, command, .. } => {
                 assert_eq!((sender.as_deref(), command.data()), (Some("ada"), &b"wave"[..]));
                 command.reply("waved").ok()
             }

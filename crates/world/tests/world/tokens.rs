@@ -55,7 +55,7 @@ fn the_hubs_invitations_hold_at_every_relay_and_a_relays_only_from_there_down() 
 #[test]
 fn an_expired_invitation_is_refused_as_such() {
     let hub = hub();
-    let expired = Invitation::new(Duration::ZERO).relay().issue(hub.ticket()).unwrap();
+    let expired = Invitation::new(Duration::ZERO).relay(true).issue(hub.ticket()).unwrap();
     assert_bad_token(join(&expired, "ada"), "expired");
     assert_bad_token(join(&at(&relay(&hub), &expired), "ada"), "expired");
     assert_bad_token(run_relay(&expired), "expired");
@@ -68,7 +68,7 @@ fn a_forged_invitation_does_not_even_connect() {
         invitation.issue(issuer.ticket()).unwrap().token().unwrap().to_owned()
     };
     let (genuine, foreign) =
-        (token(Invitation::new(HOUR), &hub), token(Invitation::new(HOUR).relay(), &other_hub));
+        (token(Invitation::new(HOUR), &hub), token(Invitation::new(HOUR).relay(true), &other_hub));
     let (claims, signature) = (foreign.split('.').nth(1).unwrap(), genuine.rsplit('.').next());
     let altered = [genuine.split('.').next().unwrap(), claims, signature.unwrap()].join(".");
     let unsigned = format!("eyJhbGciOiJub25lIn0.{claims}."); // {"alg":"none"}
@@ -102,7 +102,8 @@ fn an_invitation_for_members_can_neither_run_a_relay_nor_invite() {
     let for_members = Invitation::new(HOUR).issue(hub.ticket()).unwrap();
     assert_bad_token(run_relay(&for_members), "only members");
     assert_bad_token(Invitation::new(HOUR).issue(&for_members).map_err(Error::from), "invite");
-    run_relay(&Invitation::new(HOUR).relay().issue(hub.ticket()).unwrap()).unwrap();
+    assert!(Invitation::new(HOUR).name("ada").relay(true).issue(hub.ticket()).is_err());
+    run_relay(&Invitation::new(HOUR).relay(true).issue(hub.ticket()).unwrap()).unwrap();
 }
 
 #[test]

@@ -58,8 +58,13 @@ export class WorldEvent {
 }
 
 export class Inbox {
-  /** The others' objects, as of the last update taken. @type {Map<string, WorldObject>} */
-  view = new Map();
+  /** @type {Map<string, WorldObject>} */
+  #view = new Map();
+  /** The updates that made the first snapshot, last first. @type {Update[]} */
+  #early = [];
+  /** The view as those build it again, since an event among them pins. @type {Map<string, WorldObject>} */
+  #earlyView = new Map();
+  #isAtEarlyEvent = false;
   /** A function is a credit to grant. @type {(Update | {kind: "hidden", id: string} | (() => void))[]} */
   #queue = [];
   /** An event can come through a relay, and again after a fall back. @type {Map<string | null, number>} */
@@ -105,14 +110,33 @@ export class Inbox {
     this.#wake();
   }
 
+  /** The others' objects, as of the last update taken or the first snapshot. */
+  get view() {
+    return this.#isAtEarlyEvent ? this.#earlyView : this.#view;
+  }
+
+  /** Takes the first snapshot into view, and keeps its updates for the page. */
+  async catchUp() {
+    /** @type {Update[]} */
+    const early = [];
+    while (early.at(-1)?.kind !== "synced") {
+      const update = this.take();
+      if (update) early.push(update);
+      else await this.arrival();
+    }
+    this.#early = early.reverse();
+  }
+
   /** @returns {Update | undefined} */
   take() {
+    const early = this.#early.pop();
+    if (early) return this.#replay(early);
     for (let item = this.#queue.shift(); item; item = this.#queue.shift()) {
       if (typeof item === "function") {
         item();
       } else if (item.kind === "hidden") {
-        const object = this.view.get(item.id);
-        this.view.delete(item.id);
+        const object = this.#view.get(item.id);
+        this.#view.delete(item.id);
         if (object) return { kind: "left", object };
       } else if (item.kind === "command" && item.command.isCancelled) {
         item.command.decline().catch(() => {});
@@ -132,11 +156,24 @@ export class Inbox {
   }
 
   /** @param {Update} update */
+  #replay(update) {
+    if (update.kind === "entered" || update.kind === "changed") {
+      this.#earlyView.set(update.object.id, update.object);
+    } else if (update.kind === "left") {
+      this.#earlyView.delete(update.object.id);
+    } else if (update.kind === "synced") {
+      this.#earlyView.clear();
+    }
+    this.#isAtEarlyEvent = update.kind === "event" || update.kind === "command";
+    return update;
+  }
+
+  /** @param {Update} update */
   #apply(update) {
     if (update.kind === "entered" || update.kind === "changed") {
-      this.view.set(update.object.id, update.object);
+      this.#view.set(update.object.id, update.object);
     } else if (update.kind === "disconnected") {
-      const gone = [...this.view.keys()].map((id) => /** @type {const} */ ({ kind: "hidden", id }));
+      const gone = [...this.#view.keys()].map((id) => /** @type {const} */ ({ kind: "hidden", id }));
       this.#queue = [...gone, ...this.#queue];
     }
   }

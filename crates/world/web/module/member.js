@@ -15,7 +15,7 @@ import { record, toBytes } from "./wire.js";
  * @property {Data} [payload] The avatar's first payload.
  * @property {boolean} [observer] Join with no avatar, to `watch` rooms.
  * @property {Data} [credential] Up to 4 KiB for the hub's application, such as a password.
- * @property {number} [timeoutMs] For the first login. Later ones have no limit. Default: 10,000.
+ * @property {number} [timeoutMs] For joining. Later logins have no limit. Default: 10,000.
  */
 
 /** Enough for any deadline, and still a number in JSON. */
@@ -32,7 +32,7 @@ export class Member {
   #session;
 
   /**
-   * Connects and logs in.
+   * Connects, logs in, and waits until all that is around it is in view.
    *
    * @param {string | URL} link The gateway's address, with `#token=…`.
    * @param {string} name 1 to 64 bytes, and unique in the world.
@@ -46,7 +46,7 @@ export class Member {
       "no gateway let this page in; check its address, and that it allows this origin";
     const giveUp = () => session.end(fault("connect", silence));
     const timer = timeoutMs < 2 ** 31 ? setTimeout(giveUp, timeoutMs) : undefined;
-    await session.admission.promise.finally(() => clearTimeout(timer));
+    await session.inbox.catchUp().finally(() => clearTimeout(timer));
     return new Member(session);
   }
 

@@ -29,8 +29,6 @@ export class Session {
   map = new WorldMap([], [], 0);
   /** @type {Connection | undefined} */
   connection;
-  /** Settles with the first login. @type {PromiseWithResolvers<void>} */
-  admission = Promise.withResolvers();
   isConnected = false;
 
   #ways;
@@ -73,7 +71,6 @@ export class Session {
     this.files.failAll("the member has left");
     this.outbox.detach(error);
     this.inbox.end(error);
-    this.admission.reject(error);
   }
 
   get #avatar() {
@@ -166,7 +163,6 @@ export class Session {
     for (const object of owned) this.holdings.set(object, firstPayload);
     [this.isConnected, this.#isPlaceGone, this.#failures] = [true, false, 0];
     this.inbox.push({ kind: "connected" });
-    this.admission.resolve();
     // If only the gateway's own link was lost, it has sent the state again itself.
     if (this.#isAttached) return;
     this.#isAttached = true;

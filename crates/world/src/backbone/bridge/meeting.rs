@@ -18,6 +18,8 @@ const HELLO_INTERVAL: Duration = Duration::from_secs(1);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(4);
 /// What may wait for another hub, or for ours. It holds any one note.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
+/// A batch of values has a tag for each, and must still fit a message.
+const MAX_HUBS: usize = 1024;
 const MAX_STRANGERS: usize = 256;
 /// The epoch in which a hub that has stopped returns.
 const NEVER: u64 = u64::MAX;
@@ -29,9 +31,16 @@ impl Bridge {
         if header.version != VERSION {
             return self.shun(header.hub, "speaks another version; run one release on all hubs");
         }
-        if header.map_hash != self.outbox.map_hash {
-            let why = "has another map; give all hubs the same one, or this hub a world of its own";
+        if header.rules_hash != self.outbox.rules_hash {
+            let why = "has another map, quota or vetted topics; give all hubs the same, or this \
+                       hub a world of its own";
             return self.shun(header.hub, why);
+        }
+        if self.siblings.len() >= MAX_HUBS - 1
+            && header.hub != self.outbox.hub
+            && !self.siblings.contains_key(&header.hub)
+        {
+            return self.shun(header.hub, "is one more than the 1,024 that a world may have");
         }
         // A stopped hub's last batch may come after its goodbye.
         if header.hub != self.outbox.hub

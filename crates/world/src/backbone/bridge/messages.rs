@@ -111,7 +111,8 @@ impl Bridge {
             round_trip.and_then(|round_trip| timeout.checked_sub(born.elapsed() + round_trip / 2));
         let begun = left.filter(|_| self.has(&to.avatar())).and_then(|left| {
             let request = Outgoing::new(data).age(born.elapsed());
-            self.pinning(&from.clone(), |link| link.call((from, Some(to)), request, left)).ok()
+            self.pinning(&from.clone(), |link| link.call((from, Some(to)), request, left, None))
+                .ok()
         });
         let Some(sibling) = self.siblings.get_mut(&hub) else { return };
         match begun {

@@ -55,15 +55,19 @@ pub(super) enum Action {
 /// The way out to NATS.
 struct Outbox {
     hub: HubId,
-    map_hash: [u8; 8],
+    rules_hash: [u8; 8],
     max_message_bytes: usize,
     actions: Vec<Action>,
 }
 
 impl Outbox {
     fn message(&self, body: &Body, now: Time) -> Vec<u8> {
-        let header =
-            Header { version: VERSION, hub: self.hub, map_hash: self.map_hash, sent: on_wire(now) };
+        let header = Header {
+            version: VERSION,
+            hub: self.hub,
+            rules_hash: self.rules_hash,
+            sent: on_wire(now),
+        };
         wire::encode(&(header, body))
     }
 
@@ -122,8 +126,10 @@ pub(super) struct Bridge {
 
 impl Bridge {
     pub(super) fn new(link: Link, map: Arc<Map>, mut rules: Box<Rules>) -> Self {
-        let hash = digest::digest(&digest::SHA256, &wire::encode(&rules.plan));
-        let map_hash = *hash.as_ref().first_chunk().expect("SHA-256 has 32 bytes");
+        let topics = BTreeSet::from_iter(&rules.vetted_topics);
+        let shared = wire::encode(&(&rules.plan, rules.quota, topics));
+        let hash = digest::digest(&digest::SHA256, &shared);
+        let rules_hash = *hash.as_ref().first_chunk().expect("SHA-256 has 32 bytes");
         let hub = random();
         let actions = [Subject::AllHubs, Subject::Hub(hub)].map(Action::Subscribe).into();
         rules.keys.clear();
@@ -132,7 +138,7 @@ impl Bridge {
             rooms: map.rooms().iter().map(|_| RoomExports::default()).collect(),
             map,
             welcome: Some(Record::Welcome(rules)),
-            outbox: Outbox { hub, map_hash, max_message_bytes: MAX_MESSAGE_BYTES, actions },
+            outbox: Outbox { hub, rules_hash, max_message_bytes: MAX_MESSAGE_BYTES, actions },
             gauges: Arc::default(),
             is_connected: true,
             is_isolated: false,

@@ -6,14 +6,14 @@ mod transfer;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
-use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Duration;
-use std::{io, mem, thread};
+use std::{io, mem};
 
 use ends::{Sink, Source};
 pub use transfer::{Transfer, TransferState};
 
+use super::bell::Alarm;
 use crate::clock::Time;
 use crate::name::Name;
 use crate::parcel::{Parcel, Part, check_file_name};
@@ -34,8 +34,8 @@ pub(super) struct Files {
     /// If the member only stands in for a transfer's end, the parcels that have come for that.
     pub(super) diverted: Option<Vec<Parcel>>,
     probed: Time,
-    /// While this lives, a thread wakes the member for each probe.
-    ticker: Option<Arc<Waker>>,
+    /// Wakes the member for each probe.
+    ticker: Option<Alarm>,
 }
 
 struct Open {
@@ -162,7 +162,7 @@ impl Files {
             self.ticker = None;
             return;
         }
-        self.ticker.get_or_insert_with(|| start_ticker(waker));
+        self.ticker.get_or_insert_with(|| Alarm::every(PROBE_INTERVAL, waker.clone()));
         if self.probed.elapsed() >= PROBE_INTERVAL {
             self.probed = Time::now();
             self.ids().into_iter().for_each(|id| self.send(id, Part::Probe));
@@ -218,17 +218,4 @@ impl Files {
 fn no_such_transfer(id: u64) -> Error {
     let text = format!("no file waits under the id {id}; it may have ended already");
     RefusalKind::NotFound.because(text).into()
-}
-
-/// If no thread can be had, probes go only when the member wakes for something else.
-fn start_ticker(waker: &Waker) -> Arc<Waker> {
-    let ticker = Arc::new(waker.clone());
-    let wanted: Weak<Waker> = Arc::downgrade(&ticker);
-    let _ = thread::Builder::new().name("freshwire-files".into()).spawn(move || {
-        thread::sleep(PROBE_INTERVAL);
-        while wanted.upgrade().map(|waker| waker.wake_by_ref()).is_some() {
-            thread::sleep(PROBE_INTERVAL);
-        }
-    });
-    ticker
 }

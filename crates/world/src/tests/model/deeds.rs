@@ -38,7 +38,7 @@ impl Model {
         let (link, run) = (self.link(), self.ledger.now());
         let builder = Member::builder("", NAMES[seat]).timeout(Duration::from_secs(3600));
         let builder = match NAMES[seat].starts_with("owl") {
-            true => builder.observer(),
+            true => builder.observer(true),
             false => builder.at(self.position(None)).payload(self.payload(run)),
         };
         let party = self.stage.add(tickets, link);
@@ -116,7 +116,7 @@ impl Model {
             78..83 => {
                 let (to, now) =
                     (self.somebody().filter(|to| *to != actor.name()), self.ledger.now());
-                let call = actor.member.command(to, wire::encode(&now), COMMAND_TIMEOUT)?;
+                let call = actor.member.try_command(to, wire::encode(&now), COMMAND_TIMEOUT)?;
                 let to = to.map_or(Audience::Hub, Audience::member);
                 self.record(now, actor.run, to, looks(&actor.member.owned()));
                 self.ledger.calls.push((now, call));
@@ -124,7 +124,7 @@ impl Model {
             _ => {
                 let (to, topic) = (self.audience(), *self.pick(&["plain", "plain", VETTED]));
                 let now = self.ledger.now();
-                actor.member.send(to.clone(), topic, wire::encode(&now))?;
+                actor.member.try_send(to.clone(), topic, wire::encode(&now))?;
                 let message = self.record(now, actor.run, to, looks(&actor.member.owned()));
                 message.is_denied = topic == VETTED && is_denied(now);
             }

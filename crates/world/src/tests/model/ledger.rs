@@ -158,7 +158,7 @@ impl Hooks for Witness {
         vec![VETTED.into()]
     }
 
-    fn vet(&mut self, event: &Event) -> Result<(), String> {
+    fn vet(&mut self, _: &World, event: &Event) -> Result<(), String> {
         if is_denied(moment_in(event.data())) { Err("no".into()) } else { Ok(()) }
     }
 

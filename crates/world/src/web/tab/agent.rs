@@ -87,10 +87,10 @@ impl Agent {
             Request::Group { group, is_in: true } => member.join_group(&group)?,
             Request::Group { group, is_in: false } => member.leave_group(&group)?,
             Request::Sync => member.sync()?,
-            Request::Send { to, topic } => member.send(to.into(), &topic, data)?,
+            Request::Send { to, topic } => member.try_send(to.into(), &topic, data)?,
             Request::Command { id, to, deadline } => {
                 let timeout = self.clock.until(deadline);
-                commands.call(id, || member.command(to.as_deref(), data, timeout))?;
+                commands.call(id, || member.try_command(to.as_deref(), data, timeout))?;
             }
             Request::CancelCommand { id } => commands.cancel(id),
             Request::Answer { id, verdict } => commands.answer(id, verdict, data)?,
@@ -145,7 +145,7 @@ impl Agent {
             }
             Update::Connected => {
                 self.is_admitted = true;
-                let (map, owned) = (self.member.map().unwrap_or_default(), self.member.owned());
+                let (Some(map), owned) = (self.member.map(), self.member.owned()) else { return };
                 let owned = owned.iter().map(|object| clock.seen(object)).collect();
                 let (reach, rooms, doors) = (map.reach(), map.rooms(), map.doors());
                 out.push(&Notice::Connected { reach, rooms, doors, owned }, &[]);

@@ -58,11 +58,7 @@ pub(super) fn start<'a>(
     let (credential, payload) = parts.ok_or_else(|| Fault::garbled("the login lacks a part"))?;
 
     let builder = Member::builder("", &name).credential(credential).payload(payload);
-    let builder = match at {
-        _ if observer => builder.observer(),
-        Some(at) => builder.at(at.place()),
-        None => builder,
-    };
+    let builder = at.iter().fold(builder.observer(observer), |builder, at| builder.at(at.place()));
     let visit = site.visits.begin(visit, bell);
     let dial = OnBehalf { dialler: Dialler::new(site.world.clone()), token: Secret(token) };
     Ok((builder.start_with(Box::new(dial))?, visit))

@@ -67,7 +67,7 @@ fn a_hub_that_is_cut_off_serves_its_own_and_then_the_world_converges() {
     proxy.treatment.is_cut.store(false, Relaxed);
     for (member, other) in [(&ada, "@bob"), (&bob, "@ada")] {
         until(member, |update| {
-            matches!(update, Update::Rejoined { missed_events: true }).then_some(())
+            matches!(update, Update::Rejoined { missed_events: true, .. }).then_some(())
         });
         see_payload(member, other, b"meanwhile");
     }

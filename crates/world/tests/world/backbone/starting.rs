@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use base64::prelude::*;
 
-use freshwire_world::{Backbone, Hub, Map};
+use freshwire_world::{Backbone, Hub, Map, Quota};
 
 use super::nats::Nats;
 use super::{eventually, hub_on};
@@ -91,12 +91,12 @@ fn tls_checks_the_server_and_presents_the_hubs_certificate() {
         "tls {{ cert_file: {server:?}, key_file: {server_key:?}, ca_file: {hub:?}, verify: true }}"
     ));
     let backbone = Backbone::new(format!("tls://{}", nats.address));
-    start(backbone.clone().authority_file(&server).client_certificate(&hub, &hub_key)).unwrap();
+    start(backbone.clone().authorities_file(&server).client_certificate(&hub, &hub_key)).unwrap();
     assert_fails(
-        backbone.clone().authority_file(&hub).client_certificate(&hub, &hub_key),
+        backbone.clone().authorities_file(&hub).client_certificate(&hub, &hub_key),
         "certificate",
     );
-    assert_fails(backbone.authority_file(&server), "cannot connect to NATS");
+    assert_fails(backbone.authorities_file(&server), "cannot connect to NATS");
 }
 
 #[test]
@@ -109,13 +109,15 @@ fn a_user_who_may_not_use_the_subjects_is_told_which_they_are() {
 }
 
 #[test]
-fn a_hub_with_another_map_is_refused_unless_its_world_is_another() {
+fn a_hub_with_another_map_or_quota_is_refused_unless_its_world_is_another() {
     let nats = Nats::start("");
     let first = hub_on(&nats.address);
     let hall: Map = "[[room]]\nname = 'hall'\nmin = [0, 0, 0]\nmax = [9, 3, 9]".parse().unwrap();
     let second = |backbone| Hub::builder(hall.clone()).backbone(backbone).bind();
 
     assert_soon_fails(|| second(Backbone::new(&nats.address)), "has another map");
+    let stricter = || Hub::builder(Map::building()).quota(Quota::new().objects(1));
+    assert_soon_fails(|| stricter().backbone(Backbone::new(&nats.address)).bind(), "quota");
     second(Backbone::new(&nats.address).world("annex")).unwrap();
     assert_eq!(first.stats().other_hubs, 0);
 }

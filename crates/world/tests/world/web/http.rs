@@ -113,7 +113,7 @@ fn only_its_own_page_and_allowed_origins_get_a_websocket() {
 
 #[test]
 fn a_gateway_that_is_full_of_tabs_still_reports_its_health() {
-    let gateway = with_stats(Stats::default()).max_connections(1).bind().unwrap();
+    let gateway = with_stats(Stats::default()).max_tabs(1).bind().unwrap();
     let mut first = connect(&gateway);
     assert_eq!(status(&upgrade(&mut first, "")), 101);
     assert_eq!(status(&upgrade(&mut connect(&gateway), "")), 503);
@@ -122,12 +122,10 @@ fn a_gateway_that_is_full_of_tabs_still_reports_its_health() {
 
 #[test]
 fn silent_connections_are_bounded_in_number_and_in_time() {
-    let gateway = with_stats(Stats::default()).max_connections(0).bind().unwrap();
+    let gateway = with_stats(Stats::default()).max_tabs(0).bind().unwrap();
     let silent: Vec<_> = (0..64).map(|_| connect(&gateway)).collect();
-    let (mut one_more, mut answer) = (connect(&gateway), Vec::new());
-    let _ = one_more.write_all(b"GET /health HTTP/1.1\r\n\r\n");
-    let _ = one_more.read_to_end(&mut answer);
-    assert_eq!(answer, b"");
+    let answer = exchange(connect(&gateway), "");
+    assert_eq!((status(&answer), answer.contains("too many connections")), (503, true));
     for mut stream in silent {
         assert_eq!(stream.read(&mut [0]).unwrap(), 0);
     }
