@@ -28,6 +28,8 @@ struct Slot {
     /// The time between the last two writes; `None` before the first.
     interval: Option<Duration>,
     in_line: bool,
+    /// Whether it is in [`Keys::written`].
+    is_listed: bool,
     /// Its share of [`Keys::changed_bytes`], or 0 if it is unchanged since the last pin.
     charge: usize,
 }
@@ -50,6 +52,8 @@ pub(super) struct Keys {
     large_line: VecDeque<usize>,
     repeats: VecDeque<Version>,
     changed: Vec<usize>,
+    /// The slots that may be unsettled, so that a flush need not look at the rest.
+    written: Vec<usize>,
     /// What the next event is charged for the state that it pins.
     pub(super) changed_bytes: usize,
     pub(super) usage: Usage,
@@ -87,19 +91,35 @@ impl Keys {
 
     /// The newest version of each key that is neither acknowledged nor pinned.
     pub(super) fn unsettled_versions(&self) -> impl Iterator<Item = Version> {
-        self.changed.iter().map(|&slot| self.version(slot)).filter(|&it| !self.is_settled(it))
+        self.written.iter().map(|&slot| self.version(slot)).filter(|&it| !self.is_settled(it))
+    }
+
+    /// Strikes the settled keys off the list of written ones, and returns whether that was all.
+    pub(super) fn forget_settled(&mut self) -> bool {
+        self.written.retain(|&slot| {
+            let slot = &mut self.slots[slot];
+            slot.is_listed = !slot.is_settled();
+            slot.is_listed
+        });
+        self.written.is_empty()
     }
 
     /// Gives a new key a slot, in which it counts as removed until it is written.
     pub(super) fn add(&mut self, key: &Key, stamp: Stamp) -> usize {
         let mut value = Entry::new(Op::Removal, key.clone(), stamp, Payload::EMPTY);
         value.version = self.writes;
-        let mut new =
-            Slot { value, settled_version: self.writes, interval: None, in_line: false, charge: 0 };
+        let mut new = Slot {
+            value,
+            settled_version: self.writes,
+            interval: None,
+            in_line: false,
+            is_listed: false,
+            charge: 0,
+        };
         let slot = self.vacant.pop().unwrap_or(self.slots.len());
         match self.slots.get_mut(slot) {
             Some(old) => {
-                (new.in_line, new.charge) = (old.in_line, old.charge);
+                (new.in_line, new.is_listed, new.charge) = (old.in_line, old.is_listed, old.charge);
                 *old = new;
             }
             None => self.slots.push(new),
@@ -120,6 +140,10 @@ impl Keys {
         self.usage.removals = self.usage.removals + was_set - is_set;
         self.usage.bytes = self.usage.bytes + payload.len() - slot.value.payload.len();
 
+        if !slot.is_listed {
+            slot.is_listed = true;
+            self.written.push(at);
+        }
         if slot.charge == 0 {
             self.changed.push(at);
         }

@@ -56,6 +56,8 @@ pub(super) struct Lane {
     pub(super) is_closed: bool,
     /// Whether it is in its priority's line.
     pub(super) is_scheduled: bool,
+    /// Whether it is among the schedule's active lanes.
+    pub(super) is_active: bool,
     /// An earlier opening of its number has not finished closing.
     pub(super) is_held_back: bool,
     /// The next opening of its number.
@@ -75,6 +77,7 @@ impl Lane {
             last_queued: None,
             is_closed: false,
             is_scheduled: false,
+            is_active: false,
             is_held_back: false,
             successor: None,
         }
@@ -101,6 +104,15 @@ impl Lane {
             && self.transfers.is_empty()
             && self.flush.is_none()
             && self.log.takes_directly(bytes)
+    }
+
+    /// Stops being active if the peer has all that it ever queued, and returns whether it has.
+    pub(super) fn try_rest(&mut self) -> bool {
+        let is_delivered = self.keys.forget_settled() && self.log.has_passed(self.log.mark());
+        if is_delivered && !self.is_scheduled {
+            (self.is_active, self.flush) = (false, None);
+        }
+        !self.is_active
     }
 
     pub(super) fn begin_flush(&mut self) {

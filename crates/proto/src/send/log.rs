@@ -196,6 +196,13 @@ impl Log {
         }
     }
 
+    /// Whether [`Log::trim`] has memory to give back, once the log is empty.
+    pub(super) fn has_surplus(&self) -> bool {
+        self.stream.capacity() > SPARE_BYTES
+            || self.queue.capacity() > SPARE_BYTES / size_of::<Entry>()
+            || self.barriers.capacity() > SPARE_BYTES / size_of::<Barrier>()
+    }
+
     pub(super) fn trim(&mut self) {
         if self.barriers.is_empty() {
             self.stream.shrink_to(SPARE_BYTES);

@@ -1,6 +1,7 @@
 //! The sending half: takes messages within their budgets, and keeps them until a packet is filled.
 
 mod credit;
+mod flush;
 mod keys;
 mod lane;
 mod log;
@@ -10,6 +11,7 @@ mod repeats;
 mod schedule;
 mod transfers;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -62,6 +64,8 @@ pub(crate) struct Sender {
     repeats: Repeats,
     /// The lanes that a flush may still be waiting for.
     flushing: Vec<LaneId>,
+    /// The lanes that have come to rest with memory to give back.
+    untrimmed: BTreeSet<LaneId>,
     /// About how much was queued since the lanes last ran dry.
     pub(crate) fresh_bytes: usize,
     pub(crate) messages: u64,
@@ -90,6 +94,7 @@ impl Sender {
             schedule: Schedule::default(),
             repeats: Repeats::new(),
             flushing: Vec::new(),
+            untrimmed: BTreeSet::new(),
             fresh_bytes: 0,
             messages: 0,
             replaced_values: 0,
@@ -312,32 +317,6 @@ impl Sender {
             let Load { count, bytes } = self.credit.used(Window::of_priority(priority));
             self.limits.occupancy(count, bytes)
         })
-    }
-
-    /// Gives back the memory of empty queues.
-    pub(crate) fn trim(&mut self) {
-        self.lanes.values_mut().for_each(|lane| lane.log.trim());
-    }
-
-    pub(crate) fn begin_flush(&mut self) {
-        self.lanes.values_mut().for_each(Lane::begin_flush);
-        self.flushing = self.lanes.keys().copied().collect();
-        self.streams.begin_flush();
-    }
-
-    pub(crate) fn is_flushing(&self) -> bool {
-        !self.flushing.is_empty() || self.streams.is_flushing()
-    }
-
-    pub(crate) fn is_flushed(&mut self) -> bool {
-        let mut is_done = |id: &mut LaneId| self.lanes.get_mut(id).is_none_or(Lane::is_flushed);
-        while self.flushing.pop_if(&mut is_done).is_some() {}
-        self.flushing.is_empty() && self.streams.is_flushed()
-    }
-
-    /// Whether a flush has ended and even the lossy units have met their fate.
-    pub(crate) fn is_drained(&mut self) -> bool {
-        self.is_flushed() && self.credit.has_none_in_flight()
     }
 
     pub(crate) fn on_report(&mut self, now: Time, sent: Time, levels: &Levels) {

@@ -30,12 +30,20 @@ struct Line {
 pub(super) struct Schedule {
     lines: [Line; 4],
     turns: Turns,
+    /// Those that may also have something unacknowledged. No other lane costs time.
+    pub(super) active: Vec<LaneId>,
 }
 
 impl Schedule {
     #[inline]
     pub(super) fn wake(&mut self, id: LaneId, lane: &mut Lane) {
-        if !lane.is_scheduled && !lane.is_held_back {
+        if lane.is_scheduled {
+            return;
+        }
+        if !std::mem::replace(&mut lane.is_active, true) {
+            self.active.push(id);
+        }
+        if !lane.is_held_back {
             lane.is_scheduled = true;
             self.lines[id.priority() as usize].lanes.push_back(id);
         }
