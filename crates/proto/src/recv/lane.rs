@@ -12,13 +12,14 @@ use crate::entry::{Entry, Op};
 use crate::frame::Whole;
 use crate::window::{Load, Window, pinned_bytes};
 use crate::wire::Malformed;
-use crate::{Key, Kind, LaneId, Record, Time};
+use crate::{Key, Kind, LaneId, MAX_NAME_BYTES, Record, Time};
 
 /// What a lane, a key or a transfer costs to keep, roughly.
 const LANE_BYTES: usize = 512;
 const KEY_BYTES: usize = 128;
 /// A note may exceed the limit on messages by this much.
 const NOTE_HEADER_BYTES: usize = 64;
+const TOO_LARGE: Malformed = Malformed("a message is larger than the limits allow");
 
 /// Where a lane's results go.
 #[derive(Debug, Default)]
@@ -27,6 +28,8 @@ pub(super) struct Outputs {
     pub(super) tombstones: Tombstones,
     /// The largest message that the reader has agreed to take.
     pub(super) message_bytes: usize,
+    /// The sum of the keys' newest values, which a reader that mirrors them has to keep.
+    pub(super) state_bytes: usize,
 }
 
 impl Outputs {
@@ -34,8 +37,15 @@ impl Outputs {
         let header = if lane == LaneId::NOTES { NOTE_HEADER_BYTES } else { 0 };
         match entry.payload.len().saturating_sub(header) <= self.message_bytes {
             true => Ok(()),
-            false => Err(Malformed("a message is larger than the limits allow")),
+            false => Err(TOO_LARGE),
         }
+    }
+
+    /// Refuses an entry that is still arriving, once it is known to have at least `bytes`.
+    fn check_unfinished(&self, bytes: u64) -> Result<(), Malformed> {
+        const MOST_OVERHEAD: usize = Entry::MOST_HEADER_BYTES + MAX_NAME_BYTES + NOTE_HEADER_BYTES;
+        let most = self.message_bytes.saturating_add(MOST_OVERHEAD);
+        if bytes <= most as u64 { Ok(()) } else { Err(TOO_LARGE) }
     }
 }
 
@@ -44,6 +54,8 @@ impl Outputs {
 struct Known {
     version: u64,
     has_value: bool,
+    /// The size of that value.
+    bytes: u32,
     /// The place in the inbox of its newest record.
     place: u64,
     /// Whether the reader has a value for it just before that record.
@@ -114,7 +126,7 @@ impl Lane {
                 _ => self.pass_barrier(entry, out)?,
             }
         }
-        Ok(())
+        out.check_unfinished(self.log.unparsed_bytes() as u64)
     }
 
     /// An entry of a past epoch is dropped: if it was a value, the log has pinned it or a newer one.
@@ -146,6 +158,7 @@ impl Lane {
         bytes: &[u8],
         out: &mut Outputs,
     ) -> Result<(), Malformed> {
+        out.check_unfinished(of.bytes)?;
         self.oldest_transfer = self.oldest_transfer.max(of.oldest_transfer);
         self.drop_dead_transfers();
         if of.transfer < self.oldest_transfer || of.epoch < self.epoch {
@@ -172,6 +185,11 @@ impl Lane {
         if place > self.barrier {
             self.loose_bytes -= pinned_bytes(&record.key, record.payload.len());
         }
+    }
+
+    /// The sum of its keys' newest values.
+    pub(super) fn state_bytes(&self) -> usize {
+        self.keys.values().map(|known| known.bytes as usize).sum()
     }
 
     /// Forgets a removed key, unless it has been written since.
@@ -255,6 +273,9 @@ impl Lane {
             known.had_value = known.has_value;
         }
         (known.version, known.has_value) = (version, !is_removal);
+        let bytes = if is_removal { 0 } else { record.payload.len() as u32 };
+        out.state_bytes += bytes as usize;
+        out.state_bytes -= std::mem::replace(&mut known.bytes, bytes) as usize;
 
         // A reader that never saw the key need not hear of its removal.
         let record = (known.had_value || !is_removal).then_some(record);

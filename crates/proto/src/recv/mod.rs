@@ -21,6 +21,8 @@ use crate::{LaneId, Limits, Payload, Priority, Record, Stamp, Time};
 
 /// Reports that follow each other this closely cost a reader more time than its messages do.
 const BRISK_INTERVAL: Duration = Duration::from_micros(200);
+/// What a run of closed lanes' serials costs to keep, roughly.
+const CLOSED_RUN_BYTES: usize = 32;
 
 #[derive(Debug)]
 pub(crate) struct Receiver {
@@ -74,7 +76,8 @@ impl Receiver {
                 Ok(())
             })?;
         }
-        if self.lane_bytes + self.out.inbox.weight() > most_bytes(&self.limits) {
+        let held = self.lane_bytes + self.out.inbox.weight() + self.closed.len() * CLOSED_RUN_BYTES;
+        if held.max(self.out.state_bytes) > most_bytes(&self.limits) {
             return Err(Malformed("it sent far more than the limits allow"));
         }
         Ok(floor)
@@ -188,6 +191,7 @@ impl Receiver {
         act(lane, &mut self.out)?;
         self.lane_bytes -= before;
         if lane.is_closed {
+            self.out.state_bytes -= lane.state_bytes();
             self.lanes.remove(&id);
             self.closed.insert(id.serial()..id.serial() + 1);
         } else {

@@ -32,6 +32,11 @@ impl Reassembly {
         self.end
     }
 
+    /// The bytes that are in order, and not yet taken as entries.
+    pub(super) fn unparsed_bytes(&self) -> usize {
+        self.ordered.len() - self.parsed
+    }
+
     pub(super) fn weight(&self) -> usize {
         self.ordered.len() + self.ahead_bytes
     }
@@ -76,9 +81,8 @@ impl Reassembly {
             Ok(read) => read,
             Err(Reader::CUT_SHORT) => {
                 self.ordered.drain(..std::mem::take(&mut self.parsed));
-                if self.ordered.is_empty() {
-                    self.ordered.shrink_to(TAKE_BUFFER_BYTES / 4);
-                }
+                // Only its length is counted, so a few bytes must not keep a large buffer.
+                self.ordered.shrink_to((2 * self.ordered.len()).max(TAKE_BUFFER_BYTES / 4));
                 return Ok(None);
             }
             Err(fault) => return Err(fault),

@@ -1,11 +1,11 @@
 //! Packets that no correct peer sends end the channel, and never the process.
 
-use freshwire_proto::{CloseReason, Ending, Kind, Limits, Priority, Stamp};
+use freshwire_proto::{CloseReason, Config, Ending, Engine, Kind, Limits, Priority, Stamp, Time};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::camera::{Camera, timed};
-use crate::pair::{MS, Pair};
+use crate::pair::{MS, Pair, clean};
 
 /// Packets with every kind of frame and entry.
 fn varied_packets(pair: &mut Pair) -> Vec<Vec<u8>> {
@@ -95,20 +95,64 @@ fn a_malformed_packet_closes_the_channel_with_its_cause_and_keeps_what_had_arriv
     assert_eq!(pair.b.read(), "!e");
 }
 
+/// `a` believes in the default limits, while `b` holds it to `limits`.
+fn disagreeing(limits: Limits) -> Pair {
+    let mut pair = Pair::new(Limits::default(), &clean(), 1);
+    let mut config = Config::default();
+    config.hello.limits = limits;
+    // `a` keeps to the first hello that it gets, so that one is replaced by a generous one.
+    let mut generous = Vec::new();
+    assert!(pair.b.engine.poll_transmit(pair.b.now, &mut generous));
+    pair.a.engine.handle_packet(pair.a.now, &generous);
+    pair.b.engine = Engine::new(pair.b.now, config);
+    assert!(pair.b.engine.poll_transmit(pair.b.now, &mut Vec::new()));
+    pair.run(100 * MS);
+    assert_eq!((pair.a.engine.limits(), pair.b.engine.limits()), (Limits::default(), limits));
+    pair
+}
+
 #[test]
 fn a_peer_that_ignores_the_limits_is_closed() {
+    const BYTES: usize = 16 << 10;
     let small = Limits {
-        message_bytes: 1000,
+        message_bytes: BYTES,
         keys: 1,
-        state_bytes: 1000,
+        state_bytes: BYTES,
         lanes: 1,
         events: 1,
-        event_bytes: 1000,
+        event_bytes: BYTES,
     };
-    let mut pair = Pair::connected(small);
-    pair.a.event(&vec![0; 16 << 20]);
-    pair.run(20_000 * MS);
-    assert!(pair.b.engine.closed().unwrap().to_string().contains("more than the limits allow"));
+    // Events pile up unread. Values are read, and pile up in whoever mirrors them.
+    for kind in [Kind::Event, Kind::State] {
+        let mut pair = disagreeing(small);
+        for key in 0..1000 {
+            match kind {
+                Kind::State => pair.a.set(key, &[0; BYTES]),
+                _ => pair.a.event(&[0; BYTES]),
+            }
+        }
+        while pair.b.engine.closed().is_none() && pair.now < Time::ZERO + 20_000 * MS {
+            pair.run(10 * MS);
+            if kind == Kind::State {
+                pair.b.records();
+            }
+        }
+        assert!(pair.b.engine.closed().unwrap().to_string().contains("more than the limits allow"));
+    }
+}
+
+#[test]
+fn a_message_far_above_the_limit_is_refused_long_before_its_end() {
+    for kind in [Kind::Event, Kind::State] {
+        let mut pair = Pair::connected(Limits { message_bytes: 5000, ..Limits::default() });
+        match kind {
+            Kind::State => pair.a.set(1, &vec![0; 16 << 20]),
+            _ => pair.a.event(&vec![0; 16 << 20]),
+        }
+        pair.run(1000 * MS);
+        assert!(pair.b.engine.closed().unwrap().to_string().contains("larger than the limits"));
+        assert!(pair.b.engine.stats(pair.b.now).transit.bytes_received < 10_000);
+    }
 }
 
 #[test]
