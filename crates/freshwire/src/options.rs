@@ -172,7 +172,8 @@ impl Options {
     }
 
     /// How much memory a peer on the network may make this side reserve for its frame streams.
-    /// Default: 2 GiB, within [`stream_memory`](Self::stream_memory).
+    /// The memory is allocated only as frames arrive. Default: 2 GiB, within
+    /// [`stream_memory`](Self::stream_memory).
     pub fn max_stream_bytes(mut self, bytes: usize) -> Self {
         self.max_stream_bytes = Some(bytes);
         self

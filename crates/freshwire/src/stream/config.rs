@@ -38,6 +38,8 @@ pub struct Config {
     pub(super) upstream: Option<Weak<View>>,
     /// The timebase has its origin already.
     is_anchored: bool,
+    /// Whether its memory is allocated at the opening, and not page by page as it is used.
+    pub(super) commits: bool,
 }
 
 impl Config {
@@ -55,7 +57,7 @@ impl Config {
             priority: Priority::Bulk,
             timebase: Timebase::NANOSECONDS,
         };
-        Self { info, upstream: None, is_anchored: false }
+        Self { info, upstream: None, is_anchored: false, commits: true }
     }
 
     /// A stream with the least depth at which no frame is overrun before it expires, if frames
@@ -174,6 +176,11 @@ impl Config {
         buffers.saturating_mul(buffer_stride(frame_bytes.min(MAX_FRAME_BYTES)))
     }
 
+    /// For a stream whose sizes are only a peer's word, so it takes memory as its frames arrive.
+    pub(crate) fn claimed(info: Info) -> Self {
+        Self { commits: false, ..info.into() }
+    }
+
     /// The settings of a stream that opens now.
     pub(super) fn settle(&self, upstream: Option<&View>) -> Result<Info, OpenError> {
         self.info.check()?;
@@ -190,6 +197,6 @@ impl Config {
 impl From<Info> for Config {
     /// The settings of another stream, to open one like it.
     fn from(info: Info) -> Self {
-        Self { info, upstream: None, is_anchored: true }
+        Self { info, upstream: None, is_anchored: true, commits: true }
     }
 }

@@ -1,8 +1,10 @@
 //! What both sides know of a stream, and how it is written down for the other side.
 //!
 //! ```text
-//! | version | priority | lossless | ten numbers of 8 bytes, little-endian | name |
+//! | version | priority | lossless | ten numbers of 8 bytes, little-endian | name's length | name |
 //! ```
+//!
+//! Fields may be added at the end.
 
 use std::time::Duration;
 
@@ -125,6 +127,7 @@ impl Info {
         let numbers = sizes.map(|size| size as u64).into_iter().chain(times);
         out.extend([VERSION, self.priority as u8, self.lossless.into()]);
         out.extend(numbers.flat_map(u64::to_le_bytes));
+        out.push(self.name.len() as u8);
         out.extend(self.name.as_bytes());
     }
 
@@ -135,7 +138,9 @@ impl Info {
         if version != VERSION {
             return Err(format!("it is of version {version}, and only {VERSION} is known here"));
         }
-        let (numbers, name) = rest.split_at_checked(NUMBERS * size_of::<u64>()).ok_or(MALFORMED)?;
+        let (numbers, rest) = rest.split_at_checked(NUMBERS * size_of::<u64>()).ok_or(MALFORMED)?;
+        let (&name_bytes, rest) = rest.split_first().ok_or(MALFORMED)?;
+        let name = rest.get(..name_bytes.into()).ok_or(MALFORMED)?;
         let numbers: [u64; NUMBERS] =
             std::array::from_fn(|index| u64::from_le_bytes(numbers.as_chunks().0[index]));
         let [sizes @ .., validity, ticks, per_nanos, start, origin] = numbers;

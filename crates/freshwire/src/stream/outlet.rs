@@ -45,14 +45,21 @@ impl Outlet {
         let stride = buffer_stride(buffer_bytes);
         let holds = if let Audience::One { holds } = audience { holds } else { 0 };
         let grant = memory.reserve(info.depth + info.borrows + holds, stride)?;
-        let producer =
-            Producer::new(info.clone(), buffer_bytes, audience, grant, upstream.clone())?;
+        let producer = Producer::new(info.clone(), config, audience, grant, upstream.clone())?;
         let area = Arc::clone(producer.pool().file());
         let producer = Biased::new(producer);
         let handle = producer.handle();
         let validity_nanos = info.validity.map_or(NEVER, |it| (Time::ZERO + it).as_nanos());
-        let source =
-            Source(Arc::new(Fixed { producer, info, audience, memory, stride, area, upstream }));
+        let source = Source(Arc::new(Fixed {
+            producer,
+            info,
+            audience,
+            memory,
+            stride,
+            commits: config.commits,
+            area,
+            upstream,
+        }));
         let mut outlet = Self { handle, wakers: Vec::new(), source, buffer_bytes, validity_nanos };
         if outlet.info().optional_depth > 0 {
             outlet.source.0.memory.add_lender(&outlet.source.0.producer);

@@ -14,7 +14,9 @@ use freshwire_shm::{Biased, BiasedHandle};
 use super::frame::View;
 use super::memory::Grant;
 use super::port::{Port, Progress, Stock};
-use super::{Buffer, Courier, Ended, Frame, Info, OpenError, Signal, WriteError, WriterStats};
+use super::{
+    Buffer, Config, Courier, Ended, Frame, Info, OpenError, Signal, WriteError, WriterStats,
+};
 use crate::clock;
 use crate::fork::forked;
 use crate::inspect::Figures;
@@ -88,7 +90,7 @@ impl Producer {
     /// `grant` covers the depth, the borrows and the holds of an audience of one.
     pub(super) fn new(
         info: Info,
-        buffer_bytes: usize,
+        config: &Config,
         audience: Audience,
         grant: Grant,
         upstream: Option<Arc<View>>,
@@ -97,6 +99,7 @@ impl Producer {
             Audience::One { holds } => (holds, holds, info.optional_depth > 0),
             Audience::Many { most_holds } => (0, most_holds, true),
         };
+        let buffer_bytes = config.info.frame_bytes;
         let pool = Pool::new(buffer_bytes, info.window() + most_holds, may_shrink);
         let pool = pool.map_err(OpenError::io("make a stream's memory"))?;
         let mut producer = Self {
@@ -117,7 +120,14 @@ impl Producer {
             lingering: None,
             info,
         };
-        producer.grow()?;
+        match config.commits {
+            true => producer.grow()?,
+            false => producer
+                .stock
+                .pool
+                .promise_all()
+                .map_err(OpenError::io("reserve a stream's memory"))?,
+        }
         Ok(producer)
     }
 

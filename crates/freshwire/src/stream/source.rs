@@ -50,6 +50,8 @@ pub(super) struct Fixed {
     pub(super) audience: Audience,
     pub(super) memory: Memory,
     pub(super) stride: usize,
+    /// Whether a reader's control area is allocated when it joins, and not as it is used.
+    pub(super) commits: bool,
     pub(super) area: Arc<Handle>,
     pub(super) upstream: Option<Arc<View>>,
 }
@@ -207,8 +209,9 @@ impl Source {
         heavy_barriers: bool,
         connect: impl FnOnce(Invitation<'_>) -> Result<Waker, OpenError>,
     ) -> Result<Port, OpenError> {
-        let (control, file) = Control::create(self.info().shape(holds), heavy_barriers)
-            .map_err(OpenError::io("make a stream's control area"))?;
+        let (control, file) =
+            Control::create(self.info().shape(holds), heavy_barriers, self.0.commits)
+                .map_err(OpenError::io("make a stream's control area"))?;
         let signal = Signal::new(control.producer_bell());
         let upstream = self.0.upstream.iter();
         let earlier_areas = upstream.clone().flat_map(|view| &view.areas).map(|area| area.file());
@@ -220,7 +223,11 @@ impl Source {
             signal: &signal,
             gone: self.on_reader_gone(&signal),
         })?;
-        Ok(Port::new(Feed::new(control), signal, doorbell, holds))
+        let mut feed = Feed::new(control);
+        if self.0.commits {
+            feed.reserve();
+        }
+        Ok(Port::new(feed, signal, doorbell, holds))
     }
 
     fn on_reader_gone(&self, signal: &Arc<Signal>) -> Waker {

@@ -173,9 +173,10 @@ fn settings_are_read_back_and_no_cut_or_changed_byte_does_harm() {
     let info = config().validity(PATIENCE).time_unit(30, PATIENCE).starts_at(9).info;
     let mut bytes = Vec::new();
     info.encode(&mut bytes);
-    assert_eq!((&bytes[..4], bytes.len()), (&[1, 3, 0, 64][..], 89));
-    assert_eq!(Info::decode(&bytes, |time| time), Ok(info));
-    for index in 0..bytes.len() - "camera".len() {
+    assert_eq!((&bytes[..4], bytes.len()), (&[1, 3, 0, 64][..], 90));
+    assert_eq!(Info::decode(&bytes, |time| time), Ok(info.clone()));
+    assert_eq!(Info::decode(&[&bytes[..], b"a later field"].concat(), |time| time), Ok(info));
+    for index in 0..bytes.len() - 1 {
         assert!(Info::decode(&bytes[..=index], |time| time).is_err());
         let mut changed = bytes.clone();
         changed[index] = 0xff;

@@ -20,10 +20,13 @@ pub use crate::sys::available_memory;
 use crate::sys::{self, Handle, Mapping};
 
 impl Control {
-    /// Makes a control area, and returns it with the descriptor for the reader.
-    pub fn create(shape: Shape, heavy_barriers: bool) -> io::Result<(Self, Handle)> {
+    /// Makes a control area, and returns it with the descriptor for the reader. Unless it
+    /// `commits`, each page is allocated when it is first used.
+    pub fn create(shape: Shape, heavy_barriers: bool, commits: bool) -> io::Result<(Self, Handle)> {
         let file = sys::create_memory(shape.bytes())?;
-        sys::commit(&file, 0, shape.bytes())?;
+        if commits {
+            sys::commit(&file, 0, shape.bytes())?;
+        }
         let control =
             Self::new(Region::new(Mapping::new(&file, shape.bytes())?), shape, heavy_barriers);
         control.initialise();

@@ -54,6 +54,8 @@ pub struct Pool<T> {
     free: Vec<u32>,
     /// Buffers whose memory was given back.
     hollow: Vec<u32>,
+    /// Promised buffers that have never been lent, and so have no slot.
+    unused: usize,
     lent: usize,
 }
 
@@ -83,7 +85,7 @@ impl<T> Pool<T> {
         let store =
             Arc::new(Store { mapping, buffer_bytes, stride, dropped, any_dropped, generation });
         let (slots, free, hollow) = Default::default();
-        Ok(Self { store, file, read_only, capacity, slots, free, hollow, lent: 0 })
+        Ok(Self { store, file, read_only, capacity, slots, free, hollow, unused: 0, lent: 0 })
     }
 
     /// The descriptor for readers, through which nothing can be written.
@@ -96,9 +98,9 @@ impl<T> Pool<T> {
         self.read_only.is_some()
     }
 
-    /// How many buffers have memory.
+    /// How many buffers have memory, or are promised it.
     pub fn buffers(&self) -> usize {
-        self.slots.len() - self.hollow.len()
+        self.slots.len() - self.hollow.len() + self.unused
     }
 
     /// How many buffers there are addresses for.
@@ -109,7 +111,7 @@ impl<T> Pool<T> {
     /// How many buffers are neither lent nor in use.
     pub fn free(&mut self) -> usize {
         self.gather_dropped();
-        self.free.len()
+        self.free.len() + self.unused
     }
 
     /// How many loans are out.
@@ -140,14 +142,31 @@ impl<T> Pool<T> {
             self.hollow.extend(self.free.pop());
         }
         // So that no later release allocates.
-        self.free.reserve(self.buffers() - self.free.len());
+        self.free.reserve(self.buffers() - self.unused - self.free.len());
         Ok(())
+    }
+
+    /// In place of [`resize`](Self::resize): gives a new pool all the buffers that it has addresses
+    /// for, and leaves each page to be allocated when it is first written.
+    pub fn promise_all(&mut self) -> io::Result<()> {
+        assert!(self.slots.is_empty());
+        sys::promise(&self.file, self.store.start(0), self.capacity * self.store.stride)?;
+        self.unused = self.capacity;
+        Ok(())
+    }
+
+    #[cold]
+    fn take_unused(&mut self) -> Option<u32> {
+        self.unused = self.unused.checked_sub(1)?;
+        self.slots.push(Slot { users: 0, slip: None, kept: None });
+        self.free.reserve(self.slots.len());
+        Some(self.slots.len() as u32 - 1)
     }
 
     /// Lends a free buffer. Its draft covers all of it, and has neither a birth nor an expiry.
     #[inline(always)]
     pub fn lend(&mut self) -> Option<Loan> {
-        let buffer = self.free.pop()?;
+        let buffer = self.free.pop().or_else(|| self.take_unused())?;
         let slip = self.slots[buffer as usize].slip.take();
         let mut slip = slip.unwrap_or_else(|| Slip::new(&self.store, buffer));
         let start = slip.start as u64;

@@ -56,7 +56,7 @@ struct Desk {
 
 impl Desk {
     fn accept(&self, session: &Arc<Session>, id: StreamId, terms: &Terms) -> Result<(), Refusal> {
-        let config = Config::from(read_offer(session, terms)?);
+        let config = Config::claimed(read_offer(session, terms)?);
         let streams = self.streams.upgrade().ok_or(Refusal::ReaderLeft)?;
         let mut reserved = self.reserved.lock();
         streams.check_room().map_err(Refusal::Failed)?;

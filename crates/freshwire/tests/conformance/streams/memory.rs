@@ -39,6 +39,21 @@ fn memory_is_reserved_at_the_opening_and_returned_at_the_close() {
 }
 
 #[test]
+fn a_receiver_on_the_network_reserves_at_the_offer_and_allocates_as_frames_arrive() {
+    const FRAME_BYTES: usize = 4 << 20;
+    let (rig, memory) = (Rig::new(Setup::Simulated), Memory::new(usize::MAX));
+    let (a, mut b) = rig.pair_of(Options::new(), Options::new().stream_memory(&memory));
+    let mut writer = a.open_stream(&Config::new("large", FRAME_BYTES)).unwrap();
+    let mut reader = next_stream(&mut b);
+    assert!(memory.used() > 7 * FRAME_BYTES);
+
+    writer.send(b"small", 0).unwrap();
+    let frame = next_frame(&mut reader);
+    assert_eq!(*frame.data(), *b"small");
+    assert!(allocated(&frame.data()) <= FRAME_BYTES, "{}", allocated(&frame.data()));
+}
+
+#[test]
 fn more_than_the_host_has_is_refused_whatever_the_limit() {
     let options = Options::new().stream_memory(&Memory::new(usize::MAX));
     let (a, _b) = Rig::new(Setup::Local).pair_with(options);

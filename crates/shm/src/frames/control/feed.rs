@@ -55,17 +55,23 @@ pub struct Feed {
 impl Feed {
     /// The producer's end of `control`.
     pub fn new(control: Control) -> Self {
-        let shape = control.shape;
         Self {
             ringer: control.ringer(READER_BELL),
             cursor: Cursor::default(),
-            sent: VecDeque::with_capacity(shape.slots),
+            sent: VecDeque::new(),
             waiting: 0,
-            claimed: Vec::with_capacity(shape.frames + shape.holds),
+            claimed: Vec::new(),
             summary: Gaps::default(),
             unsent: None,
             control,
         }
+    }
+
+    /// Allocates now all that it can ever need.
+    pub fn reserve(&mut self) {
+        let shape = self.control.shape;
+        self.sent.reserve_exact(shape.slots);
+        self.claimed.reserve_exact(shape.frames + shape.holds);
     }
 
     /// How many frames waited at the last [`collect`](Self::collect), or were pushed since.

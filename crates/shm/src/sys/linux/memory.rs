@@ -56,6 +56,11 @@ pub(crate) fn commit(file: &Handle, start: usize, bytes: usize) -> io::Result<()
     Ok(())
 }
 
+/// Lets a range be touched. Linux needs no notice, and allocates each page at its first use.
+pub(crate) fn promise(_: &Handle, _start: usize, _bytes: usize) -> io::Result<()> {
+    Ok(())
+}
+
 /// Returns the pages of a range to the system.
 pub(crate) fn give_back(file: &Handle, start: usize, bytes: usize) -> io::Result<()> {
     let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;

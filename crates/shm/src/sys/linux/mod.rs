@@ -18,7 +18,7 @@ use crate::fork::PerProcess;
 pub use memory::Handle;
 pub(crate) use memory::{
     Mapping, commit, create_memory, create_sealable_memory, file_bytes, give_back, page_bytes,
-    reopen_read_only, seal,
+    promise, reopen_read_only, seal,
 };
 pub use room::available_memory;
 

@@ -76,6 +76,11 @@ pub(crate) fn commit(file: &Handle, start: usize, bytes: usize) -> io::Result<()
     if start.is_null() { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
+/// Lets a part be touched. Windows charges for it now, and supplies each page at its first use.
+pub(crate) fn promise(file: &Handle, start: usize, bytes: usize) -> io::Result<()> {
+    commit(file, start, bytes)
+}
+
 /// Returns the pages of a part that nobody uses. Touching them afterwards is an access violation.
 pub(crate) fn give_back(file: &Handle, start: usize, bytes: usize) -> io::Result<()> {
     // SAFETY: the part is ours, and is a free buffer, to which neither a loan nor a frame refers.

@@ -20,7 +20,7 @@ use windows_sys::Win32::System::Threading::{
 pub use memory::{Handle, available_memory};
 pub(crate) use memory::{
     Mapping, commit, create_memory, create_sealable_memory, file_bytes, give_back, page_bytes,
-    reopen_read_only, seal,
+    promise, reopen_read_only, seal,
 };
 
 /// Sleeps if `word` holds `expected`. It may return early, so callers check again.
