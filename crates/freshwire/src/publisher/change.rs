@@ -37,6 +37,15 @@ pub(super) struct Stamped {
 }
 
 impl Change {
+    /// Whom it is for, unless that is everybody.
+    #[inline]
+    pub(super) fn addressee(&self) -> Option<SubscriberId> {
+        match self.action {
+            Action::Tell(id, _) | Action::Dismiss(id) => Some(id),
+            _ => None,
+        }
+    }
+
     /// The size of its payload.
     pub(super) fn bytes(&self) -> usize {
         match &self.action {

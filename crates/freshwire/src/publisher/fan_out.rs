@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use freshwire_proto::{Closed, LaneError, Limits, Priority, SendError};
 
 use super::SubscriberId;
@@ -39,6 +40,8 @@ pub(super) struct FanOut {
 struct Near {
     table: Table,
     subscribers: Vec<Subscriber>,
+    /// The index of each of those.
+    places: HashMap<SubscriberId, usize>,
     journal: Journal,
     closed: Option<Closed>,
     published: u64,
@@ -58,7 +61,14 @@ struct Far {
 impl FanOut {
     pub(super) fn new(limits: Limits, driver: &Driver) -> Arc<Self> {
         let (table, journal) = (Table::new(limits), Journal::default());
-        let near = Near { table, subscribers: Vec::new(), journal, closed: None, published: 0 };
+        let near = Near {
+            table,
+            subscribers: Vec::new(),
+            places: HashMap::default(),
+            journal,
+            closed: None,
+            published: 0,
+        };
         Arc::new_cyclic(|me: &Weak<Self>| {
             let me = me.clone();
             Self {
@@ -99,7 +109,11 @@ impl FanOut {
 
     #[inline]
     fn spread(&self, mut near: MutexGuard<'_, Near>, change: Change, priority: Priority) {
-        near.subscribers.iter_mut().for_each(|subscriber| subscriber.apply(&change));
+        match change.addressee().map(|id| near.places.get(&id).copied()) {
+            None => near.subscribers.iter_mut().for_each(|subscriber| subscriber.apply(&change)),
+            Some(Some(place)) => return near.subscribers[place].apply(&change),
+            Some(None) => {}
+        }
         if near.journal.followers > 0 {
             self.write_journal(near, change, priority);
         }
@@ -129,9 +143,10 @@ impl FanOut {
         drop(near);
         subscriber.start_from(&snapshot.into_changes());
         if subscriber.channel().link.path() == Path::Local {
-            let mut near = self.near.lock();
-            subscriber.apply_all(near.journal.batch().since(first_change));
+            let near = &mut *self.near.lock();
+            near.journal.batch().deliver(&mut subscriber, first_change);
             near.journal.followers -= 1;
+            near.places.insert(subscriber.id, near.subscribers.len());
             near.subscribers.push(subscriber);
         } else {
             far.subscribers.insert(subscriber.id, (subscriber, first_change));
@@ -146,15 +161,21 @@ impl FanOut {
             near.journal.followers -= 1;
             return Some(subscriber);
         }
-        let index = near.subscribers.iter().position(|subscriber| subscriber.id == id)?;
-        Some(near.subscribers.remove(index))
+        let place = near.places.remove(&id)?;
+        let subscriber = near.subscribers.swap_remove(place);
+        if let Some(moved) = near.subscribers.get(place).map(|moved| moved.id) {
+            near.places.insert(moved, place);
+        }
+        Some(subscriber)
     }
 
     /// Lets go of every channel, which a lane's handle must not keep after its publisher.
     pub(super) fn clear(&self) {
         let far = std::mem::take(&mut self.far.lock().subscribers);
-        let near = std::mem::take(&mut self.near.lock().subscribers);
-        drop((far, near));
+        let mut near = self.near.lock();
+        near.places.clear();
+        let local = std::mem::take(&mut near.subscribers);
+        drop((near, far, local));
     }
 
     pub(super) fn stats(&self, id: SubscriberId) -> Option<Stats> {
@@ -163,7 +184,7 @@ impl FanOut {
         let far = self.far.lock().subscribers.get(&id).map(|(subscriber, _)| subscriber.stats());
         far.or_else(|| {
             let near = self.near.lock();
-            near.subscribers.iter().find(|subscriber| subscriber.id == id).map(Subscriber::stats)
+            near.places.get(&id).map(|&place| near.subscribers[place].stats())
         })
     }
 
@@ -225,10 +246,12 @@ impl Far {
 
     /// Goes on with the round, for up to `most` subscribers.
     fn serve(&mut self, most: usize) {
-        if let Some(next) = self.next {
+        for _ in 0..most {
+            self.next = self.next.and_then(|next| self.round.next_addressee(next));
+            let Some(next) = self.next else { break };
             let mut waiting = self.subscribers.range_mut(next..);
-            for (_, (subscriber, first_change)) in waiting.by_ref().take(most) {
-                subscriber.apply_all(self.round.since(*first_change));
+            if let Some((_, (subscriber, first_change))) = waiting.next() {
+                self.round.deliver(subscriber, *first_change);
             }
             self.next = waiting.next().map(|(&id, _)| id);
         }

@@ -140,8 +140,10 @@ impl Line {
     }
 
     fn leave(&mut self, id: SubscriberId) {
-        if self.members.remove(&id) {
-            self.order.retain(|&other| other != id);
+        self.members.remove(&id);
+        // An id that stays in the order finds no guest, so they can be cleared out in bulk.
+        if self.order.len() > 2 * self.members.len() {
+            self.order.retain(|other| self.members.contains(other));
         }
     }
 }

@@ -3,10 +3,14 @@
 //! Changes are numbered for the publisher's whole life, so that a joiner can tell which of them
 //! its snapshot holds already.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use freshwire_proto::{Key, Time};
 
+use super::SubscriberId;
 use super::change::{Action, Change};
+use super::subscriber::Subscriber;
 
 /// Beyond either, the application writes faster than the driver relays, and has to help.
 const MAX_CHANGES: usize = 4096;
@@ -18,6 +22,9 @@ pub(super) struct Batch {
     /// The number of the first.
     first: u64,
     changes: Vec<Change>,
+    /// What is for one subscriber alone, so that the others need not look at it. Each has the index
+    /// of the change that it precedes, and no number.
+    letters: BTreeMap<SubscriberId, Vec<(usize, Change)>>,
 }
 
 impl Batch {
@@ -26,20 +33,39 @@ impl Batch {
         self.first + self.changes.len() as u64
     }
 
-    /// Those of its changes that have this number or a later one.
-    pub(super) fn since(&self, number: u64) -> &[Change] {
-        self.changes.get(number.saturating_sub(self.first) as usize..).unwrap_or_default()
+    /// Gives a subscriber what is addressed to it, each in its place among the changes from number
+    /// `first` on.
+    pub(super) fn deliver(&self, subscriber: &mut Subscriber, first: u64) {
+        let mut next = (first.saturating_sub(self.first) as usize).min(self.changes.len());
+        crate::gather(|| {
+            for (place, letter) in self.letters.get(&subscriber.id).into_iter().flatten() {
+                let earlier = &self.changes[next..next.max(*place)];
+                earlier.iter().chain([letter]).for_each(|change| subscriber.apply(change));
+                next += earlier.len();
+            }
+            self.changes[next..].iter().for_each(|change| subscriber.apply(change));
+        });
+    }
+
+    /// The first subscriber from `id` on that it may have something for.
+    pub(super) fn next_addressee(&self, id: SubscriberId) -> Option<SubscriberId> {
+        match self.changes.is_empty() {
+            true => self.letters.range(id..).next().map(|(&id, _)| id),
+            false => Some(id),
+        }
     }
 
     /// Lets go of the payloads, and keeps the room.
     pub(super) fn clear(&mut self) {
         self.changes.clear();
+        self.letters.clear();
     }
 }
 
 #[derive(Default)]
 pub(super) struct Journal {
     batch: Batch,
+    letters: usize,
     bytes: usize,
     /// The index of each key's newest value.
     newest: HashMap<(u32, Key), usize>,
@@ -61,7 +87,7 @@ impl Journal {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.batch.changes.len() >= MAX_CHANGES || self.bytes >= MAX_BYTES
+        self.batch.changes.len() + self.letters >= MAX_CHANGES || self.bytes >= MAX_BYTES
     }
 
     /// Adds a follower, and returns the number of the first change that it needs.
@@ -83,6 +109,10 @@ impl Journal {
     pub(super) fn write(&mut self, mut change: Change) {
         let changes = &mut self.batch.changes;
         self.bytes += change.bytes();
+        if let Some(id) = change.addressee() {
+            (self.pinned, self.letters) = (changes.len(), self.letters + 1);
+            return self.batch.letters.entry(id).or_default().push((changes.len(), change));
+        }
         let Action::Set { key, value, replaced } = &mut change.action else {
             changes.push(change);
             self.pinned = changes.len();
@@ -111,6 +141,6 @@ impl Journal {
         batch.first = self.batch.end();
         std::mem::swap(batch, &mut self.batch);
         self.newest.clear();
-        (self.bytes, self.pinned, self.due) = (0, 0, None);
+        (self.letters, self.bytes, self.pinned, self.due) = (0, 0, 0, None);
     }
 }

@@ -53,12 +53,8 @@ impl Subscriber {
         });
     }
 
-    /// Applies changes so that they share packets.
-    pub(super) fn apply_all(&mut self, changes: &[Change]) {
-        crate::gather(|| changes.iter().for_each(|change| self.apply(change)));
-    }
-
-    /// Never waits. A subscriber that cannot take the change is closed.
+    /// Takes a change that is for everybody or for it, and never waits. A subscriber that cannot take
+    /// the change is closed.
     #[inline]
     pub(super) fn apply(&mut self, change: &Change) {
         if !self.has_ended
@@ -83,10 +79,8 @@ impl Subscriber {
             (Action::Push(kind, unit), Some(lane)) => push(lane, *kind, unit),
             (Action::Close, _) => self.lanes.remove(number).map_or(Ok(()), Lane::close),
             (Action::Open(priority), _) => return self.open(*number, *priority),
-            (Action::Tell(id, event), _) if *id == self.id => {
-                push(&mut self.sender, Kind::Event, event)
-            }
-            (Action::Dismiss(id), _) if *id == self.id => {
+            (Action::Tell(_, event), _) => push(&mut self.sender, Kind::Event, event),
+            (Action::Dismiss(_), _) => {
                 self.channel().begin_close(clock::now() + LINGER);
                 Ok(())
             }

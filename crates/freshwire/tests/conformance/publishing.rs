@@ -21,6 +21,7 @@ on_every_path!(
     a_subscriber_that_lags_is_closed_and_the_other_is_not,
     the_application_hears_joins_messages_and_leaves,
     one_subscriber_can_be_told_and_closed,
+    what_one_is_told_keeps_its_place_whoever_has_left,
     closing_delivers_everything_to_all,
     a_prepared_publisher_admits_nobody_until_it_starts,
     a_restart_leaves_no_ghost,
@@ -261,6 +262,32 @@ fn one_subscriber_can_be_told_and_closed(rig: &Rig) {
     publisher.send_to(two, "too late").unwrap();
     publisher.send("last").unwrap();
     assert_eq!(take(&mut third, 3), ["x=1", "event the rest", "event last"]);
+}
+
+fn what_one_is_told_keeps_its_place_whoever_has_left(rig: &Rig) {
+    let publisher = rig.publisher(Options::new());
+    let [(gone, _first), mut second, mut third] = [(); 3].map(|()| synced(rig, &publisher));
+    publisher.abort_subscriber(gone, "first out");
+    assert_eq!(left(&publisher).0, gone);
+    rig.eventually("it is seen off", || publisher.stats(gone).is_none());
+
+    for id in [gone, third.0] {
+        publisher.send_to(id, "alone").unwrap();
+    }
+    assert_eq!(take(&mut third.1, 1), ["event alone"]);
+    for (value, id) in [("1", third.0), ("2", second.0), ("3", third.0)] {
+        publisher.set("x", value).unwrap();
+        publisher.send_to(id, value).unwrap();
+    }
+    publisher.send("end").unwrap();
+    let pinned = |subscriber: &mut Channel| {
+        let lines = std::iter::repeat_with(|| describe(&next(subscriber)));
+        let lines: Vec<_> = lines.take_while(|line| line != "event end").collect();
+        let pins = lines.windows(2).filter(|pair| pair[1].starts_with("event"));
+        pins.map(|pair| pair.join(" ")).collect::<Vec<_>>()
+    };
+    assert_eq!(pinned(&mut second.1), ["x=2 event 2"]);
+    assert_eq!(pinned(&mut third.1), ["x=1 event 1", "x=3 event 3"]);
 }
 
 fn closing_delivers_everything_to_all(rig: &Rig) {
