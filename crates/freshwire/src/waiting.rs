@@ -1,9 +1,11 @@
 //! Wakers that wait for a moment, or for one thing together, and threads that wait for a bell.
 
 use std::cell::{Cell, RefCell};
+use std::ptr;
 use std::task::Waker;
 use std::time::Duration;
 
+use foldhash::HashSet;
 use freshwire_proto::Time;
 use freshwire_shm::{Bell, Waiter};
 
@@ -75,9 +77,29 @@ pub(crate) struct Waiters(Vec<Waker>);
 
 impl Waiters {
     pub(crate) fn add(&mut self, waker: &Waker) {
-        if !self.0.iter().any(|known| known.will_wake(waker)) {
-            self.0.push(waker.clone());
+        // Searching them all would make a crowd of tasks cost its square. Older duplicates are
+        // harmless, and go before the list grows.
+        const SEARCHED: usize = 8;
+        if self.0.iter().rev().take(SEARCHED).any(|known| known.will_wake(waker)) {
+            return;
         }
+        if self.0.len() > SEARCHED && self.0.len() == self.0.capacity() {
+            self.drop_duplicates();
+        }
+        self.0.push(waker.clone());
+    }
+
+    /// Keeps their order, and leaves room for as many again.
+    #[cold]
+    fn drop_duplicates(&mut self) {
+        let mut seen = HashSet::default();
+        self.0.retain(|waker| seen.insert((waker.data(), ptr::from_ref(waker.vtable()))));
+        self.0.reserve(self.0.len());
+    }
+
+    /// Leaves the waking to the owner of `wakers`.
+    pub(crate) fn move_to(&mut self, wakers: &mut Vec<Waker>) {
+        wakers.append(&mut self.0);
     }
 
     /// Takes `self`, so that the caller can move it out of its lock first.
@@ -114,5 +136,29 @@ pub(crate) fn defer_wakes<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn take_deferred_wakes(wakers: &mut Vec<Waker>) {
     if ANY_DEFERRED.replace(false) {
         DEFERRED.with_borrow_mut(|deferred| wakers.append(deferred));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+    use crate::driver::waker_fn;
+
+    #[test]
+    fn a_crowd_that_keeps_asking_takes_bounded_room_and_all_are_woken() {
+        const CROWD: usize = 100;
+        let wakes = Arc::new([const { AtomicUsize::new(0) }; CROWD]);
+        let wakers: [_; CROWD] = std::array::from_fn(|index| {
+            let wakes = Arc::clone(&wakes);
+            waker_fn(move || _ = wakes[index].fetch_add(1, Relaxed))
+        });
+        let mut waiters = Waiters::default();
+        wakers.iter().cycle().take(100 * CROWD).for_each(|waker| waiters.add(waker));
+        assert!(waiters.0.len() <= 4 * CROWD);
+        waiters.wake();
+        assert!(wakes.iter().all(|count| count.load(Relaxed) > 0));
     }
 }

@@ -12,7 +12,7 @@ use crate::clock;
 use crate::driver::{Linger, Timer};
 use crate::link::{Admit, Ends, Status, Topic};
 use crate::sync::{Mutex, MutexGuard};
-use crate::waiting::take_deferred_wakes;
+use crate::waiting::{Waiters, take_deferred_wakes};
 
 /// A session whose deadline moves this much later is idle, or between two bursts, and is spared its
 /// timer.
@@ -42,7 +42,7 @@ pub(crate) struct State<C: ?Sized> {
     /// Until then earlier data waits for the pacer or for company, and more only joins it.
     backlog_until: Time,
     /// By [`Topic`].
-    waiters: [Vec<Waker>; 3],
+    waiters: [Waiters; 3],
     /// Answers the streams that the peer offers, once the channel is handed over.
     pub(super) on_offer: Option<Waker>,
     /// Whether the driver has no thread. Its next turn may be the last for a whole frame, so
@@ -187,7 +187,7 @@ impl<C: Carrier + ?Sized> Session<C> {
             (Topic::Note, changes.note),
         ] {
             if changed || changes.status {
-                later.wakers.append(&mut state.waiters[topic as usize]);
+                state.waiters[topic as usize].move_to(&mut later.wakers);
             }
         }
         if changes.offer {
@@ -209,14 +209,11 @@ impl<C: Carrier + ?Sized> Session<C> {
     /// Wakes those who wait for something that did not come from the engine.
     pub(super) fn wake(&self, topic: Topic) {
         let waiters = std::mem::take(&mut self.lock().waiters[topic as usize]);
-        waiters.into_iter().for_each(Waker::wake);
+        waiters.wake();
     }
 
     pub(super) fn watch(&self, topic: Topic, waker: &Waker) {
-        let waiters = &mut self.lock().waiters[topic as usize];
-        if !waiters.iter().any(|waiter| waiter.will_wake(waker)) {
-            waiters.push(waker.clone());
-        }
+        self.lock().waiters[topic as usize].add(waker);
     }
 }
 

@@ -114,11 +114,15 @@ impl Lanes {
         let Some(lane) = self.open.remove(&opening.number) else { return Ok(()) };
         self.keys -= lane.values.len();
         self.state_bytes -= lane.values.values().map(|(data, _)| data.len()).sum::<usize>();
+        // Cleared out only before the list grows, or closing many lanes would cost their square.
+        if self.closed.len() == self.closed.capacity() {
+            self.closed.retain_mut(|wired| {
+                wired.forget_read();
+                !wired.unread.is_empty()
+            });
+            self.closed.reserve(self.closed.len());
+        }
         self.closed.extend(lane.wired);
-        self.closed.retain_mut(|wired| {
-            wired.forget_read();
-            !wired.unread.is_empty()
-        });
         Ok(())
     }
 

@@ -5,12 +5,12 @@
 //! Pinned ones are charged to the window of events. The accounts may lag behind the reader, so
 //! they are brought up to date before anything is refused.
 
+mod backlog;
 mod keys;
 mod state;
 
-use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use freshwire_proto::{Key, Kind, Limits, Occupancy, Stamp, Time};
@@ -29,6 +29,8 @@ pub(super) struct SendQueue {
     limits: Limits,
     openings: u64,
     replaced: u64,
+    /// How far the events have been sorted into their lanes, which is done only for a backlog.
+    indexed: u64,
 }
 
 /// What changes when the reader finishes with a record.
@@ -57,8 +59,8 @@ struct Lane {
     floating_bytes: usize,
     /// Floating records of keys that have left the budget, by removal or with the lane.
     lingering: Usage,
-    /// No event of this lane waits before this position.
-    searched: Cell<u64>,
+    /// The position and birth of its events before [`SendQueue::indexed`] that may still wait.
+    events: VecDeque<(u64, Time)>,
 }
 
 /// Names one opening of a lane.
@@ -91,7 +93,15 @@ enum Role {
 
 impl SendQueue {
     pub(super) fn new(producer: Producer<Tag>, budget: Arc<Budget>, limits: Limits) -> Self {
-        Self { producer, accounts: Accounts::default(), budget, limits, openings: 0, replaced: 0 }
+        Self {
+            producer,
+            accounts: Accounts::default(),
+            budget,
+            limits,
+            openings: 0,
+            replaced: 0,
+            indexed: 0,
+        }
     }
 
     /// How many records have been appended.
@@ -111,8 +121,8 @@ impl SendQueue {
 
     pub(super) fn open_lane(&mut self, number: u32) -> LaneRef {
         self.openings += 1;
-        let (opening, searched) = (self.openings, self.head().into());
-        let lane = Lane { number, opening: Some(opening), searched, ..Lane::default() };
+        let opening = self.openings;
+        let lane = Lane { number, opening: Some(opening), ..Lane::default() };
         LaneRef { index: self.accounts.lanes.insert(lane) as u32, opening }
     }
 
@@ -197,28 +207,6 @@ impl SendQueue {
         lane.lingering += floating;
         self.accounts.lingering += floating;
         Ok(())
-    }
-
-    /// How long the lane's oldest event has waited. Repeated calls search each record once.
-    pub(super) fn backlog(&self, at: LaneRef, now: Time) -> Duration {
-        let lane = self.accounts.lanes.get(at.index as usize);
-        let Some(lane) = lane.filter(|lane| lane.opening == Some(at.opening)) else {
-            return Duration::ZERO;
-        };
-        let mut waiting = self.producer.waiting_from(lane.searched.get());
-        let oldest = waiting.find(|(_, tag)| tag.role == Role::Event && tag.lane == at.index);
-        lane.searched.set(oldest.map_or(self.head(), |(position, _)| position));
-        oldest.map_or(Duration::ZERO, |(_, tag)| now - tag.born)
-    }
-
-    /// The number and backlog of every open lane, found in one pass.
-    pub(super) fn backlogs(&self, now: Time) -> Vec<(u32, Duration)> {
-        let mut oldest = HashMap::default();
-        for (_, tag) in self.producer.waiting_from(0).filter(|(_, tag)| tag.role == Role::Event) {
-            oldest.entry(tag.lane as usize).or_insert(now - tag.born);
-        }
-        let open = self.accounts.lanes.iter().filter(|(_, lane)| lane.opening.is_some());
-        open.map(|(index, lane)| (lane.number, oldest.remove(&index).unwrap_or_default())).collect()
     }
 
     /// Lets a large record reuse memory. A small one goes first and calls `keep_up` afterwards,
