@@ -53,6 +53,7 @@ mod error;
 mod fork;
 mod freshness;
 mod gather;
+mod handshakes;
 mod identity;
 pub mod inspect;
 mod lane;

@@ -12,7 +12,7 @@ use thiserror::Error;
 
 const SCHEME: &str = "freshwire://";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const MAX_ADDRESSES: usize = 16;
+pub(crate) const MAX_ADDRESSES: usize = 16;
 /// With a name and a type of the greatest length, this still fits the first packet.
 const MAX_TOKEN_BYTES: usize = 512;
 

@@ -114,7 +114,9 @@ impl Exchange {
     pub(super) fn sort(&self) {
         let mut wakers = Vec::new();
         let sorting = self.sorting.lock();
-        while let Some(note) = self.link.take_note() {
+        // No more can have waited, and a peer that keeps sending must not keep this thread.
+        let most = self.link.limits().events;
+        for note in std::iter::from_fn(|| self.link.take_note()).take(most) {
             match note::decode(&note) {
                 Some((Some(verb), id)) => wakers.extend(self.desk.lock().file(verb, id, note)),
                 Some((None, _)) => {}

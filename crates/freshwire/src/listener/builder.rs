@@ -10,6 +10,8 @@ use crate::fork::ProcessBound;
 use crate::sim;
 use crate::{BindError, Certificate, Driver, Options, OptionsError, Service, Ticket, local, net};
 
+const DEFAULT_MAX_PEERS: usize = 16_384;
+
 /// The choices for a [`Listener`].
 #[must_use]
 pub struct ListenerBuilder {
@@ -30,7 +32,7 @@ impl ListenerBuilder {
             name,
             service_type: None,
             options: Options::default(),
-            max_peers: usize::MAX,
+            max_peers: DEFAULT_MAX_PEERS,
             any_user: false,
             network: net::ListenConfig::default(),
             on_network: false,
@@ -50,7 +52,7 @@ impl ListenerBuilder {
         self
     }
 
-    /// Refuses peers as busy while this many channels wait or have a handle. Default: no limit.
+    /// Refuses peers as busy while this many channels wait or have a handle. Default: 16,384.
     pub fn max_peers(mut self, peers: usize) -> Self {
         self.max_peers = peers;
         self

@@ -18,16 +18,13 @@ use super::handshake::{
 use super::link;
 use super::sys::{Socket, own_user};
 use crate::driver::{Timer, Watch, waker_fn};
+use crate::handshakes::{HANDSHAKE_TIMEOUT, MAX_HANDSHAKES, Pending, giving_way};
 use crate::link::{Admit, Ends};
 use crate::sync::Mutex;
 use crate::{BindError, Driver, Options, Service, ServiceInfo, Ticket, clock};
 
 /// How long to wait for the folder's lock when binding.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-/// How long a client may take over its request.
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
-/// Further clients wait in the socket's backlog.
-const MAX_HANDSHAKES: usize = 256;
 /// How often to drop silent clients, accept again after a failure, and check the name.
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -61,8 +58,9 @@ struct Door {
 /// A client that has been made an offer.
 struct Caller {
     socket: Arc<Socket>,
+    user: Option<u32>,
     offered: Reading,
-    deadline: Time,
+    began: Time,
     watch: Watch,
 }
 
@@ -139,7 +137,7 @@ impl Porter {
 
     fn upkeep(&self) {
         let now = clock::now();
-        self.callers.lock().retain(|_, caller| caller.deadline > now);
+        self.callers.lock().retain(|_, caller| now - caller.began < HANDSHAKE_TIMEOUT);
         self.greet_callers();
         if let Some(door) = &mut *self.door.lock() {
             door.timer.set(now + UPKEEP_INTERVAL);
@@ -156,9 +154,6 @@ impl Porter {
         let Some(door) = &*self.door.lock() else { return };
         // Bounded, so that a stream of callers cannot hold up the driver.
         for _ in 0..MAX_HANDSHAKES {
-            if self.callers.lock().len() >= MAX_HANDSHAKES {
-                return;
-            }
             match door.socket.accept() {
                 // A failure is a caller that has left, such as one that only lists names.
                 Ok(Some(socket)) => drop(self.offer(Arc::new(socket))),
@@ -169,7 +164,23 @@ impl Porter {
         door.watch.rearm();
     }
 
+    /// Whether a caller of this user can be served, if need be in the place of another. Callers are
+    /// never left in the socket's backlog, where silent ones would hold up all behind them.
+    fn make_room(&self, user: Option<u32>) -> bool {
+        let mut callers = self.callers.lock();
+        if callers.len() < MAX_HANDSHAKES {
+            return true;
+        }
+        let pending =
+            callers.iter().map(|(&id, it)| Pending { id, source: it.user, began: it.began });
+        giving_way(clock::now(), &user, pending).and_then(|nonce| callers.remove(&nonce)).is_some()
+    }
+
     fn offer(&self, socket: Arc<Socket>) -> io::Result<()> {
+        let user = socket.peer_user().ok();
+        if !self.make_room(user) {
+            return socket.send(&Message::Refusal(Refusal::Busy).encode(), None);
+        }
         let (nonce, offered) = (handshake::nonce()?, Reading::take());
         let offer = Message::Offer {
             name: self.service.name.clone().into(),
@@ -181,8 +192,7 @@ impl Porter {
         socket.send(&offer.encode(), None)?;
         let mut callers = self.callers.lock();
         let watch = self.driver.watch(socket.clone(), self.calling(move |it| it.hear(nonce)))?;
-        let deadline = clock::now() + HANDSHAKE_PATIENCE;
-        callers.insert(nonce, Caller { socket, offered, deadline, watch });
+        callers.insert(nonce, Caller { socket, user, offered, began: clock::now(), watch });
         Ok(())
     }
 
@@ -191,7 +201,6 @@ impl Porter {
         let mut callers = self.callers.lock();
         let received = callers.get(&nonce).map(|caller| caller.socket.receive(&mut buffer));
         let Some(received) = received.and_then(Result::transpose) else { return };
-        let was_full = callers.len() >= MAX_HANDSHAKES;
         let Some(Caller { socket, offered, watch, .. }) = callers.remove(&nonce) else { return };
         drop((callers, watch));
         if let Some(request) =
@@ -199,9 +208,6 @@ impl Porter {
             && let Err(refusal) = self.answer(&socket, nonce, offered, request)
         {
             let _ = socket.send(&Message::Refusal(refusal).encode(), None);
-        }
-        if was_full {
-            self.greet_callers();
         }
     }
 

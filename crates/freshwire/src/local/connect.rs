@@ -18,7 +18,8 @@ use super::sys::{Socket, own_user};
 use crate::link::Ends;
 use crate::{ConnectError, Driver, Options, Service, Ticket, clock};
 
-const FULL_BACKLOG_RETRY: Duration = Duration::from_millis(5);
+/// The pause after finding the listener full of other callers.
+const CROWDED_PAUSE: Duration = Duration::from_millis(5);
 
 /// Makes one attempt. With a `ticket` that has an address, only that ticket's listener will do.
 pub(crate) fn connect(
@@ -42,8 +43,8 @@ pub(super) fn connect_in(
     let driver = Driver::for_options(options).map_err(ConnectError::io("start the driver"))?;
     let ticket = ticket.filter(|ticket| ticket.has_address());
     let attempt = Attempt { service, ticket, options, terms, driver, deadline };
-    let socket = Arc::new(attempt.dial(folder)?);
-    attempt.shake_hands(socket)
+    let (socket, offer) = attempt.await_offer(folder)?;
+    attempt.shake_hands(socket, offer)
 }
 
 struct Attempt<'a> {
@@ -56,6 +57,21 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
+    /// Dials until the listener has room for a handshake, and returns what it says first.
+    fn await_offer(&self, folder: &Folder) -> Result<(Arc<Socket>, Message), ConnectError> {
+        loop {
+            let socket = Arc::new(self.dial(folder)?);
+            match self.receive(&socket)?.0 {
+                Message::Refusal(Refusal::Busy) => {}
+                offer => return Ok((socket, offer)),
+            }
+            self.driver.block_on(self.deadline.min(clock::now() + CROWDED_PAUSE), |_| false);
+            if clock::now() >= self.deadline {
+                return Err(ConnectError::Busy);
+            }
+        }
+    }
+
     fn dial(&self, folder: &Folder) -> Result<Socket, ConnectError> {
         loop {
             let error = match folder.dial(&self.service.name) {
@@ -68,15 +84,15 @@ impl Attempt<'_> {
                     return Err(self.no_answer());
                 }
                 ErrorKind::WouldBlock => {
-                    self.driver.block_on(clock::now() + FULL_BACKLOG_RETRY, |_| false);
+                    self.driver.block_on(clock::now() + CROWDED_PAUSE, |_| false);
                 }
                 _ => return Err(ConnectError::io(format!("use {}", folder.describe()))(error)),
             }
         }
     }
 
-    fn shake_hands(&self, socket: Arc<Socket>) -> Result<Ends, ConnectError> {
-        let (their_nonce, token) = self.judge_offer(&socket)?;
+    fn shake_hands(&self, socket: Arc<Socket>, offer: Message) -> Result<Ends, ConnectError> {
+        let (their_nonce, token) = self.judge_offer(&socket, offer)?;
         let nonce = handshake::nonce().map_err(ConnectError::io("make a nonce"))?;
         let proof = Proof { token, nonces: [their_nonce, nonce] };
         let request = Message::Request {
@@ -102,8 +118,8 @@ impl Attempt<'_> {
     }
 
     /// Returns the listener's nonce, and the token that both sides are to prove, if any.
-    fn judge_offer(&self, socket: &Arc<Socket>) -> Result<(Nonce, &[u8]), ConnectError> {
-        let (name, kind, pin, has_token, nonce) = match self.receive(socket)?.0 {
+    fn judge_offer(&self, socket: &Socket, offer: Message) -> Result<(Nonce, &[u8]), ConnectError> {
+        let (name, kind, pin, has_token, nonce) = match offer {
             Message::Offer { name, kind, pin, has_token, nonce } => {
                 (name, kind, pin, has_token, nonce)
             }

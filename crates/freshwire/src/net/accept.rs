@@ -22,8 +22,8 @@ use super::socket::Socket;
 use super::{Certificate, addresses, settings};
 use crate::identity::Identity;
 use crate::link::Admit;
-use crate::ticket::Address;
-use crate::{BindError, Driver, Options, Service, Ticket};
+use crate::ticket::{Address, MAX_ADDRESSES};
+use crate::{BindError, Driver, Options, OptionsError, Service, Ticket};
 
 /// How long a fixed port is waited for: its last user may still be closing its channels.
 const PORT_PATIENCE: Duration = Duration::from_millis(500);
@@ -134,6 +134,10 @@ impl Drop for Acceptor {
 }
 
 fn parse_advertised(texts: &[String]) -> Result<Vec<Address>, BindError> {
+    if texts.len() > MAX_ADDRESSES {
+        let problem = format!("lists more than the {MAX_ADDRESSES} addresses that a ticket holds");
+        return Err(OptionsError::new("advertise", format!("{problem}; remove some")).into());
+    }
     let parse = |text: &String| {
         let invalid = |cause| io::Error::new(ErrorKind::InvalidInput, cause);
         text.parse().map_err(invalid).map_err(BindError::io(format!("advertise {text:?}")))

@@ -69,6 +69,15 @@ fn dialable(mut address: SocketAddr) -> SocketAddr {
     address
 }
 
+/// What counts as one client among handshakes: an IPv4 address, or an IPv6 network of 64 bits,
+/// since one host can use any address in that.
+pub(super) fn source_of(remote: SocketAddr) -> IpAddr {
+    match remote.ip().to_canonical() {
+        IpAddr::V6(ip) => IpAddr::V6((ip.to_bits() >> u64::BITS << u64::BITS).into()),
+        ip => ip,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,6 @@
 //! An endpoint's connections, from the first packet of a handshake to the last of a close.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use quinn_proto::{
     EndpointEvent, Incoming, Transmit,
 };
 
+use super::addresses::source_of;
 use super::closing::Code;
 use super::endpoint::Endpoint;
 use super::quic::Quic;
@@ -19,16 +20,11 @@ use super::session::{Later, Session};
 use super::settings::to_instant;
 use super::socket::{Origin, Socket};
 use crate::driver::{Timer, Timers, waker_fn};
+use crate::handshakes::{HANDSHAKE_TIMEOUT, MAX_HANDSHAKES, Pending, giving_way};
 use crate::{Driver, clock};
 
 /// From this many handshakes on, a client must first prove its address.
 const HANDSHAKES_BEFORE_RETRY: usize = 32;
-/// Bounds the memory that strangers can take.
-pub(super) const MAX_HANDSHAKES: usize = 256;
-/// The longest that a handshake may take, the hello included.
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// When there is no room, a handshake this old gives way to a new one.
-const HANDSHAKE_GRACE: Duration = Duration::from_secs(1);
 
 /// Decides what becomes of an endpoint's handshakes. Called with the endpoint locked.
 pub(super) trait Greeter: Send + Sync {
@@ -45,6 +41,7 @@ pub(super) trait Greeter: Send + Sync {
 struct Handshake {
     quic: Quic,
     timer: Timer,
+    source: IpAddr,
     began: Time,
     /// When it is given up.
     expires: Time,
@@ -165,7 +162,9 @@ impl Routes {
             let retry = self.quic.retry(incoming, answer);
             return retry.map_err(|refused| self.quic.ignore(refused.into_incoming())).ok();
         }
-        if self.handshakes.len() >= MAX_HANDSHAKES && !self.evict_oldest_handshake(now) {
+        if self.handshakes.len() >= MAX_HANDSHAKES
+            && !self.make_room(now, incoming.remote_address())
+        {
             self.quic.ignore(incoming);
             return None;
         }
@@ -178,11 +177,14 @@ impl Routes {
         }
     }
 
-    fn evict_oldest_handshake(&mut self, now: Time) -> bool {
-        let ages =
-            self.handshakes.iter().map(|(&handle, handshake)| (now - handshake.began, handle));
-        let oldest = ages.max().filter(|&(age, _)| age >= HANDSHAKE_GRACE);
-        oldest.map(|(_, handle)| self.forget(handle)).is_some()
+    /// Ends a handshake in favour of one from `remote`, if that is fair.
+    fn make_room(&mut self, now: Time, remote: SocketAddr) -> bool {
+        let pending = self.handshakes.iter().map(|(&id, handshake)| Pending {
+            id,
+            source: handshake.source,
+            began: handshake.began,
+        });
+        giving_way(now, &source_of(remote), pending).map(|handle| self.forget(handle)).is_some()
     }
 
     fn begin_handshake(
@@ -198,8 +200,9 @@ impl Routes {
                 endpoint.handle_timeout(handle);
             }
         }));
+        let source = source_of(connection.remote_address());
         let quic = Quic::new(connection, self.socket.clone());
-        let handshake = Handshake { quic, timer, began: now, expires: now + patience };
+        let handshake = Handshake { quic, timer, source, began: now, expires: now + patience };
         self.handshakes.insert(handle, Box::new(handshake));
         self.touched.push(handle);
     }

@@ -3,17 +3,18 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
-use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use freshwire_proto::{CloseReason, Config, Engine, Time};
+use freshwire_proto::{CloseReason, Config, Engine, Hello, Time};
 use quinn_proto::ConnectionError;
 
+use super::addresses::source_of;
 use super::endpoint::Endpoint;
 use super::quic::Quic;
-use super::routes::{Greeter, MAX_HANDSHAKES};
+use super::routes::Greeter;
 use super::session::{Later, Session};
 use super::{Acceptor, ListenConfig, Socket, closing, settings, tls};
+use crate::handshakes::{HANDSHAKE_TIMEOUT, MAX_HANDSHAKES};
 use crate::link::{Admit, Ends};
 use crate::sync::Mutex;
 use crate::{Channel, Driver, Listener, Message, Options, Path, Service, Ticket, clock};
@@ -45,11 +46,20 @@ fn listen(test: &str) -> Listener {
 }
 
 fn misbehave(driver: &Driver, ticket: &Ticket, packets: Vec<Vec<u8>>) -> Receiver<ConnectionError> {
+    misbehave_from("127.0.0.1:0", driver, ticket, packets)
+}
+
+fn misbehave_from(
+    address: &str,
+    driver: &Driver,
+    ticket: &Ticket,
+    packets: Vec<Vec<u8>>,
+) -> Receiver<ConnectionError> {
     let remote = ticket.addresses().next().unwrap().parse().unwrap();
     let (endings, ended) = mpsc::channel();
     let rogue = Arc::new(Rogue { packets: Mutex::new(packets), endings });
     let quic = quinn_proto::Endpoint::new(settings::endpoint(b"rogue"), None, false, None);
-    let socket = Socket::towards(remote, None).unwrap();
+    let socket = Socket::bind(address.parse().unwrap(), None).unwrap();
     let endpoint = Endpoint::open(driver, socket, quic, rogue).unwrap();
     let tls = tls::client_config(ticket.pin(), None).unwrap();
     endpoint.dial(tls, remote, "x", PATIENCE).unwrap();
@@ -58,7 +68,10 @@ fn misbehave(driver: &Driver, ticket: &Ticket, packets: Vec<Vec<u8>>) -> Receive
 
 fn first_packet(listener: &Listener) -> Vec<u8> {
     let ticket = listener.ticket();
-    let hello = settings::hello(&Options::new(), ticket.name(), None, ticket.token_bytes());
+    packet_with(settings::hello(&Options::new(), ticket.name(), None, ticket.token_bytes()))
+}
+
+fn packet_with(hello: Hello) -> Vec<u8> {
     let mut packet = Vec::new();
     let mut engine = Engine::new(Time::ZERO, Config { hello, ..Config::default() });
     assert!(engine.poll_transmit(Time::ZERO, &mut packet));
@@ -128,29 +141,56 @@ impl Admit for Count {
 }
 
 #[test]
-fn clients_that_never_say_hello_take_bounded_room_and_keep_nobody_out() {
+fn clients_that_never_say_hello_take_bounded_room_for_a_bounded_time_and_keep_nobody_out() {
     // With no thread, the listener is looked at between any two batches of packets.
     let (driver, admitted) = (Driver::new().unwrap(), Arc::new(Count::default()));
     let (service, options) = (Service::new("mute", None).unwrap(), Options::new().driver(&driver));
     let config = ListenConfig { bind: "127.0.0.1:0".into(), ..ListenConfig::default() };
     let acceptor = Acceptor::bind(&service, config, &options, admitted.clone()).unwrap();
-    let deadline = clock::now() + PATIENCE;
-    let (mut rogues, mut most) = (Vec::new(), 0);
-    let mut serve = || {
-        assert!(clock::now() < deadline, "at most {most} handshakes were pending");
-        driver.turn(clock::now() + Duration::from_millis(1));
-        most = acceptor.endpoint.pending_handshakes().max(most);
-        most
+    let (ticket, start, began) = (acceptor.ticket(), Instant::now(), clock::now());
+    let clients = Driver::new().unwrap();
+    let serve = || {
+        clients.poll();
+        driver.poll();
+        let pending = acceptor.endpoint.pending_handshakes();
+        assert!(pending <= MAX_HANDSHAKES && start.elapsed() < 4 * PATIENCE, "{pending} pending");
+        pending
     };
-    while serve() < MAX_HANDSHAKES {
-        if rogues.len() < 2 * MAX_HANDSHAKES {
-            rogues.push(misbehave(&driver, acceptor.ticket(), Vec::new()));
+    let hello = settings::hello(&options, ticket.name(), None, ticket.token_bytes());
+    let get_in_from = |address| {
+        let before = admitted.0.load(Relaxed);
+        let _client = misbehave_from(address, &clients, ticket, vec![packet_with(hello.clone())]);
+        while admitted.0.load(Relaxed) == before {
+            serve();
         }
-    }
-    let ticket = acceptor.ticket().clone();
-    let client = thread::spawn(move || super::connect(&ticket, None, &Options::new(), deadline));
-    while admitted.0.load(Relaxed) == 0 {
-        assert_eq!(serve(), MAX_HANDSHAKES);
-    }
-    client.join().unwrap().unwrap();
+    };
+    let mut rogues = Vec::new();
+    let mut fill = || {
+        while serve() < MAX_HANDSHAKES {
+            rogues.push(misbehave_from("127.0.0.2:0", &clients, ticket, Vec::new()));
+        }
+    };
+
+    // Time stands still, so no handshake is old enough to give way to one from its own host.
+    clock::set_virtual(Some(began));
+    fill();
+    get_in_from("127.0.0.1:0");
+    fill();
+    clock::set_virtual(Some(began + HANDSHAKE_TIMEOUT / 2));
+    get_in_from("127.0.0.2:0");
+    assert!(serve() > MAX_HANDSHAKES / 2);
+    // The clients no longer run, so none that was turned away can begin again.
+    clock::set_virtual(Some(began + 2 * HANDSHAKE_TIMEOUT));
+    driver.poll();
+    assert_eq!(acceptor.endpoint.pending_handshakes(), 0);
+    clock::set_virtual(None);
+}
+
+#[test]
+fn a_host_is_one_source_whatever_its_port_and_its_address_in_an_ipv6_network() {
+    let source = |address: &str| source_of(address.parse().unwrap());
+    assert_eq!(source("192.0.2.1:1"), source("[::ffff:192.0.2.1]:2"));
+    assert_ne!(source("[::ffff:192.0.2.1]:1"), source("[::ffff:192.0.2.2]:1"));
+    assert_eq!(source("[2001:db8:0:1::1]:1"), source("[2001:db8:0:1:ffff::2]:2"));
+    assert_ne!(source("[2001:db8:0:1::1]:1"), source("[2001:db8:0:2::1]:1"));
 }

@@ -308,6 +308,12 @@ fn bad_options_are_refused_by_name() {
     for (option, builder) in [
         ("max_peers", builder().max_peers(0)),
         ("public", builder().public()),
+        (
+            "advertise",
+            (1..=17).fold(builder().network("127.0.0.1:0"), |it, port| {
+                it.advertise(format!("127.0.0.1:{port}"))
+            }),
+        ),
         ("advertise", builder().advertise("127.0.0.1:1")),
     ] {
         assert!(

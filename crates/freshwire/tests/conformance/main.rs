@@ -56,6 +56,7 @@ mod footprint;
 mod forks;
 mod lanes;
 mod lifetimes;
+mod limits;
 mod processes;
 mod publishing;
 mod publishing_load;

@@ -1,7 +1,7 @@
 //! The messages on a channel's socket, and what the two sides work out from them.
 //!
 //! ```text
-//! listener  Offer    layout version, name, type, pin, nonce
+//! listener  Offer    layout version, name, type, pin, nonce; or Refusal, if it is crowded
 //! client    Request  terms, nonce, clock, proof of the token, interest
 //! listener  Welcome  agreed terms, clock lead, proof of the token, and the memory; or Refusal
 //! either    Doorbell
