@@ -77,7 +77,11 @@ impl Routes {
         Ok(())
     }
 
-    fn connect(&self, ticket: usize, timeout: Duration) -> Result<Dialled, ConnectError> {
+    pub(crate) fn connect(
+        &self,
+        ticket: usize,
+        timeout: Duration,
+    ) -> Result<Dialled, ConnectError> {
         let target = &self.targets[ticket].0;
         let builder = Channel::builder(target).service_type(SERVICE_TYPE).path(self.path);
         let options = channel_options(self.options.clone());

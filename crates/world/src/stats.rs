@@ -40,6 +40,50 @@ pub struct Stats {
     pub relays: Vec<RelayStats>,
 }
 
+impl Stats {
+    /// The figures as they travel. New ones go at the end.
+    pub(crate) fn counters(&self) -> Vec<u64> {
+        vec![
+            self.members as u64,
+            self.objects as u64,
+            self.visible_pairs as u64,
+            self.is_isolated.into(),
+            self.updates_received,
+            self.updates_sent,
+            self.events,
+            self.refusals,
+            self.lagged,
+            self.bytes_received,
+            self.bytes_sent,
+            self.other_hubs as u64,
+            self.backbone_bytes_sent,
+            self.backbone_bytes_received,
+        ]
+    }
+
+    pub(crate) fn from_counters(counters: &[u64], relays: Vec<RelayStats>) -> Self {
+        let mut counters = counters.iter().copied();
+        let mut next = || counters.next().unwrap_or(0);
+        Self {
+            members: next() as usize,
+            objects: next() as usize,
+            visible_pairs: next() as usize,
+            is_isolated: next() != 0,
+            updates_received: next(),
+            updates_sent: next(),
+            events: next(),
+            refusals: next(),
+            lagged: next(),
+            bytes_received: next(),
+            bytes_sent: next(),
+            other_hubs: next() as usize,
+            backbone_bytes_sent: next(),
+            backbone_bytes_received: next(),
+            relays,
+        }
+    }
+}
+
 /// What a relay reports each second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -118,10 +118,11 @@ fn seed(secret: &str) -> hmac::Tag {
 pub(crate) struct Pass {
     pub(crate) name: Option<String>,
     pub(crate) may_relay: bool,
+    pub(crate) is_owner: bool,
 }
 
 impl Pass {
-    pub(crate) const OWNER: Self = Self { name: None, may_relay: true };
+    pub(crate) const OWNER: Self = Self { name: None, may_relay: true, is_owner: true };
 }
 
 /// The keys of one router and of those above it. Its listener shares this.
@@ -168,7 +169,9 @@ impl Keyring {
             return Ok(Pass::OWNER);
         }
         let problem = match self.claims(token) {
-            Some(Some(claims)) => return Ok(Pass { name: claims.sub, may_relay: claims.relay }),
+            Some(Some(claims)) => {
+                return Ok(Pass { name: claims.sub, may_relay: claims.relay, is_owner: false });
+            }
             Some(None) => "the ticket has expired; ask for a new one",
             None => "the ticket was not issued for this world; ask for a new one",
         };

@@ -140,6 +140,10 @@ pub(crate) enum Record {
 
     /// Tells a relay that the routers above it are others than its `Welcome` said.
     Keys(Vec<PublicKey>),
+    /// An inspector's first record. Each of its commands is answered with an [`Inspection`].
+    Inspect {
+        token: Option<Secret<String>>,
+    },
 }
 
 impl Record {
@@ -185,6 +189,15 @@ pub(crate) struct Rules {
     pub(crate) vetted_topics: Vec<Name>,
     /// The sender's, and then that of each router above it.
     pub(crate) keys: Vec<PublicKey>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Inspection {
+    /// Those of [`Stats::counters`](crate::Stats::counters).
+    pub(crate) counters: Vec<u64>,
+    pub(crate) relays: Vec<RelayStats>,
+    /// A [`freshwire::inspect::Snapshot`], as text.
+    pub(crate) snapshot: String,
 }
 
 /// Never reaches a log.

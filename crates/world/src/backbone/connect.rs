@@ -131,3 +131,16 @@ fn read(path: &std::path::Path) -> Result<String, String> {
         .map_err(|error| format!("cannot read {path:?}: {error}; check its path"))?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_client_is_given_no_credentials_in_its_urls() {
+        for url in ["tls://me:hunter2@127.0.0.1:4333", "tls://hunter2@127.0.0.1:4333"] {
+            let server = without_credentials(url.parse().unwrap()).unwrap();
+            assert_eq!(server.into_inner().as_str(), "tls://127.0.0.1:4333");
+        }
+    }
+}

@@ -43,9 +43,13 @@ impl Router {
                     self.greet_member(id, application)
                 }
                 Record::Register { name, token } => self.greet_relay(id, name, token),
+                Record::Inspect { token } => self.greet_inspector(id, token),
                 _ => return Err(OUT_OF_PLACE),
             },
-            (Role::Stranger | Role::Applicant, _) => return Err(OUT_OF_PLACE),
+            (Role::Inspector(_), Incoming::Command { command, .. }) => {
+                self.answer_inspector(id, *command)
+            }
+            (Role::Stranger | Role::Applicant | Role::Inspector(_), _) => return Err(OUT_OF_PLACE),
         }
         Ok(())
     }

@@ -40,7 +40,7 @@ impl Router {
             return self.turn_away(id, application.name, Some(application.visit), refusal);
         }
         application.token.take_if(|token| !is_invitation(&token.0)); // ours, and not to be passed on
-        self.peers[id].role = Role::Applicant;
+        self.set_role(id, Role::Applicant);
         self.apply(id, application);
     }
 
@@ -54,13 +54,13 @@ impl Router {
             return self.turn_away(id, name, None, refusal);
         }
         tracing::info!(relay = %name, "a relay has registered");
-        self.peers[id].role = Role::Relay(name, Vec::new());
+        self.set_role(id, Role::Relay(name, Vec::new()));
         self.peers[id].link.intake.limit_held(usize::MAX);
         self.welcome(id);
     }
 
     /// With no token, only this user on this host can have connected.
-    fn pass(&self, id: PeerId, token: Option<&Secret<String>>) -> Result<Pass, Refusal> {
+    pub(super) fn pass(&self, id: PeerId, token: Option<&Secret<String>>) -> Result<Pass, Refusal> {
         match token {
             None if self.peers[id].link.channel.path() == Path::Local => Ok(Pass::OWNER),
             _ => self.keyring.check(token.map_or("", |token| &token.0)),
@@ -138,9 +138,9 @@ impl Router {
         let Some(peer) = self.peers.get_mut(id) else { return };
         let is_away = peer.silent_since.is_some();
         if !peer.is_relay() {
-            peer.role = Role::Member(member.clone());
             peer.allowance = Allowance::lenient(&self.quota);
             peer.link.intake.limit_held(self.quota.max_held());
+            self.set_role(id, Role::Member(member.clone()));
             self.welcome(id);
         }
         tracing::info!(%member, "logged in");
@@ -155,7 +155,13 @@ impl Router {
         self.happen(Happening::Joined(member));
     }
 
-    fn turn_away(&mut self, id: PeerId, member: Name, visit: Option<Visit>, refusal: Refusal) {
+    pub(super) fn turn_away(
+        &mut self,
+        id: PeerId,
+        member: Name,
+        visit: Option<Visit>,
+        refusal: Refusal,
+    ) {
         tracing::info!(%member, %refusal, "turned away");
         self.stats.refusals += 1;
         self.tell(id, &Record::Dismiss { member, visit, refusal: refusal.clone() });
@@ -241,7 +247,7 @@ impl Router {
                 let behind = self.members.iter().filter(|(_, guest)| guest.peer == id);
                 behind.map(|(name, _)| name.clone()).collect()
             }
-            Role::Stranger | Role::Applicant | Role::Upstream => Vec::new(),
+            Role::Stranger | Role::Applicant | Role::Upstream | Role::Inspector(_) => Vec::new(),
         }
     }
 

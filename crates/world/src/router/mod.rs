@@ -11,6 +11,7 @@
 //! | `events`, `vetting`, `commands` | Messages, and the state that they pin |
 //! | `parcels`, `streams` | Files and frames |
 //! | `limits` | What a router refuses for the sake of the whole, beyond each member's quota |
+//! | `report`, `inspection` | What an operator is told |
 //! | `upstream` | A relay's link to its hub |
 
 #[cfg(test)]
@@ -19,6 +20,7 @@ mod claims;
 mod commands;
 mod dispatch;
 mod events;
+mod inspection;
 mod limits;
 mod logins;
 mod objects;

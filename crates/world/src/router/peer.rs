@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Weak;
 
 use freshwire::Channel;
+use freshwire::inspect::name_peer;
 
 use super::parcels::Pacing;
 use super::{Router, Token};
@@ -51,6 +53,8 @@ pub(super) enum Role {
     /// With its own report, and those of the relays below it.
     Relay(Name, Vec<RelayStats>),
     Upstream,
+    /// With what lives while a snapshot is made for it.
+    Inspector(Weak<()>),
 }
 
 impl Peer {
@@ -95,6 +99,17 @@ impl Router {
             is_recipient: false,
             bytes: 0,
         }))
+    }
+
+    /// Says what a peer is, also to those who inspect its channel.
+    pub(super) fn set_role(&mut self, id: PeerId, role: Role) {
+        let peer = &mut self.peers[id];
+        match &role {
+            Role::Member(name) | Role::Relay(name, _) => name_peer(&peer.link.channel, name),
+            Role::Inspector(_) => name_peer(&peer.link.channel, "(inspector)"),
+            Role::Stranger | Role::Applicant | Role::Upstream => {}
+        }
+        peer.role = role;
     }
 
     /// Has what waits for `id` sent at its next turn.

@@ -256,7 +256,7 @@ impl Router {
         let (now, member_timeout) = (Time::now(), self.settings.member_timeout);
         let overdue = self.peers_where(|peer| match peer.role {
             Role::Stranger => now - peer.connected > GREETING_TIMEOUT,
-            Role::Applicant | Role::Member(_) => {
+            Role::Applicant | Role::Member(_) | Role::Inspector(_) => {
                 peer.silent_since.is_some_and(|since| now - since > member_timeout)
             }
             Role::Relay(..) | Role::Upstream => false,

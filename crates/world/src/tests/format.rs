@@ -8,8 +8,8 @@ use super::stage::{HUB, Stage, corridor, lan, ms};
 use crate::object::{About, Owner};
 use crate::parcel::{Parcel, Part};
 use crate::stream_name::StreamName;
-use crate::wire::{self, Record, Rules, Secret};
-use crate::{Audience, Quota, RefusalKind, RelayStats};
+use crate::wire::{self, Inspection, Record, Rules, Secret};
+use crate::{Audience, Quota, RefusalKind, RelayStats, Stats};
 
 const VALUE: &str = "00 0000803f 00000040 00004040 026869";
 
@@ -66,6 +66,7 @@ pub(super) fn samples() -> Vec<(Record, &'static str)> {
         (Record::Adopt { about: kept, value, giver: None }, "19 0462616c6c 02 03657665 01 V 00"),
         (Record::Discard { id: ball() }, "1a 0462616c6c"),
         (Record::Keys(vec![[0xab; 32]]), "1b 01 K"),
+        (Record::Inspect { token: Some(Secret("t".into())) }, "1c 01 0174"),
     ]
 }
 
@@ -101,6 +102,17 @@ fn each_audience_and_each_part_of_a_file_has_its_fixed_bytes() {
         let parcel = Parcel { from: name("a"), to: name("b"), transfer: 9, part };
         assert_eq!(wire::encode(&parcel), bytes(&format!("0161 0162 09 {hex}")));
     }
+}
+
+#[test]
+fn an_inspection_has_its_fixed_bytes_and_may_bring_further_counters() {
+    let counters = "01 02 03 01 05 06 07 08 09 0a 0b 0c 0d 0e";
+    let newer: Inspection =
+        postcard::from_bytes(&bytes(&format!("0f {counters} 63 00 0174"))).unwrap();
+    let stats = Stats::from_counters(&newer.counters, Vec::new());
+    assert_eq!((stats.members, stats.events, stats.backbone_bytes_received), (1, 7, 14));
+    let ours = Inspection { counters: stats.counters(), ..newer };
+    assert_eq!(wire::encode(&ours), bytes(&format!("0e {counters} 00 0174")));
 }
 
 #[test]

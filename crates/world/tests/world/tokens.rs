@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use freshwire::{ConnectError, Path, Ticket};
-use freshwire_world::{Error, Invitation, Member, RefusalKind, Relay, Running};
+use freshwire_world::{Error, Inspector, Invitation, Member, RefusalKind, Relay, Running};
 
 use crate::support::{PATIENCE, hub, relay};
 
@@ -112,4 +112,22 @@ fn an_invitation_is_refused_plainly_on_the_local_path() {
     let ticket = Invitation::new(HOUR).issue(hub.ticket()).unwrap();
     let joined = Member::builder(ticket, "ada").path(freshwire::Path::Local).join();
     assert_bad_token(joined, "only on the network path");
+}
+
+#[test]
+fn only_the_servers_own_ticket_inspects_it() {
+    let hub = hub();
+    let _member = join(hub.ticket(), "the inspected").unwrap();
+    let connect = |ticket: &Ticket| {
+        Inspector::builder(ticket).path(Path::Network).timeout(PATIENCE).connect()
+    };
+    let mut inspector = connect(hub.ticket()).unwrap();
+    for _ in 0..2 {
+        let (stats, links) = inspector.look(PATIENCE).unwrap();
+        assert_eq!((stats.members, links.to_string().contains("inspected")), (1, true));
+    }
+    let invited = Invitation::new(HOUR).relay(true).issue(hub.ticket()).unwrap();
+    assert_bad_token(connect(&invited).unwrap().look(PATIENCE), "cannot inspect");
+    hub.stop().unwrap();
+    assert!(inspector.look(PATIENCE).is_err());
 }

@@ -149,6 +149,9 @@ impl Bridge {
                 }
                 return self.release_batches(hub);
             };
+            if note.first() >= Some(&Record::FIRST_OPTIONAL) {
+                continue;
+            }
             let (note, born) = (postcard::from_bytes(note)?, sibling.offset.ours(born));
             self.take_note(hub, note, born.min(Time::now()))?;
         }

@@ -13,6 +13,8 @@ mod exports;
 mod imports;
 mod meeting;
 mod messages;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
