@@ -4,7 +4,7 @@ use freshwire_proto::{
     CloseReason, Config, Engine, Hello, Kind, LaneId, Limits, SendError, Stamp, Time,
 };
 
-use crate::pair::{MS, Pair, SECOND, clean, cut};
+use crate::pair::{End, MS, Pair, SECOND, clean, cut};
 
 fn reason(engine: &Engine) -> Option<&CloseReason> {
     engine.closed().map(|closed| closed.reason())
@@ -75,6 +75,25 @@ fn a_flush_ends_though_its_key_is_written_on() {
         pair.run(MS);
     }
     assert_eq!(pair.a.engine.flushed(), Ok(true));
+}
+
+#[test]
+fn a_flush_waits_for_a_lane_that_wakes_after_a_rest() {
+    let mut pair = Pair::connected(Limits::default());
+    let wakers: [fn(&mut End); 3] = [|a| a.set(1, b"a"), |a| a.remove(1), |a| a.event(b"e")];
+    for wake in wakers.repeat(2) {
+        wake(&mut pair.a);
+        let _lost = pair.intercept();
+        // The lane has nothing to send now, and neither flush may take that for a rest.
+        for _ in 0..2 {
+            pair.a.engine.begin_flush();
+            assert_eq!(pair.a.engine.flushed(), Ok(false));
+        }
+        pair.run(2 * SECOND);
+        assert_eq!((pair.a.engine.flushed(), pair.b.records().len()), (Ok(true), 1));
+        pair.a.engine.begin_flush();
+        assert_eq!(pair.a.engine.flushed(), Ok(true));
+    }
 }
 
 #[test]
