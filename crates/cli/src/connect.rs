@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use freshwire::ChannelBuilder;
 
-use crate::flags::{DialFlags, TuningFlags};
+use crate::flags::DialFlags;
 use crate::session::{self, Input, SessionFlags};
+use crate::tuning::TuningFlags;
 use crate::units;
 
 /// Send the JSON lines on standard input to a service, and print what it sends
@@ -42,7 +43,7 @@ pub(crate) struct Args {
     dial: DialFlags,
 
     /// How long the final flush may take [default: as long as the peer lives]
-    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, conflicts_with = "receive_only")]
     flush_timeout: Option<Duration>,
 
     #[command(flatten)]
@@ -58,8 +59,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         let builder = builder.redial(args.redial).streams([]);
         args.lanes.into_iter().fold(builder, ChannelBuilder::lanes)
     };
-    let channel =
-        args.dial.connect_with(args.service_type.as_deref(), args.tuning.options(), choose)?;
+    let options = args.session.apply(args.tuning.options());
+    let channel = args.dial.connect_with(args.service_type.as_deref(), options, choose)?;
     status!("connected over the {} path", channel.path());
     let input = match args.receive_only {
         true => Input::None,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The distribution of some samples. All zero if there were none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,23 @@ impl Summary {
     /// One of the figures as a time, or a dash if nothing was measured.
     pub(crate) fn time(&self, figure: fn(&Self) -> f64) -> String {
         if self.samples == 0 { "-".into() } else { time(figure(self)) }
+    }
+}
+
+/// A time in JSON: milliseconds, to the microsecond.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Millis(pub(crate) Duration);
+
+impl Serialize for Millis {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.0.as_micros() as f64 / 1e3)
+    }
+}
+
+impl<'de> Deserialize<'de> for Millis {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let seconds = f64::deserialize(deserializer)? / 1e3;
+        Duration::try_from_secs_f64(seconds).map(Self).map_err(de::Error::custom)
     }
 }
 

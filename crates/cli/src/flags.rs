@@ -11,7 +11,6 @@ use freshwire::{
 
 use crate::{text_file, ticket_file, units};
 
-const LIMITS: &str = "Limits (the lesser of the two sides holds)";
 pub(crate) const NO_TOKEN: &str =
     "the ticket has no token; a shell cuts it off at `&`, so put it in quotes";
 
@@ -27,7 +26,7 @@ pub(crate) struct ServeFlags {
     pub(crate) ticket_file: Option<PathBuf>,
 
     /// Keep the key, token and port in this file, so that the ticket outlives a restart
-    #[arg(long, value_name = "FILE", requires = "bind", alias = "identity")]
+    #[arg(long, value_name = "FILE", requires = "bind")]
     identity_file: Option<PathBuf>,
 
     /// Put this address in the ticket in place of the bound one; may be repeated
@@ -162,17 +161,26 @@ impl DialFlags {
         options: Options,
         choose: impl FnOnce(ChannelBuilder) -> ChannelBuilder,
     ) -> Result<Channel> {
-        let Self { target, route } = self;
-        let options = route.options(options)?;
-        let target = ticket_file::resolve(target, route.timeout)?;
-        let builder = Channel::builder(&target).path(route.path()).timeout(route.timeout);
-        let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
-        let channel = choose(builder.options(options)).connect();
-        channel.map_err(|error| explain(&error, &target).unwrap_or_else(|| error.into()))
+        self.route.connect(&self.target, service_type, options, choose)
     }
 }
 
 impl RouteFlags {
+    pub(crate) fn connect(
+        &self,
+        target: &str,
+        service_type: Option<&str>,
+        options: Options,
+        choose: impl FnOnce(ChannelBuilder) -> ChannelBuilder,
+    ) -> Result<Channel> {
+        let options = self.options(options)?;
+        let target = ticket_file::resolve(target, self.timeout)?;
+        let builder = Channel::builder(&target).path(self.path()).timeout(self.timeout);
+        let builder = service_type.into_iter().fold(builder, |builder, t| builder.service_type(t));
+        let channel = choose(builder.options(options)).connect();
+        channel.map_err(|error| explain(&error, &target).unwrap_or_else(|| error.into()))
+    }
+
     pub(crate) fn path(&self) -> Option<Path> {
         match self.path {
             PathChoice::Auto => None,
@@ -204,89 +212,31 @@ pub(crate) fn explain(error: &ConnectError, target: &str) -> Option<anyhow::Erro
     })
 }
 
-/// The library's [`Options`]. Each flag has the name of the method that it calls.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Tuning")]
-pub(crate) struct TuningFlags {
-    /// Never send faster than this, such as 2mbit [default: no cap]
-    #[arg(long, value_name = "RATE", value_parser = units::rate)]
-    max_rate: Option<u64>,
-
-    /// Send packets this far apart, such as 4ms [default: adapt to the link]
-    #[arg(long, value_name = "TIME", value_parser = units::duration)]
-    fixed_gap: Option<Duration>,
-
-    /// The queuing delay to stay under [default: set from the link]
-    #[arg(long, value_name = "TIME", value_parser = units::duration)]
-    delay_target: Option<Duration>,
-
-    /// Mark packets with this code point; 46 asks for expedited forwarding
-    #[arg(long, value_name = "0-63")]
-    dscp: Option<u8>,
-
-    /// Run the network thread at this real-time priority
-    #[arg(long, value_name = "1-99")]
-    thread_priority: Option<u8>,
-
-    /// Report a peer that is silent this long [default: 2s]
-    #[arg(long, value_name = "TIME", value_parser = units::duration)]
-    unreachable_after: Option<Duration>,
-
-    /// Give up on a peer that is silent this long [default: 60s]
-    #[arg(long, value_name = "TIME", value_parser = units::duration)]
-    closed_after: Option<Duration>,
-
-    /// Stop reading input while an event has waited this long [default: no limit]
-    #[arg(long, value_name = "TIME", value_parser = units::duration)]
-    max_backlog: Option<Duration>,
-
-    /// Events of one priority that may wait [default: 4096]
-    #[arg(long, value_name = "COUNT", help_heading = LIMITS)]
-    max_events: Option<usize>,
-
-    /// Their bytes, with the state that they pin [default: 33554432]
-    #[arg(long, value_name = "BYTES", help_heading = LIMITS)]
-    max_event_bytes: Option<usize>,
-
-    /// Keys that may have a value [default: 65536]
-    #[arg(long, value_name = "COUNT", help_heading = LIMITS)]
-    max_keys: Option<usize>,
-
-    /// The sum of their values [default: 33554432]
-    #[arg(long, value_name = "BYTES", help_heading = LIMITS)]
-    max_state_bytes: Option<usize>,
-
-    /// The largest message [default: 16777216]
-    #[arg(long, value_name = "BYTES", help_heading = LIMITS)]
-    max_message_bytes: Option<usize>,
-
-    /// Lanes that may be open [default: 4096]
-    #[arg(long, value_name = "COUNT", help_heading = LIMITS)]
-    max_lanes: Option<usize>,
-}
-
-impl TuningFlags {
-    pub(crate) fn options(&self) -> Options {
-        let mut options = Options::new();
-        macro_rules! apply {
-            ($($flag:ident),*) => { $(options = self.$flag.into_iter().fold(options, Options::$flag);)* };
+/// The same for a world that is reached through any of `targets`.
+pub(crate) fn explain_world(error: freshwire_world::Error, targets: &[String]) -> anyhow::Error {
+    let better = match &error {
+        freshwire_world::Error::Connect(cause) => {
+            targets.iter().find_map(|target| explain(cause, target))
         }
-        apply!(max_rate, fixed_gap, delay_target, dscp, thread_priority);
-        apply!(unreachable_after, closed_after, max_backlog);
-        apply!(
-            max_events,
-            max_event_bytes,
-            max_keys,
-            max_state_bytes,
-            max_message_bytes,
-            max_lanes
-        );
-        options
-    }
+        _ => None,
+    };
+    better.unwrap_or_else(|| error.into())
 }
 
 /// The library's complaint, with the flag's name in place of the method's.
 pub(crate) fn as_flag(error: &OptionsError) -> anyhow::Error {
     let flag = format!("--{}", error.option().replace('_', "-"));
     anyhow!(error.to_string().replace(&format!("the option `{}`", error.option()), &flag))
+}
+
+/// For a command whose standard output carries messages or frames.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct StatsFlags {
+    /// Print statistics to standard error, every second
+    #[arg(long)]
+    pub(crate) stats: bool,
+
+    /// Print those as lines of JSON
+    #[arg(long, requires = "stats")]
+    pub(crate) json: bool,
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::backbone::BackboneFlags;
 use crate::logs::LogFlags;
 use crate::serving::{ServerFlags, TUNING, apply, in_flags};
-use crate::units;
+use crate::{json, units};
 
 /// Serve a world, in which each member sees what is near it
 ///
@@ -150,7 +150,6 @@ fn describe(map: &Map) -> io::Result<()> {
 fn describe_as_json(map: &Map) -> io::Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
-        version: u32,
         reach: usize,
         doors: usize,
         rooms: Vec<RoomReport<'a>>,
@@ -165,9 +164,8 @@ fn describe_as_json(map: &Map) -> io::Result<()> {
     let rooms = map.rooms().iter().enumerate();
     let rooms =
         rooms.map(|(at, room)| RoomReport { name: room.name(), sees: others_seen(map, at) });
-    let report =
-        Report { version: 1, reach: map.reach(), doors: map.doors().len(), rooms: rooms.collect() };
-    writeln!(io::stdout(), "{}", serde_json::to_string(&report)?)
+    let report = Report { reach: map.reach(), doors: map.doors().len(), rooms: rooms.collect() };
+    json::print(report)
 }
 
 fn others_seen(map: &Map, from: usize) -> Vec<&str> {

@@ -1,5 +1,8 @@
 //! The `freshwire` program, as a library so that the Python package can offer it too.
 
+// They panic on a closed pipe.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 /// A line on standard error. Unlike `eprintln!`, it does not panic if nobody listens.
 macro_rules! status {
     ($($text:tt)*) => {{
@@ -10,6 +13,7 @@ macro_rules! status {
 
 mod backbone;
 mod bots;
+mod completions;
 mod connect;
 mod demo;
 mod figures;
@@ -18,21 +22,28 @@ mod gl;
 mod http;
 mod hub;
 mod invite;
+mod json;
 mod link;
 mod listen;
 mod logs;
 mod ls;
 mod names;
 mod publish;
+mod record;
+mod recording;
 mod relay;
+mod replay;
 mod report;
 mod serving;
 mod session;
+mod signals;
 mod stream;
+mod subscribers;
 mod sys;
 mod teleop;
 mod text_file;
 mod ticket_file;
+mod tuning;
 mod units;
 mod worker;
 
@@ -63,6 +74,8 @@ enum Command {
     Publish(publish::Args),
     Connect(connect::Args),
     Stream(stream::Args),
+    Record(Box<record::Args>),
+    Replay(Box<replay::Args>),
     Hub(Box<hub::Args>),
     Relay(relay::Args),
     Invite(invite::Args),
@@ -72,6 +85,7 @@ enum Command {
     Link(link::Args),
     Teleop(teleop::Args),
     Gl(gl::Args),
+    Completions(completions::Args),
     #[command(hide = true)]
     Worker,
 }
@@ -119,6 +133,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Publish(args) => publish::run(args),
         Command::Connect(args) => connect::run(args),
         Command::Stream(args) => stream::run(args),
+        Command::Record(args) => record::run(*args),
+        Command::Replay(args) => replay::run(*args),
         Command::Hub(args) => hub::run(*args),
         Command::Relay(args) => relay::run(args),
         Command::Invite(args) => invite::run(args),
@@ -128,6 +144,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Link(args) => link::run(args),
         Command::Teleop(args) => teleop::run(args),
         Command::Gl(args) => gl::run(args),
+        Command::Completions(args) => completions::run(args),
         Command::Worker => worker::run(),
     }
 }

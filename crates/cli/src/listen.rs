@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use freshwire::Listener;
 
-use crate::flags::{ServeFlags, TuningFlags};
+use crate::flags::ServeFlags;
 use crate::session::{self, Input, SessionFlags};
+use crate::tuning::TuningFlags;
 
 /// Serve one peer: print its messages as JSON lines, and send it those on standard input
 ///
@@ -37,7 +38,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let mut builder = Listener::builder(args.name).max_peers(1).options(args.tuning.options());
+    let options = args.session.apply(args.tuning.options());
+    let mut builder = Listener::builder(args.name).max_peers(1).options(options);
     if let Some(service_type) = args.service_type {
         builder = builder.service_type(service_type);
     }

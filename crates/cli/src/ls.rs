@@ -1,6 +1,6 @@
 //! `freshwire ls`: lists services.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use freshwire::ServiceInfo;
 use serde_json::json;
 
 use crate::report::{Table, Tone};
-use crate::units;
+use crate::{json, units};
 
 /// List the services of this host, or those that another host offers the network
 #[derive(clap::Args)]
@@ -28,6 +28,7 @@ pub(crate) struct Args {
 
     /// How long to wait for the host's answer
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = units::duration)]
+    #[arg(requires = "host")]
     timeout: Duration,
 }
 
@@ -39,11 +40,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     services.sort_by(|one, other| one.name.cmp(&other.name));
     if args.json {
         for ServiceInfo { name, service_type, port, .. } in services {
-            writeln!(
-                io::stdout(),
-                "{}",
-                json!({"name": name, "type": service_type, "port": port})
-            )?;
+            json::print(json!({"name": name, "type": service_type, "port": port}))?;
         }
     } else if services.is_empty() {
         status!("no service is running; start one with `freshwire listen NAME`");

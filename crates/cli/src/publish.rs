@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use freshwire::{Listener, Publisher};
 
-use crate::flags::{ServeFlags, TuningFlags};
+use crate::flags::{ServeFlags, StatsFlags};
+use crate::tuning::TuningFlags;
 use crate::{session, units};
 
 /// Send the JSON lines on standard input to any number of subscribers, and print what they send
@@ -33,13 +34,12 @@ pub(crate) struct Args {
     #[command(flatten)]
     serve: ServeFlags,
 
-    /// How long the final flush may take [default: as long as the subscribers live]
+    /// How long the final flush may take [default: as long as the subscribers answer]
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     flush_timeout: Option<Duration>,
 
-    /// Print each subscriber's statistics to standard error, every second
-    #[arg(long)]
-    stats: bool,
+    #[command(flatten)]
+    stats: StatsFlags,
 
     #[command(flatten)]
     tuning: TuningFlags,
@@ -51,5 +51,5 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         builder = builder.service_type(service_type);
     }
     let publisher = Publisher::new(args.serve.bind(builder)?);
-    session::publish(publisher, args.flush_timeout.unwrap_or(Duration::MAX), args.stats)
+    session::publish(publisher, args.flush_timeout, args.stats)
 }

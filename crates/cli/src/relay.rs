@@ -65,9 +65,5 @@ impl Args {
 }
 
 fn explain(error: Error, hubs: &[String]) -> anyhow::Error {
-    let better = match &error {
-        Error::Connect(cause) => hubs.iter().find_map(|hub| flags::explain(cause, hub)),
-        _ => None,
-    };
-    better.unwrap_or_else(|| in_flags(error))
+    if let Error::Connect(_) = error { flags::explain_world(error, hubs) } else { in_flags(error) }
 }

@@ -23,6 +23,11 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     Ok(Duration::from_nanos((seconds * 1e9).round() as u64))
 }
 
+/// A [`duration`] that is not zero.
+pub(crate) fn some_time(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("expected a time above 0".into())
+}
+
 /// Bits a second, from `2mbit`, `2Mbit/s`, `2Mbps` or `2M`; a capital B, as in `250kB/s`, is bytes.
 pub(crate) fn rate(text: &str) -> Result<u64, String> {
     let bits = scaled(text, "a rate, such as 2mbit or 250kB/s", |unit| {

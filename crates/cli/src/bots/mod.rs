@@ -15,7 +15,8 @@ use freshwire_bots::{Crowd, MIN_PAYLOAD_BYTES, Plan, Walk};
 use freshwire_world::Error;
 
 use crate::flags::{self, RouteFlags};
-use crate::{sys, ticket_file, units};
+use crate::signals::Stop;
+use crate::{ticket_file, units};
 
 /// Walk a crowd of headless members through a world, and check what they see
 ///
@@ -24,22 +25,26 @@ use crate::{sys, ticket_file, units};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  freshwire bots @hub.ticket --count 26 --seconds 10 --one-room
+  freshwire bots @hub.ticket --count 26 --duration 10s --one-room
   freshwire bots @hub.ticket @relay.ticket --count 200 --walk random --json")]
 pub(crate) struct Args {
     /// Hubs or relays of one world: names, tickets or @FILE. The bots take them in turn, and each
     /// falls back to the others
-    #[arg(value_name = "TICKET", required = true)]
+    #[arg(value_name = "TARGET", required = true)]
     targets: Vec<String>,
 
     /// How many bots there are
-    #[arg(long, value_name = "N", default_value_t = 26)]
+    #[arg(long, value_name = "COUNT", default_value_t = 26)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
     count: usize,
 
     /// How long they walk; Ctrl-C ends the walk early
-    #[arg(long, value_name = "S", default_value = "10", value_parser = seconds)]
-    seconds: Duration,
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::some_time)]
+    duration: Duration,
+
+    /// The same, in seconds
+    #[arg(long, value_name = "S", hide = true, conflicts_with = "duration", value_parser = seconds)]
+    seconds: Option<Duration>,
 
     /// Keep them all in the map's first room
     #[arg(long, conflicts_with = "walk")]
@@ -50,13 +55,12 @@ pub(crate) struct Args {
     walk: Option<WalkChoice>,
 
     /// Each bot's moves a second
-    #[arg(long, value_name = "HZ", default_value = "20", value_parser = interval)]
-    rate: Duration,
+    #[arg(long = "moves-per-second", value_name = "COUNT", default_value = "20", value_parser = interval)]
+    move_interval: Duration,
 
     /// The size of each move's payload
-    #[arg(long, value_name = "BYTES", default_value_t = 76)]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(MIN_PAYLOAD_BYTES as u64..=15 << 20))]
-    payload: usize,
+    #[arg(long, value_name = "SIZE", default_value_t = 76, value_parser = payload_size)]
+    payload_bytes: usize,
 
     #[command(flatten)]
     route: RouteFlags,
@@ -80,11 +84,9 @@ enum WalkChoice {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let mut crowd = join(args.plan()?)?;
-    let is_stopped = Arc::new(AtomicBool::new(false));
-    let stop = is_stopped.clone();
-    sys::stop_on_signal(move || stop.store(true, Ordering::Relaxed))?;
+    let stop = Stop::on_signal()?;
     status!("the bots have joined, and are walking");
-    let figures = crowd.walk(args.seconds, || is_stopped.load(Ordering::Relaxed))?;
+    let figures = crowd.walk(args.seconds.unwrap_or(args.duration), || stop.is_asked())?;
     let verdict = crowd.settle()?;
     crowd.leave();
     // The status must tell the verdict even if nobody reads the report.
@@ -98,10 +100,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 
 fn join(plan: Plan) -> Result<Crowd> {
     let targets = plan.targets.clone();
-    Crowd::join(plan).map_err(|error| match error.downcast_ref() {
-        Some(Error::Connect(cause)) => {
-            targets.iter().find_map(|target| flags::explain(cause, target)).unwrap_or(error)
-        }
+    Crowd::join(plan).map_err(|error| match error.downcast_ref::<Error>() {
+        Some(cause @ Error::Connect(_)) => flags::explain_world(cause.clone(), &targets),
         _ => error,
     })
 }
@@ -116,8 +116,8 @@ impl Args {
         Ok(Plan {
             path: self.route.path(),
             options: self.route.options(Options::new())?,
-            move_interval: self.rate,
-            payload_bytes: self.payload,
+            move_interval: self.move_interval,
+            payload_bytes: self.payload_bytes,
             walk: self.one_room.then_some(Walk::OneRoom).or(walk),
             patience: self.patience,
             timeout: self.route.timeout,
@@ -128,8 +128,13 @@ impl Args {
 
 /// A number of seconds, or a time with its unit.
 fn seconds(text: &str) -> Result<Duration, String> {
-    let time = units::duration(&format!("{text}s")).or_else(|_| units::duration(text));
-    time.ok().filter(|time| !time.is_zero()).ok_or("expected seconds above 0, such as 10".into())
+    units::some_time(&format!("{text}s")).or_else(|_| units::some_time(text))
+}
+
+fn payload_size(text: &str) -> Result<usize, String> {
+    let bytes =
+        Some(units::bytes(text)?).filter(|bytes| (MIN_PAYLOAD_BYTES..=15 << 20).contains(bytes));
+    bytes.ok_or(format!("a payload has from {MIN_PAYLOAD_BYTES} bytes to 15MiB"))
 }
 
 /// The time between moves, from their rate.

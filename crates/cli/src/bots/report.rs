@@ -6,13 +6,13 @@ use freshwire_bots::{Figures, Verdict};
 use serde::Serialize;
 
 use crate::figures::{percent, time};
+use crate::json;
 
 /// Bots that made fewer of their moves were short of CPU.
 const KEPT_UP: f64 = 0.97;
 
 #[derive(Serialize)]
 struct Report<'a> {
-    version: u32,
     held: bool,
     #[serde(flatten)]
     figures: &'a Figures,
@@ -21,11 +21,10 @@ struct Report<'a> {
 }
 
 pub(super) fn print(figures: &Figures, verdict: &Verdict, as_json: bool) -> io::Result<()> {
-    let mut out = io::stdout().lock();
     if as_json {
-        let report = Report { version: 1, held: verdict.faults == 0, figures, verdict };
-        return writeln!(out, "{}", serde_json::to_string(&report)?);
+        return json::print(Report { held: verdict.faults == 0, figures, verdict });
     }
+    let mut out = io::stdout().lock();
     rows(figures, verdict).iter().try_for_each(|(name, text)| writeln!(out, "{name:<10} {text}"))
 }
 

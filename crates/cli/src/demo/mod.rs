@@ -57,7 +57,6 @@ enum Other {
 
 #[derive(Serialize)]
 struct Figures {
-    version: u32,
     motion: String,
     slow_reader: paper::Figures,
     crowd: crowd::Figures,
@@ -85,7 +84,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     blocks.push(Block::Heading("In short: how old is what the reader sees?".into()));
     blocks.push(Block::Table(summary(&slow_reader, &crowd)));
     let report = Report { title: "Freshwire beside TCP".into(), blocks };
-    args.report.deliver(&Figures { version: 1, motion: origin, slow_reader, crowd }, &report)?;
+    args.report.deliver(&Figures { motion: origin, slow_reader, crowd }, &report)?;
     Ok(ExitCode::SUCCESS)
 }
 

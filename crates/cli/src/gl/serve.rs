@@ -1,11 +1,9 @@
 //! `freshwire gl serve`: draws what programs send, in a window or to files.
 
-use std::io::{self, Write};
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -16,7 +14,8 @@ use serde_json::json;
 
 use super::files::Files;
 use crate::flags::ServeFlags;
-use crate::sys;
+use crate::json;
+use crate::signals::Stop;
 
 /// How often the window's events and signals are looked at while nothing is drawn.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -59,11 +58,11 @@ pub(super) struct Args {
 
     /// Exit once the last program has left; with 1 if any of them did not finish
     #[arg(long)]
-    once: bool,
+    exit_when_idle: bool,
 
     /// Print a JSON line for each picture, with each program's frames and primitives so far
     #[arg(long)]
-    stats: bool,
+    json: bool,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
@@ -74,18 +73,16 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let mut files = args.png_dir.as_deref().map(Files::open).transpose()?;
     let mut screen =
         if files.is_some() { Screen::off_screen() } else { Screen::window("Freshwire") }?;
-    let is_stopped = Arc::new(AtomicBool::new(false));
-    let stop = Arc::clone(&is_stopped);
-    sys::stop_on_signal(move || stop.store(true, Ordering::Relaxed))?;
+    let stop = Stop::on_signal()?;
     let mut picture = Picture::new(args.listen()?).start_with(args.programs.get());
 
     let start = Instant::now();
     let (mut present, mut was_trouble) = (0, false);
-    while !is_stopped.load(Ordering::Relaxed) && !screen.is_closed() {
+    while !stop.is_asked() && !screen.is_closed() {
         match picture.show(&mut screen, LOOK_EVERY)? {
             Some(News::Shown { is_replay, .. }) => {
                 files.iter_mut().try_for_each(|files| files.write(&screen.pixels(), is_replay))?;
-                if args.stats {
+                if args.json {
                     print_stats(&picture, start.elapsed())?;
                 }
             }
@@ -101,7 +98,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
                 );
                 present -= 1;
                 was_trouble |= trouble.is_some();
-                if args.once && present == 0 {
+                if args.exit_when_idle && present == 0 {
                     return Ok(if was_trouble { ExitCode::FAILURE } else { ExitCode::SUCCESS });
                 }
             }
@@ -130,6 +127,5 @@ fn print_stats(picture: &Picture, time: Duration) -> io::Result<()> {
             "primitives_drawn": tally.primitives_drawn,
         })
     });
-    let line = json!({ "seconds": time.as_secs_f64(), "programs": Vec::from_iter(programs) });
-    writeln!(io::stdout(), "{line}")
+    json::print(json!({ "seconds": time.as_secs_f64(), "programs": Vec::from_iter(programs) }))
 }

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,7 +11,8 @@ use freshwire_gl::{Attributes, Call, Mode, Painter};
 
 use super::model::Model;
 use super::{PaintFlags, obj};
-use crate::{sys, text_file};
+use crate::signals::Stop;
+use crate::text_file;
 
 /// No screen needs more, and a small model on a fast link would otherwise take a whole core.
 const SHORTEST_FRAME: Duration = Duration::from_micros(1_000_000 / 240);
@@ -37,9 +36,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "640x480", value_parser = size)]
     size: (u32, u32),
 
-    /// How fast it turns, in degrees a second; 0 holds it still
+    /// How fast it turns; 0 holds it still
     #[arg(long, value_name = "DEGREES", default_value_t = 30, allow_negative_numbers = true)]
-    speed: i32,
+    degrees_per_second: i32,
 
     /// End after this many frames [default: at Ctrl-C]
     #[arg(long, value_name = "COUNT")]
@@ -54,18 +53,20 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     status!("{name}: {} triangles, {} lines, {} points", counts[0], counts[1], counts[2]);
 
     let mut painter = args.paint.connect()?;
-    let is_stopped = Arc::new(AtomicBool::new(false));
-    let stop = Arc::clone(&is_stopped);
-    sys::stop_on_signal(move || stop.store(true, Ordering::Relaxed))?;
+    let stop = Stop::on_signal()?;
     set_scene(&mut painter, args.size);
     let start = Instant::now();
     for frame in 0..args.frames.unwrap_or(u64::MAX) {
-        if is_stopped.load(Ordering::Relaxed) {
+        if stop.is_asked() {
             break;
         }
         let begun = start.elapsed();
         let seconds = if frame == 0 { 0.0 } else { begun.as_secs_f64() };
-        draw(&mut painter, &model, (seconds * f64::from(args.speed)).rem_euclid(360.0) as f32);
+        draw(
+            &mut painter,
+            &model,
+            (seconds * f64::from(args.degrees_per_second)).rem_euclid(360.0) as f32,
+        );
         painter.swap()?;
         thread::sleep((begun + SHORTEST_FRAME).saturating_sub(start.elapsed()));
     }

@@ -8,16 +8,17 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use freshwire_sim::{LinkConfig, Preset, Proxy};
+use serde_json::json;
 
 use self::settings::Settings;
 use self::target::Target;
-use crate::{sys, ticket_file, units};
+use crate::signals::Stop;
+use crate::{json, ticket_file, units};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -43,8 +44,13 @@ pub(crate) struct Args {
     preset: Preset,
 
     /// Show the presets, and exit
-    #[arg(long, exclusive = true)]
+    #[arg(long, conflicts_with_all = ["target", "preset", "bind", "advertise", "ticket_file"])]
+    #[arg(conflicts_with_all = ["seed", "duration", "Settings", "up", "down"])]
     list: bool,
+
+    /// Print the presets, or what became of the packets, as JSON
+    #[arg(long)]
+    json: bool,
 
     /// Where clients reach the link
     #[arg(long, value_name = "ADDR:PORT", default_value = "127.0.0.1:0")]
@@ -63,7 +69,7 @@ pub(crate) struct Args {
     seed: u64,
 
     /// Exit after this long
-    #[arg(long = "for", value_name = "TIME", value_parser = units::duration)]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
     duration: Option<Duration>,
 
     #[command(flatten, next_help_heading = "Both directions")]
@@ -81,20 +87,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let Some(text) = &args.target else { return list_presets() };
+    let Some(text) = &args.target else { return list_presets(args.json) };
     args.check_ticket_file(text)?;
     let (up, down) = args.links()?;
     let target = Target::find(text)?;
     let description = format!("\n  up:   {up}\n  down: {down}");
     let proxy = Proxy::start_on(target::resolve(&args.bind)?, target.server, up, down, args.seed);
-    let proxy = Arc::new(proxy.with_context(|| {
+    let proxy = proxy.with_context(|| {
         format!("cannot listen on {}; give --bind a free ADDR:PORT of this host", args.bind)
-    })?);
-
-    let interrupted = Arc::downgrade(&proxy);
-    sys::before_ending_by_signal(move || {
-        interrupted.upgrade().inspect(|proxy| counters::show(&proxy.counters()));
     })?;
+
+    let stop = Stop::on_signal()?;
     let way_in = target.way_in(&args.entrance(proxy.local_addr()))?;
     match &args.ticket_file {
         Some(path) => ticket_file::write(path, &way_in)?,
@@ -102,10 +105,10 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     }
     status!("listening on {}, for {}{description}", proxy.local_addr(), target.server);
 
-    watch(&proxy, target.server, args.duration.unwrap_or(Duration::MAX));
-    counters::show(&proxy.counters());
-    Arc::into_inner(proxy).map(Proxy::stop).transpose().context("the link has stopped")?;
-    Ok(ExitCode::SUCCESS)
+    watch(&proxy, target.server, args.duration.unwrap_or(Duration::MAX), &stop);
+    let shown = counters::show(&proxy.counters(), args.json);
+    proxy.stop().context("the link has stopped")?;
+    Ok(shown.map(|()| ExitCode::SUCCESS)?)
 }
 
 impl Args {
@@ -140,10 +143,10 @@ impl Args {
     }
 }
 
-/// Returns after `duration`, or sooner if the proxy fails.
-fn watch(proxy: &Proxy, server: SocketAddr, duration: Duration) {
+/// Returns after `duration`, or sooner on a signal or if the proxy fails.
+fn watch(proxy: &Proxy, server: SocketAddr, duration: Duration, stop: &Stop) {
     let (began, mut has_warned) = (Instant::now(), false);
-    while proxy.is_running() && began.elapsed() < duration {
+    while proxy.is_running() && began.elapsed() < duration && !stop.is_asked() {
         thread::sleep(LOOK_EVERY.min(duration.saturating_sub(began.elapsed())));
         if !has_warned && proxy.counters().refused > 0 {
             status!("nothing listens on UDP port {server} just now; is the server running?");
@@ -152,9 +155,15 @@ fn watch(proxy: &Proxy, server: SocketAddr, duration: Duration) {
     }
 }
 
-fn list_presets() -> Result<ExitCode> {
+fn list_presets(as_json: bool) -> Result<ExitCode> {
     let mut out = io::stdout().lock();
     for preset in Preset::ALL {
+        if as_json {
+            let [up, down] = [preset.up(), preset.down()].map(|link| link.to_string());
+            let (name, summary) = (preset.name(), preset.summary());
+            json::print(json!({"name": name, "summary": summary, "up": up, "down": down}))?;
+            continue;
+        }
         writeln!(out, "{preset:<10} {}", preset.summary())?;
         if preset.up() == preset.down() {
             writeln!(out, "{:<10} {}", "", preset.up())?;

@@ -6,7 +6,7 @@ mod live;
 mod text;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -19,7 +19,7 @@ pub(crate) use text::{bar, marker};
 /// How to hand over the results.
 #[derive(clap::Args)]
 pub(crate) struct ReportFlags {
-    /// Print the figures as JSON in place of the tables
+    /// Print the figures as a line of JSON, in place of the tables
     #[arg(long)]
     json: bool,
 
@@ -45,7 +45,7 @@ impl ReportFlags {
     pub(crate) fn deliver(&self, figures: &impl Serialize, report: &Report) -> Result<()> {
         let written = self.report.as_ref().map(|path| (path, std::fs::write(path, report.html())));
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::to_string_pretty(figures)?)?;
+            crate::json::print(figures)?;
         } else {
             write!(anstream::stdout(), "{}", report.text())?;
         }

@@ -16,10 +16,11 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use freshwire::{Channel, Closed, Sender};
-use parking_lot::{Mutex, RwLock};
+use freshwire::{Channel, Closed, Options, Sender};
+use parking_lot::RwLock;
 
-use crate::{sys, units};
+use crate::flags::StatsFlags;
+use crate::{signals, sys, units};
 use desk::Desk;
 pub(crate) use publishing::publish;
 
@@ -45,9 +46,18 @@ pub(crate) struct SessionFlags {
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::duration)]
     command_timeout: Duration,
 
-    /// Print statistics to standard error, every second and at the end
-    #[arg(long)]
-    stats: bool,
+    /// Stop reading input while an event has waited this long [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    max_backlog: Option<Duration>,
+
+    #[command(flatten)]
+    stats: StatsFlags,
+}
+
+impl SessionFlags {
+    pub(crate) fn apply(&self, options: Options) -> Options {
+        self.max_backlog.into_iter().fold(options, Options::max_backlog)
+    }
 }
 
 /// What standard input means to a session.
@@ -67,8 +77,6 @@ struct Session {
     desk: Desk,
     command_timeout: Duration,
     has_bad_line: AtomicBool,
-    /// Locked for good by a signal, which then decides how the process ends.
-    exit: Mutex<()>,
 }
 
 /// Runs until the channel ends.
@@ -79,20 +87,21 @@ pub(crate) fn run(channel: Channel, input: Input, flags: &SessionFlags) -> Resul
         desk: Desk::default(),
         command_timeout: flags.command_timeout,
         has_bad_line: AtomicBool::new(false),
-        exit: Mutex::new(()),
     });
-    session.tell_the_peer_of_signals()?;
-    if flags.stats {
-        session.print_stats_regularly();
+    let StatsFlags { stats: has_stats, json } = flags.stats;
+    if has_stats {
+        session.print_stats_regularly(json);
     }
     if !matches!(input, Input::UntilEnd { .. }) && sys::is_pipe(io::stdout()) {
         session.close_when_nobody_reads();
     }
-    let fed = session.start_feeding(input);
-    let printed = output::print_all(receiver, &session.desk);
-    drop(session.exit.lock());
-    if flags.stats {
-        stats::print(&session.sender.read());
+    let interrupted = Arc::clone(&session);
+    let (fed, printed) = signals::aborting(
+        move || interrupted.sender.read().abort("the peer was interrupted"),
+        || (session.start_feeding(input), output::print_all(receiver, &session.desk)),
+    )?;
+    if has_stats {
+        session.print_stats(json);
     }
     let is_complete = match printed {
         Ok(closed) => {
@@ -111,16 +120,6 @@ pub(crate) fn run(channel: Channel, input: Input, flags: &SessionFlags) -> Resul
 }
 
 impl Session {
-    /// Spares a network peer the minute that it would take to notice.
-    fn tell_the_peer_of_signals(self: &Arc<Self>) -> io::Result<()> {
-        let session = self.clone();
-        sys::before_ending_by_signal(move || {
-            std::mem::forget(session.exit.lock());
-            session.sender.read().abort("the peer was interrupted");
-            freshwire::shutdown();
-        })
-    }
-
     /// Otherwise `listen | head -1` would stay until a second message had to be printed.
     fn close_when_nobody_reads(self: &Arc<Self>) {
         let session = self.clone();
@@ -131,12 +130,17 @@ impl Session {
         });
     }
 
-    fn print_stats_regularly(self: &Arc<Self>) {
+    fn print_stats(&self, as_json: bool) {
+        let sender = self.sender.read();
+        stats::print(None, sender.path(), &sender.stats(), as_json);
+    }
+
+    fn print_stats_regularly(self: &Arc<Self>, as_json: bool) {
         let session = self.clone();
         thread::spawn(move || {
             loop {
                 thread::sleep(STATS_EVERY);
-                stats::print(&session.sender.read());
+                session.print_stats(as_json);
             }
         });
     }

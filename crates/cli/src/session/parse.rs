@@ -65,7 +65,6 @@ struct Fields<'a> {
     lane: Option<u32>,
     #[serde(borrow)]
     priority: Option<Text<'a>>,
-    #[serde(alias = "timeout_ms")]
     lifetime_ms: Option<f64>,
     /// These let one command's output be another's input.
     age_ms: Option<f64>,

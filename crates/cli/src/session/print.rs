@@ -5,8 +5,10 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshwire::{CommandError, Key, Message, Reply, Reset, SubscriberId};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
+
+use crate::figures::Millis;
 
 /// One JSON object under way, which [`end`](Self::end) completes.
 struct Object<'a>(&'a mut Vec<u8>);
@@ -45,7 +47,7 @@ impl<'a> Object<'a> {
     }
 
     fn lifetime(self, left: Option<Duration>) -> Self {
-        self.optional("lifetime_ms", left.map(Milliseconds))
+        self.optional("lifetime_ms", left.map(Millis))
     }
 
     fn replaced(self, values: u64) -> Self {
@@ -53,16 +55,7 @@ impl<'a> Object<'a> {
     }
 
     fn end(self, lane: u32, age: Duration) {
-        self.field("lane", lane).field("age_ms", Milliseconds(age)).0.extend_from_slice(b"}\n");
-    }
-}
-
-/// To the microsecond.
-struct Milliseconds(Duration);
-
-impl Serialize for Milliseconds {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0.as_micros() as f64 / 1e3)
+        self.field("lane", lane).field("age_ms", Millis(age)).0.extend_from_slice(b"}\n");
     }
 }
 

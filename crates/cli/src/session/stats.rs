@@ -1,15 +1,38 @@
 //! A channel's statistics on standard error.
 
-use freshwire::{Path, Sender, Stats};
+use std::time::Duration;
 
-use crate::figures::{millis, percent, time};
+use freshwire::{Path, Stats, SubscriberId};
+use serde_json::json;
 
-pub(super) fn print(sender: &Sender) {
-    status!("stats: {}", describe(sender.path(), &sender.stats()));
+use crate::figures::{Millis, millis, percent, time};
+use crate::json;
+
+pub(super) fn print(subscriber: Option<SubscriberId>, path: Path, stats: &Stats, as_json: bool) {
+    let backlog = stats.lanes.iter().map(|lane| lane.backlog).max().unwrap_or_default();
+    if as_json {
+        return json::print_status(json!({
+            "subscriber": subscriber.map(u64::from),
+            "path": path.to_string(),
+            "rtt_ms": Millis(stats.rtt),
+            "jitter_ms": Millis(stats.jitter),
+            "queuing_delay_ms": Millis(stats.queuing_delay),
+            "loss": stats.loss,
+            "estimated_bits_per_second": stats.estimated_bits_per_second,
+            "packets_sent": stats.packets_sent,
+            "packets_received": stats.packets_received,
+            "bytes_sent": stats.bytes_sent,
+            "bytes_received": stats.bytes_received,
+            "repeated_bytes": stats.repeated_bytes,
+            "replaced": stats.replaced,
+            "backlog_ms": Millis(backlog),
+        }));
+    }
+    let whose = subscriber.map(|id| format!("subscriber {id}: ")).unwrap_or_default();
+    status!("stats: {whose}{}", describe(path, stats, backlog));
 }
 
-pub(super) fn describe(path: Path, stats: &Stats) -> String {
-    let backlog = stats.lanes.iter().map(|lane| lane.backlog).max().unwrap_or_default();
+fn describe(path: Path, stats: &Stats, backlog: Duration) -> String {
     let queues = format!("{} values replaced, backlog {}", stats.replaced, time(millis(backlog)));
     if path == Path::Local {
         return queues;

@@ -6,8 +6,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use serde_json::json;
 
 use crate::figures::time;
+use crate::flags::StatsFlags;
+use crate::json;
 
 /// How often the two sides look at their channel, and how often the line changes.
 const TICK: Duration = Duration::from_millis(100);
@@ -53,19 +56,32 @@ impl Tally {
         Some(Self { frames, bytes, age_micros, gaps, missed })
     }
 
-    /// The rate and the mean age since `before`, and the gaps so far.
-    fn line(self, before: Self, elapsed: Duration) -> String {
+    /// Frames and bits a second since `before`, and their mean age in milliseconds.
+    fn recent(self, before: Self, elapsed: Duration) -> (f64, f64, Option<f64>) {
         let since = |figure: fn(Self) -> u64| figure(self).saturating_sub(figure(before)) as f64;
         let (frames, seconds) = (since(|it| it.frames), elapsed.as_secs_f64());
-        let megabits = since(|it| it.bytes) * 8e-6;
-        let age =
-            if frames > 0.0 { time(since(|it| it.age_micros) / frames / 1e3) } else { "-".into() };
+        let age = (frames > 0.0).then(|| since(|it| it.age_micros) / frames / 1e3);
+        (frames / seconds, since(|it| it.bytes) * 8.0 / seconds, age)
+    }
+
+    /// Those figures, and the gaps so far.
+    fn line(self, before: Self, elapsed: Duration) -> String {
+        let (frames, bits, age) = self.recent(before, elapsed);
+        let (megabits, age) = (bits / 1e6, age.map_or("-".into(), time));
         let (gaps, missed) = (count(self.gaps, "gap"), count(self.missed, "frame"));
-        format!(
-            "{:.1} frames/s, {:.2} Mbit/s, age {age}, {gaps} ({missed})",
-            frames / seconds,
-            megabits / seconds
-        )
+        format!("{frames:.1} frames/s, {megabits:.2} Mbit/s, age {age}, {gaps} ({missed})")
+    }
+
+    fn json(self, before: Self, elapsed: Duration) -> serde_json::Value {
+        let (frames, bits, age) = self.recent(before, elapsed);
+        json!({
+            "frames_per_second": frames,
+            "bits_per_second": bits,
+            "age_ms": age,
+            "frames": self.frames,
+            "gaps": self.gaps,
+            "missed": self.missed,
+        })
     }
 }
 
@@ -75,15 +91,15 @@ pub(super) fn count(number: u64, noun: &str) -> String {
 
 /// Runs `work`, which may block on a pipe for ever, on a thread of its own. Meanwhile `look` gives
 /// the receiver's tally, or an error that ends the wait. A terminal gets one line that is redrawn,
-/// and anything else a line every second if it `wants_lines`.
+/// unless `stats` asks for a line every second.
 pub(super) fn show_while<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
-    wants_lines: bool,
+    stats: StatsFlags,
     mut look: impl FnMut() -> Result<Tally>,
 ) -> Result<T> {
     let (report, outcome) = mpsc::channel();
     thread::spawn(move || report.send(work()));
-    let mut line = Line::new(wants_lines);
+    let mut line = Line::new(stats);
     loop {
         let looked = look();
         // After an error the work has one more tick, as its own outcome says more.
@@ -98,16 +114,16 @@ pub(super) fn show_while<T: Send + 'static>(
 /// Erases itself when dropped.
 struct Line {
     is_redrawn: bool,
-    wants_lines: bool,
+    stats: StatsFlags,
     shown: Tally,
     shown_at: Instant,
 }
 
 impl Line {
-    fn new(wants_lines: bool) -> Self {
+    fn new(stats: StatsFlags) -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let is_redrawn = io::stderr().is_terminal() && !is_dumb && !wants_lines;
-        Self { is_redrawn, wants_lines, shown: Tally::default(), shown_at: Instant::now() }
+        let is_redrawn = io::stderr().is_terminal() && !is_dumb && !stats.stats;
+        Self { is_redrawn, stats, shown: Tally::default(), shown_at: Instant::now() }
     }
 
     fn update(&mut self, tally: Tally) {
@@ -115,13 +131,14 @@ impl Line {
         if elapsed < LINE_EVERY {
             return;
         }
-        let text = tally.line(self.shown, elapsed);
-        (self.shown, self.shown_at) = (tally, Instant::now());
         if self.is_redrawn {
-            redraw(&text);
-        } else if self.wants_lines {
-            status!("{text}");
+            redraw(&tally.line(self.shown, elapsed));
+        } else if self.stats.json {
+            json::print_status(tally.json(self.shown, elapsed));
+        } else if self.stats.stats {
+            status!("{}", tally.line(self.shown, elapsed));
         }
+        (self.shown, self.shown_at) = (tally, Instant::now());
     }
 }
 

@@ -11,9 +11,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use freshwire::Sender;
-use parking_lot::Mutex;
 
-use crate::sys;
+use crate::signals;
 
 /// Carry video, audio or point clouds from one pipeline to another, as frames that stay current
 #[derive(clap::Args)]
@@ -40,16 +39,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
-/// Runs `work`. On a signal the peer is told at once, and the signal decides how the process ends.
+/// Runs `work`, and tells the peer at once of a signal.
 fn telling_of_signals<T>(sender: &Arc<Sender>, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    static EXIT: Mutex<()> = Mutex::new(());
     let sender = Arc::clone(sender);
-    sys::before_ending_by_signal(move || {
-        std::mem::forget(EXIT.lock());
-        sender.abort("the peer was interrupted");
-        freshwire::shutdown();
-    })?;
-    let outcome = work();
-    drop(EXIT.lock());
-    outcome
+    signals::aborting(move || sender.abort("the peer was interrupted"), work)?
 }

@@ -8,11 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use freshwire::stream::{Ended, Frame, Item, Reader, RecvError};
-use freshwire::{Lane, Listener, Message, Priority, Receiver, Sender};
+use freshwire::{Lane, Listener, Message, Options, Priority, Receiver, Sender};
 use parking_lot::Mutex;
 
 use super::live::{self, TALLY_KEY, Tally, count};
-use crate::flags::{ServeFlags, TuningFlags};
+use crate::flags::{ServeFlags, StatsFlags};
+use crate::tuning::LinkFlags;
+use crate::units;
 
 /// How long a peer has to close the channel after its stream, and how long our own close may take.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -38,19 +40,18 @@ pub(super) struct Args {
     #[arg(long = "type", value_name = "TYPE")]
     service_type: Option<String>,
 
-    /// Print the rate, age and gaps every second, in place of the live line
-    #[arg(long)]
-    stats: bool,
+    #[command(flatten)]
+    stats: StatsFlags,
 
-    /// The memory that a sender on the network may make us reserve [default: 2147483648]
-    #[arg(long, value_name = "BYTES")]
+    /// The memory that a sender on the network may make us reserve [default: 2GiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::bytes)]
     max_stream_bytes: Option<usize>,
 
     #[command(flatten)]
     serve: ServeFlags,
 
     #[command(flatten)]
-    tuning: TuningFlags,
+    link: LinkFlags,
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
@@ -58,7 +59,7 @@ pub(super) fn run(args: Args) -> Result<()> {
         !io::stdout().is_terminal(),
         "the output is a terminal; pipe the frames on, or add `> FILE`"
     );
-    let options = args.tuning.options().max_streams(1);
+    let options = args.link.apply(Options::new()).max_streams(1);
     let options =
         args.max_stream_bytes.into_iter().fold(options, |it, bytes| it.max_stream_bytes(bytes));
     let builder = Listener::builder(&args.name).max_peers(1).options(options);

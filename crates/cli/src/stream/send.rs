@@ -6,15 +6,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::RangedU64ValueParser;
 use freshwire::stream::{Config, MAX_FRAME_BYTES, Writer};
-use freshwire::{CloseReason, Message, Path, Receiver, Sender};
+use freshwire::{CloseReason, Message, Options, Path, Receiver, Sender};
 
 use super::cut::Format;
 use super::h264::Pictures;
 use super::live::{self, TALLY_KEY, Tally, count};
-use crate::flags::{DialFlags, TuningFlags};
-use crate::sys;
+use crate::flags::{DialFlags, StatsFlags};
+use crate::tuning::{LinkFlags, PacingFlags};
+use crate::{sys, units};
 
 const DEFAULT_MAX_FRAME_BYTES: usize = 2 << 20;
 /// The depth covers a validity at this rate, if the real one is not given...
@@ -39,24 +39,29 @@ pub(super) struct Args {
     #[command(flatten)]
     input: InputFlags,
 
-    /// The largest frame of --length-prefixed or --h264 input [default: 2097152]
-    #[arg(long, value_name = "BYTES", value_parser = frame_size(), conflicts_with = "frame_bytes")]
+    /// The largest frame of --length-prefixed or --h264 input [default: 2MiB]
+    #[arg(long, value_name = "SIZE", value_parser = frame_size, conflicts_with = "frame_bytes")]
     max_frame_bytes: Option<usize>,
 
     /// Send this many frames a second, such as 30 or 30000/1001 [default: each as it comes]
     #[arg(long, value_parser = frame_rate)]
     fps: Option<f64>,
 
-    /// A frame that is older than this many milliseconds is not handed over
-    #[arg(long, value_name = "MS", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
-    valid_ms: u32,
+    /// A frame that is older than this is not handed over
+    #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = units::some_time)]
+    validity: Duration,
+
+    /// The same, in milliseconds
+    #[arg(long, value_name = "MS", hide = true, conflicts_with = "validity")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    valid_ms: Option<u32>,
 
     /// Lose no frame, and slow the input down to what the receiver takes
-    #[arg(long, conflicts_with = "valid_ms")]
+    #[arg(long, conflicts_with_all = ["validity", "valid_ms"])]
     lossless: bool,
 
     /// How many frames may wait at each side [default: those of one validity, in up to 32 MiB]
-    #[arg(long, value_name = "FRAMES")]
+    #[arg(long, value_name = "COUNT")]
     depth: Option<usize>,
 
     /// The stream's name, for a program that receives several
@@ -67,22 +72,24 @@ pub(super) struct Args {
     #[arg(long = "type", value_name = "TYPE")]
     service_type: Option<String>,
 
-    /// Print the rate, age and gaps every second, in place of the live line
-    #[arg(long)]
-    stats: bool,
+    #[command(flatten)]
+    stats: StatsFlags,
 
     #[command(flatten)]
     dial: DialFlags,
 
     #[command(flatten)]
-    tuning: TuningFlags,
+    pacing: PacingFlags,
+
+    #[command(flatten)]
+    link: LinkFlags,
 }
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct InputFlags {
     /// Every frame has this size
-    #[arg(long, value_name = "BYTES", value_parser = frame_size())]
+    #[arg(long, value_name = "SIZE", value_parser = frame_size)]
     frame_bytes: Option<usize>,
 
     /// Each frame follows its size, as 4 bytes, big-endian
@@ -94,8 +101,9 @@ struct InputFlags {
     h264: bool,
 }
 
-fn frame_size() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=MAX_FRAME_BYTES as u64)
+fn frame_size(text: &str) -> Result<usize, String> {
+    let bytes = Some(units::bytes(text)?).filter(|bytes| (1..=MAX_FRAME_BYTES).contains(bytes));
+    bytes.ok_or("a frame has from 1 byte to 256MiB".into())
 }
 
 fn frame_rate(text: &str) -> Result<f64, &'static str> {
@@ -115,7 +123,7 @@ impl Args {
     }
 
     fn validity(&self) -> Duration {
-        Duration::from_millis(self.valid_ms.into())
+        self.valid_ms.map_or(self.validity, |millis| Duration::from_millis(millis.into()))
     }
 
     fn config(&self) -> Config {
@@ -145,7 +153,8 @@ pub(super) fn run(args: Args) -> Result<()> {
         args.fps.is_some() || args.lossless || !sys::is_file(io::stdin()),
         "a file would be read at once, and most of its frames dropped; give --fps, or --lossless"
     );
-    let channel = args.dial.connect(args.service_type.as_deref(), args.tuning.options())?;
+    let options = args.link.apply(args.pacing.apply(Options::new()));
+    let channel = args.dial.connect(args.service_type.as_deref(), options)?;
     status!("connected over the {} path", channel.path());
     let can_give_up = channel.path() == Path::Network && !args.lossless;
     let (sender, receiver) = channel.split();
@@ -185,7 +194,10 @@ impl Watcher {
                 Ok(Some(Message::State(state))) if state.key().as_name() == Some(TALLY_KEY) => {
                     self.tally = Tally::decode(state.data()).unwrap_or(self.tally);
                 }
-                Ok(Some(Message::Unreachable)) => self.is_silent = true,
+                Ok(Some(Message::Unreachable)) => {
+                    self.is_silent = true;
+                    status!("the receiver is unreachable; --closed-after bounds the wait for it");
+                }
                 Ok(Some(Message::Reachable)) => self.is_silent = false,
                 Ok(Some(_)) => {}
                 Ok(None) => break,

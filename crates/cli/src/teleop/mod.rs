@@ -32,20 +32,20 @@ const MILLIMETRES_A_METRE: f64 = 1e3;
 #[command(after_help = "\
 Examples:
   freshwire teleop
-  freshwire teleop --link wifi --report teleop.html
-  freshwire teleop --link lte --deadband 10% --reckon 1
-  freshwire teleop --sweep-gap --seconds 120 --report gaps.html")]
+  freshwire teleop --preset wifi --report teleop.html
+  freshwire teleop --preset lte --deadband 10% --reckon 1
+  freshwire teleop --sweep-gap --duration 2min --report gaps.html")]
 pub(crate) struct Args {
-    /// The link, by the name of a preset [default: haptic, or teleop with --sweep-gap]
-    #[arg(long, visible_alias = "preset", value_name = "PRESET")]
-    link: Option<Preset>,
+    /// The link, by its name in `freshwire link --list` [default: haptic, or teleop with --sweep-gap]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<Preset>,
 
     /// How long to measure
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=3600))]
+    #[arg(long = "duration", value_name = "TIME", default_value = "10s", value_parser = seconds)]
     seconds: u32,
 
     /// Send the force only when it changes by this share, such as 10%
-    #[arg(long, value_name = "SHARE", value_parser = units::share)]
+    #[arg(long, value_name = "PERCENT", value_parser = units::share)]
     deadband: Option<f64>,
 
     /// Send the motion only when the arm's prediction is so many millimetres off
@@ -73,16 +73,22 @@ fn millimetres(text: &str) -> Result<f64, &'static str> {
     number.map(|mm: f64| mm / MILLIMETRES_A_METRE).ok_or("give millimetres from 0 to 1000")
 }
 
+fn seconds(text: &str) -> Result<u32, String> {
+    let time = units::duration(text)?;
+    let is_allowed = time.subsec_nanos() == 0 && (1..=3600).contains(&time.as_secs());
+    is_allowed.then_some(time.as_secs() as u32).ok_or("give whole seconds from 1s to 1h".into())
+}
+
 fn lifetime(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_millis(1)..=Duration::from_secs(60);
-    let time = units::duration(text).map_err(|error| error.to_string())?;
+    let time = units::duration(text)?;
     allowed.contains(&time).then_some(time).ok_or("give a time from 1ms to 60s".into())
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     args.report.check()?;
     let usual = if args.sweep_gap { "teleop" } else { "haptic" };
-    let preset = args.link.map_or_else(|| usual.parse(), Ok)?;
+    let preset = args.preset.map_or_else(|| usual.parse(), Ok)?;
     let link = Link { name: preset.name(), up: preset.up(), down: preset.down(), seed: args.seed };
     if args.sweep_gap {
         let figures = sweep::run(link, args.seconds)?;

@@ -46,7 +46,6 @@ pub(crate) struct Plan {
 
 #[derive(Serialize)]
 pub(super) struct Figures {
-    version: u32,
     pub(super) link: String,
     pub(super) seconds: u32,
     pub(super) runs: Vec<Run>,
@@ -93,7 +92,7 @@ pub(super) fn run(mut link: Link, seconds: u32) -> Result<Figures> {
         let flow = pair.server.follow(|()| {})?;
         runs.push(Run { carrier, gap_ms, delivered_kbit_per_second: rate, flow });
     }
-    Ok(Figures { version: 1, link: description, seconds, runs })
+    Ok(Figures { link: description, seconds, runs })
 }
 
 fn measured(start: Duration, seconds: u32) -> Range<Duration> {

@@ -60,7 +60,6 @@ impl Plan {
 
 #[derive(Serialize)]
 pub(super) struct Figures {
-    version: u32,
     pub(super) link: String,
     pub(super) seconds: u32,
     pub(super) lifetime_ms: f64,
@@ -115,7 +114,6 @@ pub(super) fn run(link: &Link, plan: Plan) -> Result<Figures> {
         flow,
     };
     Ok(Figures {
-        version: 1,
         link: link.describe(),
         seconds: plan.seconds,
         lifetime_ms: millis(plan.lifetime),

@@ -28,7 +28,7 @@ fn two_crowds_and_a_person_share_a_world() {
     let _relay = relay(&host, "relay", &hub);
     let person = Member::builder(hub.ticket(), "ada").payload([7; 76]).join().unwrap();
     let start =
-        |flags| host.start(&format!("bots @hub @relay --count 9 --seconds 1 {PATIENT} {flags}"));
+        |flags| host.start(&format!("bots @hub @relay --count 9 --duration 1s {PATIENT} {flags}"));
     let mut crowds = [start("--one-room --json"), start("--walk random"), start("")];
     crowds[0].wait_for_status("walking");
     person.send(Audience::Everyone, "bot", [0; 32]).unwrap();
@@ -54,8 +54,8 @@ fn bots_fall_back_when_their_relay_ends_and_report_when_interrupted() {
     let host = Host::new();
     let hub = hub(&host, "hub", Map::building());
     let relay = relay(&host, "relay", &hub);
-    let mut bots =
-        host.start(&format!("bots @relay @hub --count 6 --seconds 1h --one-room --json {PATIENT}"));
+    let mut bots = host
+        .start(&format!("bots @relay @hub --count 6 --duration 1h --one-room --json {PATIENT}"));
     bots.wait_for_status("walking");
     relay.stop().unwrap();
     bots.signal(Signal::INT);
@@ -68,13 +68,13 @@ fn mistakes_are_explained() {
     let host = Host::new();
     let _hubs = [hub(&host, "hub", Map::building()), hub(&host, "cell", ONE_ROOM.parse().unwrap())];
     let run =
-        |arguments| host.run(&format!("bots {arguments} --seconds 0.1 --count 2 {PATIENT}"), "");
+        |arguments| host.run(&format!("bots {arguments} --duration 100ms --count 2 {PATIENT}"), "");
     run("@cell").succeeded();
     run("@cell --walk corridors").failed_with("lacks the corridors");
     run("@hub @cell").failed_with("different maps");
     run("@hub freshwire://").failed_with("ticket 2");
-    run("@hub --payload 2000000").failed_with("quota");
-    assert!(run("@hub --rate 0").stderr.contains("from 0.1 to 1000"));
+    run("@hub --payload-bytes 2MB").failed_with("quota");
+    assert!(run("@hub --moves-per-second 0").stderr.contains("from 0.1 to 1000"));
 }
 
 /// From 200 links on a hub sends in padded bursts, and from 200 bots on they need no thread.
@@ -82,6 +82,6 @@ fn mistakes_are_explained() {
 fn a_crowded_hub_keeps_the_rule() {
     let host = Host::new();
     let _hub = hub(&host, "hub", Map::building());
-    let flags = "--count 210 --seconds 2 --rate 1 --walk random --path network";
+    let flags = "--count 210 --duration 2s --moves-per-second 1 --walk random --path network";
     host.run(&format!("bots @hub {flags} {PATIENT}"), "").succeeded();
 }

@@ -50,7 +50,7 @@ fn the_world_holds_while_a_server_dies_a_hub_is_cut_off_and_a_hub_is_killed() {
     let [a, b, c] = &mut hubs;
 
     let mut bots = host.start(
-        "bots @a @b @c --count 18 --seconds 600 --path network --timeout 60s --patience 30s --json",
+        "bots @a @b @c --count 18 --duration 10min --path network --timeout 60s --patience 30s --json",
     );
     bots.wait_for_status("are walking");
 

@@ -58,7 +58,7 @@ fn bad_files_are_refused_before_anything_runs() {
 
 #[test]
 fn the_arm_stops_when_the_link_is_cut() {
-    let (figures, _) = figures(&Host::new(), "teleop --seconds 1 --deadband 10%");
+    let (figures, _) = figures(&Host::new(), "teleop --duration 1s --deadband 10%");
     let (motion, force) = (&figures["motion"], &figures["force"]);
     assert_eq!(motion["sent_per_second"], 1000.0);
     assert!(number(&force["sent_per_second"]) < 500.0, "{force}");
@@ -68,7 +68,7 @@ fn the_arm_stops_when_the_link_is_cut() {
 
 #[test]
 fn the_sweep_tries_every_gap_and_a_wide_one_delivers_less() {
-    let (figures, _) = figures(&Host::new(), "teleop --sweep-gap --seconds 1");
+    let (figures, _) = figures(&Host::new(), "teleop --sweep-gap --duration 1s");
     let runs = figures["runs"].as_array().unwrap();
     let freshwire = || runs.iter().filter(|run| run["carrier"] == "freshwire");
     let gaps: Vec<_> = freshwire().map(|run| run["gap_ms"].as_u64()).collect();
@@ -79,7 +79,8 @@ fn the_sweep_tries_every_gap_and_a_wide_one_delivers_less() {
 
 #[test]
 fn the_tables_are_plain_text_in_a_pipe() {
-    let table = Host::new().run("teleop --seconds 1 --link lan --reckon 1", "").succeeded().stdout;
+    let table =
+        Host::new().run("teleop --duration 1s --preset lan --reckon 1", "").succeeded().stdout;
     assert!(table.contains("longest silence") && table.contains("stale notice"), "{table}");
     assert!(!table.contains('\x1b') && table.lines().all(|line| line.chars().count() <= 80));
 }

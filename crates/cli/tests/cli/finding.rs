@@ -109,7 +109,7 @@ fn services_are_listed_while_they_run() {
     listener.wait_for_status("listening");
     assert_eq!(host.run("ls", "").succeeded().stdout, "NAME    TYPE  PORT\ncamera  jpeg     -\n");
     let listed = host.run("ls --json", "").succeeded().lines();
-    assert_eq!(listed, [json!({"name": "camera", "type": "jpeg", "port": null})]);
+    assert_eq!(listed, [json!({"version": 1, "name": "camera", "type": "jpeg", "port": null})]);
     drop(listener);
     assert_eq!(host.run("ls", "").succeeded().stdout, "");
 }

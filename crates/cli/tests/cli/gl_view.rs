@@ -22,10 +22,12 @@ fn a_model_reaches_numbered_files_and_overwrites_none() {
     let host = Host::new();
     host.write("square.obj", RED_SQUARE);
     for path in ["local", "network"] {
-        let mut serve = host.start("gl serve --png-dir frames --ticket-file ticket --once --stats");
+        let mut serve =
+            host.start("gl serve --png-dir frames --ticket-file ticket --exit-when-idle --json");
         serve.wait_for_status("listening");
-        let view =
-            format!("gl view square.obj @ticket --path {path} --size 40x30 --speed 0 --frames 3");
+        let view = format!(
+            "gl view square.obj @ticket --path {path} --size 40x30 --degrees-per-second 0 --frames 3"
+        );
         host.run(&view, "").succeeded();
         let pictures = serve.finish().succeeded().lines();
         let last = &pictures.last().unwrap()["programs"][0];

@@ -38,13 +38,19 @@ impl Host {
 
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_freshwire"));
-        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command.args(arguments.split_whitespace());
         if arguments.starts_with("connect") && !arguments.contains("--timeout") {
             command.arg("--timeout=60s"); // for a busy machine
         }
-        command.env("FRESHWIRE_DIR", self.file("names")).env_remove("CLICOLOR_FORCE");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.prepare(&mut command);
         command
+    }
+
+    /// Makes any program run on this host, with pipes.
+    pub(crate) fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(&self.0).env("FRESHWIRE_DIR", self.file("names"));
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
     }
 
     pub(crate) fn start(&self, arguments: &str) -> Process {

@@ -21,7 +21,7 @@ fn start_link(host: &Host, arguments: &str) -> Process {
 
 fn stop(link: Process) -> String {
     link.signal(Signal::INT);
-    link.finish().stderr
+    link.finish().succeeded().stderr
 }
 
 #[test]
@@ -61,7 +61,8 @@ fn flags_change_a_preset_and_the_address_is_printed() {
     let (host, server) = (Host::new(), socket());
     host.write("trace", "\u{feff}4\r\n8\r\n12\r\n");
     let flags = "--preset crowd --loss 0 --up trace=trace --down blackout=1s@2s/3s,police=1mbit";
-    let ending = host.run(&format!("link {} {flags} --for 0", server.local_addr().unwrap()), "");
+    let ending =
+        host.run(&format!("link {} {flags} --duration 0", server.local_addr().unwrap()), "");
     let ending = ending.succeeded();
     assert!(ending.stdout.starts_with("127.0.0.1:"));
     for line in [
@@ -119,7 +120,7 @@ fn mistakes_are_refused_with_the_cure() {
         ("freshwire:///arm", "start it with --bind"),
         ("arm", "--ticket-file FILE"),
     ] {
-        let ending = host.run(&format!("link {arguments} --for 0"), "");
+        let ending = host.run(&format!("link {arguments} --duration 0"), "");
         assert!(
             !ending.status.success() && ending.stderr.contains(cure),
             "{arguments}: {ending:?}"

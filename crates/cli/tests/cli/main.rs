@@ -3,6 +3,7 @@
 mod bots;
 mod cluster;
 mod commands;
+mod conventions;
 mod endings;
 mod experiments;
 mod finding;
@@ -11,6 +12,7 @@ mod host;
 mod lines;
 mod link;
 mod publishing;
+mod recording;
 mod redialling;
 mod stream;
 mod worlds;

@@ -175,3 +175,15 @@ fn a_subscriber_costs_the_publishers_streams_nothing() {
     drop(publisher);
     subscriber.finish().succeeded();
 }
+
+#[test]
+fn a_stopped_subscriber_on_the_network_does_not_hold_up_the_end() {
+    let host = Host::new();
+    let mut publisher = publish(&host, "--unreachable-after 300ms --closed-after 1h");
+    let stopped = subscribe(&host, "network", "--receive-only");
+    let healthy = subscribe(&host, "local", "--receive-only");
+    stopped.suspend();
+    publisher.write(event("last"));
+    publisher.finish().failed_with("as it is unreachable");
+    assert_eq!(healthy.finish().succeeded().data(), ["last"]);
+}

@@ -11,7 +11,7 @@ use crate::host::{Host, PATHS, event};
 fn a_killed_listener_is_found_again_with_a_reset_line_and_the_state_sent_again() {
     for path in PATHS {
         let host = Host::new();
-        let mut listener = host.listen("--identity identity");
+        let mut listener = host.listen("--identity-file identity");
         let mut client = host.start(&format!("connect @ticket --path {path} --redial"));
         client.say(json!({"kind": "state", "key": "pose", "data": "kept"}));
         assert_eq!(listener.hear()["data"], "kept");
@@ -22,7 +22,7 @@ fn a_killed_listener_is_found_again_with_a_reset_line_and_the_state_sent_again()
         listener.wait();
 
         let restart = Instant::now();
-        let mut listener = host.listen("--identity identity");
+        let mut listener = host.listen("--identity-file identity");
         let reset = client.hear();
         assert_eq!(reset["kind"], "reset");
         assert_eq!(
@@ -43,13 +43,13 @@ fn a_late_reply_does_not_answer_a_command_of_the_next_connection() {
     for path in PATHS {
         let host = Host::new();
         let command = json!({"kind": "command", "id": 1, "data": "go", "lifetime_ms": 100_000});
-        let mut listener = host.listen("--identity identity");
+        let mut listener = host.listen("--identity-file identity");
         let mut client = host.start(&format!("connect @ticket --path {path} --redial"));
         listener.say(command.clone());
         let old = client.hear();
         drop(listener);
 
-        let mut listener = host.listen("--identity identity");
+        let mut listener = host.listen("--identity-file identity");
         listener.say(command);
         assert_eq!(client.hear()["kind"], "reset");
         let new = client.hear();

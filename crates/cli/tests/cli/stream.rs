@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use crate::host::{Host, PATHS, Process};
 
 /// So long that nothing expires on a busy machine.
-const PATIENT: &str = "--valid-ms 100000";
+const PATIENT: &str = "--validity 100s";
 
 /// A receiver that writes to the file `out`.
 fn receiver(host: &Host, flags: &str) -> Process {

@@ -11,7 +11,7 @@ import pytest
 from conftest import Picture, Process, Stage, finish, read, share_alike, wait_until
 from PIL import Image
 
-TO_FILES = ("--once", "--png-dir", "remote")
+TO_FILES = ("--exit-when-idle", "--png-dir", "remote")
 GAME = ("/usr/games/chromium-bsu", "--window", "--vidmode", "0", "--noaudio")
 # A wrapper that stays, as `timeout` does, and tells the program's process id.
 WRAPPER = ("sh", "-c", '"$@" & echo $! >pid; wait', "sh")

@@ -120,7 +120,7 @@ impl fmt::Display for Figures {
     }
 }
 
-/// A line of `freshwire gl serve --stats`.
+/// A line of `freshwire gl serve --json`.
 #[derive(Deserialize)]
 struct Picture {
     seconds: f64,
@@ -225,7 +225,7 @@ impl Cell {
         let (ticket, address) = (testbed.folder.path().join("ticket"), format!("{RECEIVER}:7000"));
         let programs = if self.program == Program::Rings { RING_PROGRAMS } else { 1 };
         let mut serve = Command::new(tools.release.join("freshwire"));
-        serve.args(["gl", "serve", "--stats", "--name", "picture", "--bind", &address]);
+        serve.args(["gl", "serve", "--json", "--name", "picture", "--bind", &address]);
         serve.args(["--programs", &programs.to_string(), "--ticket-file"]).arg(&ticket);
         serve.env("DISPLAY", testbed.start_x()?).stdout(Stdio::piped());
         let stats = testbed.start(Side::Receiver, &mut serve)?.context("it is piped")?;

@@ -1,0 +1,167 @@
+//! What holds for every command. A new one fails here until it has its row.
+
+use std::io;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::host::{Ending, Host, Process, event};
+
+/// For each command, a run that prints and ends on the host that [`stage`] sets. Those with none
+/// write nothing to standard output, or serve on if nobody reads it.
+const RUNS: &[(&str, Option<&str>)] = &[
+    ("bots", Some("world --count 1 --duration 10ms --timeout 60s --patience 60s")),
+    ("completions", Some("bash")),
+    ("connect", Some("copy --receive-only")),
+    ("demo", None), // too slow for each of these; it reports as `teleop` does
+    ("demo world", None),
+    ("gl run", None),
+    ("gl serve", None),
+    ("gl view", None),
+    ("hub", Some("map.toml --check")),
+    ("invite", Some("@world.ticket")),
+    ("link", Some("--list")),
+    ("listen", None), // `endings` closes its output
+    ("ls", Some("")),
+    ("names", None),
+    ("publish", None),
+    ("record", Some("new.mcap world --overwrite --duration 0 --timeout 60s")),
+    ("relay", None),
+    ("replay", Some("first.mcap --check")),
+    ("stream recv", None),
+    ("stream send", None),
+    ("teleop", Some("--preset lan --duration 1s")),
+];
+
+/// The commands whose output is a ticket, a script, a log or the peer's data, and no report.
+const WITHOUT_JSON: &[&str] =
+    &["completions", "demo world", "gl run", "gl view", "invite", "names", "relay"];
+
+/// Every command that can be run, with its help.
+fn commands(host: &Host, parent: &str) -> Vec<(String, String)> {
+    let help = host.run(&format!("{parent} --help"), "").succeeded().stdout;
+    let list = help.split("\n\n").find_map(|block| block.strip_prefix("Commands:\n"));
+    let rows = list.unwrap_or_default().lines().filter(|row| !row.starts_with("   "));
+    let names = rows.filter_map(|row| row.split_whitespace().next()).filter(|&name| name != "help");
+    let mut all =
+        Vec::from_iter(names.flat_map(|name| commands(host, format!("{parent} {name}").trim())));
+    if !help.lines().any(|line| line.starts_with("Usage:") && line.contains("<COMMAND>")) {
+        all.push((parent.into(), help));
+    }
+    all
+}
+
+fn stage(host: &Host) -> Process {
+    host.write("first.mcap", include_bytes!("recording/channel-1.mcap"));
+    host.write("map.toml", freshwire_world::Map::BUILDING_TOML);
+    let mut hub = host.start("hub --name world --ticket-file world.ticket");
+    hub.wait_for_status("listening");
+    hub
+}
+
+/// Makes each of the [`RUNS`], as `adjust` changes it.
+fn run_all(host: &Host, adjust: impl Fn(&str, &mut Command)) -> Vec<(&'static str, Ending)> {
+    let _hub = stage(host);
+    let _copy = host.start("replay first.mcap --publish copy --speed max");
+    let runs = RUNS.iter().filter_map(|&(name, flags)| Some((name, flags?)));
+    let run = |(name, flags)| {
+        let mut command = host.command(&format!("{name} {flags}"));
+        adjust(name, &mut command);
+        (name, Process::start(&mut command).finish().succeeded())
+    };
+    runs.map(run).collect()
+}
+
+fn closed_pipe() -> io::PipeWriter {
+    io::pipe().unwrap().1
+}
+
+#[test]
+fn every_command_has_its_row_examples_completions_and_if_it_reports_json() {
+    let host = Host::new();
+    let mut commands = commands(&host, "");
+    commands.sort();
+    let rows = Vec::from_iter(RUNS.iter().map(|(name, _)| *name));
+    assert_eq!(Vec::from_iter(commands.iter().map(|(name, _)| name.as_str())), rows);
+    let scripts = ["bash", "zsh", "fish", "powershell", "elvish"]
+        .map(|shell| host.run(&format!("completions {shell}"), "").succeeded().stdout);
+    for (name, help) in &commands {
+        assert!(help.contains("Examples:"), "{name}");
+        assert_eq!(help.contains("  --json"), !WITHOUT_JSON.contains(&name.as_str()), "{name}");
+        let word = name.rsplit(' ').next().unwrap();
+        assert!(scripts.iter().all(|script| script.contains(word) && !script.contains("worker")));
+        let mut unread = host.command(&format!("{name} --help"));
+        assert_eq!(Process::start(unread.stdout(closed_pipe())).finish().succeeded().stderr, "");
+        assert_eq!(host.run(&format!("{name} --no-such-flag"), "").status.code(), Some(2));
+    }
+}
+
+#[test]
+fn bash_completes_commands_flags_and_values() {
+    let host = Host::new();
+    host.write("script", host.run("completions bash", "").succeeded().stdout);
+    let complete = |line: &str| {
+        let ask = r#". ./script; COMP_WORDS=(freshwire "$@"); COMP_CWORD=$#
+            _freshwire freshwire "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}""#;
+        let mut bash = Command::new("bash");
+        bash.args(["-c", ask, "bash"]).args(line.split(' '));
+        Process::start(host.prepare(&mut bash)).finish().succeeded().stdout
+    };
+    assert_eq!(complete("rep"), "replay\n");
+    assert_eq!(complete("stream send --loss"), "--lossless\n");
+    assert_eq!(complete("connect --path n"), "network\n");
+}
+
+#[test]
+fn reports_in_json_are_lines_with_a_version() {
+    let reports = |name: &str| !WITHOUT_JSON.contains(&name) && name != "connect";
+    let endings = run_all(&Host::new(), |name, command| {
+        command.args(reports(name).then_some("--json")).env("CLICOLOR_FORCE", "1");
+    });
+    for (name, ending) in endings.iter().filter(|(name, _)| reports(name)) {
+        let lines = ending.lines();
+        assert!(!lines.is_empty() && lines.iter().all(|line| line["version"] == 1), "{name}");
+    }
+}
+
+#[test]
+fn statistics_in_json_go_to_standard_error() {
+    let stats = |process: &mut Process| -> Value {
+        serde_json::from_str(&process.wait_for_status("{\"version\":1,")).unwrap()
+    };
+    let host = Host::new();
+    let mut publisher = host.start("publish tracker --stats --json");
+    let mut subscriber = host.start("connect tracker --stats --json");
+    let mut receiver = host.start("stream recv camera --stats --json");
+    let mut sender = host.start("stream send camera --frame-bytes 1 --timeout 60s --stats --json");
+    publisher.write(event("hello"));
+    assert_eq!(stats(&mut publisher)["subscriber"], 1);
+    assert_eq!(stats(&mut subscriber)["path"], "local");
+    assert_eq!([&mut receiver, &mut sender].map(|end| stats(end)["gaps"].clone()), [0, 0]);
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_with_no_complaint() {
+    for (name, ending) in run_all(&Host::new(), |_, command| _ = command.stdout(closed_pipe())) {
+        let complaints = ["pipe", "panic", "cannot"];
+        assert!(!complaints.iter().any(|word| ending.stderr.contains(word)), "{name}: {ending:?}");
+    }
+}
+
+#[test]
+fn no_color_wins_even_where_colour_is_forced() {
+    let host = Host::new();
+    let _listener = host.listen("");
+    let has_colour = |ending: &Ending| (ending.stdout.clone() + &ending.stderr).contains('\x1b');
+    for arguments in ["ls", "--help", "--no-such-flag"] {
+        let mut command = host.command(arguments);
+        assert!(has_colour(&Process::start(command.env("CLICOLOR_FORCE", "1")).finish()));
+        assert!(!has_colour(&Process::start(command.env("NO_COLOR", "1")).finish()));
+    }
+    let plain = |_: &str, command: &mut Command| {
+        command.env("CLICOLOR_FORCE", "1").env("NO_COLOR", "1");
+    };
+    for (name, ending) in run_all(&host, plain) {
+        assert!(!has_colour(&ending), "{name}");
+    }
+}
