@@ -41,7 +41,7 @@
 
 #![cfg_attr(
     not(target_os = "linux"),
-    allow(dead_code, reason = "some serves the local path alone")
+    allow(dead_code, unused_imports, reason = "some serves the local path alone")
 )]
 
 mod channel;

@@ -6,7 +6,10 @@
 //! The other process is not trusted. Whatever it writes, this side stays within its mapping,
 //! finishes every call in bounded time, and at worst reports [`Corrupt`].
 
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "queues serve the local path"))]
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, unused_imports, reason = "queues serve the local path")
+)]
 
 mod bell;
 mod biased;

@@ -50,9 +50,12 @@ macro_rules! on_real_paths {
 mod bad_links;
 mod commands;
 mod connecting;
+#[cfg(target_os = "linux")]
+mod descriptor;
 mod ending;
 mod events;
 mod footprint;
+#[cfg(target_os = "linux")]
 mod forks;
 mod lanes;
 mod lifetimes;
@@ -66,3 +69,5 @@ mod rig;
 mod state;
 mod streams;
 mod waiting;
+#[cfg(not(target_os = "linux"))]
+mod without_local_path;

@@ -7,7 +7,6 @@ use std::time::Duration;
 use std::{env, thread};
 
 use freshwire::{Call, Channel, CloseReason, CommandError, Listener, Message, Path, WaitSet};
-use rustix::process::{Pid, Signal, kill_process};
 
 use crate::rig::*;
 
@@ -21,6 +20,8 @@ const CALLERS_A_PROCESS: u64 = 25;
 /// A network caller learns of a killed handler only by its deadline.
 const SHORT_DEADLINE: Duration = secs(3);
 const ROLE_VARIABLE: &str = "FRESHWIRE_TEST_ROLE";
+/// Names the emulator that runs this program, where the system cannot start it by itself.
+const RUNNER_VARIABLE: &str = "FRESHWIRE_TEST_RUNNER";
 /// Begins the lines that a child writes for its parent, among those of the test harness.
 pub(crate) const MARK: &str = "child: ";
 
@@ -32,7 +33,10 @@ pub(crate) struct Child {
 
 impl Child {
     pub(crate) fn spawn(rig: &Rig, role: &str) -> Self {
-        let mut process = process::Command::new(env::current_exe().unwrap())
+        let program = env::current_exe().unwrap().into_os_string();
+        let mut words = env::var_os(RUNNER_VARIABLE).into_iter().chain([program]);
+        let mut process = process::Command::new(words.next().unwrap())
+            .args(words)
             .args(["--exact", "processes::child", "--ignored", "--nocapture"])
             .env(ROLE_VARIABLE, format!("{} {role}", rig.path()))
             .stdin(Stdio::piped())
@@ -47,8 +51,10 @@ impl Child {
         lines.filter_map(|line| Some(line.split_once(MARK)?.1.to_owned()))
     }
 
-    pub(crate) fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    #[cfg(target_os = "linux")]
+    pub(crate) fn signal(&self, signal: rustix::process::Signal) {
+        let process = rustix::process::Pid::from_child(&self.process);
+        rustix::process::kill_process(process, signal).unwrap();
     }
 
     pub(crate) fn kill(&mut self) {
@@ -90,6 +96,7 @@ fn child() {
             println!("{MARK}sent");
             thread::sleep(PATIENCE);
         }
+        #[cfg(target_os = "linux")]
         ["stage", ref role @ ..] => crate::streams::stages::play(&rig, role),
         _ => panic!("unknown role"),
     }

@@ -52,6 +52,7 @@ impl Rig {
         Self { setup, driver, simulation: simulation.map(RefCell::new), start: Instant::now() }
     }
 
+    #[cfg(target_os = "linux")]
     pub(crate) fn setup(&self) -> Setup {
         self.setup
     }

@@ -26,7 +26,7 @@ use super::waiting::Waiters;
 use super::{Inlet, Outlet};
 use crate::inspect::Figures;
 use crate::link::{self, Ends, Link, Status, Topic};
-use crate::stream::{Attachment, OpenError, Source, Streams};
+use crate::stream::{Attachment, Ended, OpenError, Source, Streams};
 use crate::sync::Mutex;
 use crate::{Driver, Options, Path};
 use upkeep::Upkeep;
@@ -322,8 +322,15 @@ impl Link for LocalLink {
 
     fn offer_stream(&self, source: &Source, holds: usize) -> Result<Attachment, OpenError> {
         source.attach(holds, self.terms.heavy_barriers, |invitation| {
-            stream::offer(&self.socket, &self.driver, source.info(), invitation)
-                .map_err(OpenError::io("offer a stream to the peer"))
+            stream::offer(&self.socket, &self.driver, source.info(), invitation).map_err(|error| {
+                match error.kind() {
+                    // The peer has gone, and the driver has yet to notice.
+                    io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => {
+                        Ended::Channel(self.reason_for_hang_up().into()).into()
+                    }
+                    _ => OpenError::io("offer a stream to the peer")(error),
+                }
+            })
         })
     }
 }

@@ -69,14 +69,17 @@ impl LocalLink {
 
     pub(super) fn heed_hang_up(&self) {
         while self.read_socket().unwrap_or(false) {}
-        let reason = match self.segment.check().and_then(|()| self.peer.farewell()) {
+        self.end(self.reason_for_hang_up(), None);
+    }
+
+    pub(super) fn reason_for_hang_up(&self) -> CloseReason {
+        match self.segment.check().and_then(|()| self.peer.farewell()) {
             Ok(None) => CloseReason::PeerDied,
             Ok(Some(Farewell::Closed)) => CloseReason::ByPeer,
             Ok(Some(Farewell::Lagged)) => CloseReason::Lagged,
             Ok(Some(Farewell::Aborted(reason))) => CloseReason::Aborted(reason),
             Err(fault) => broken(fault),
-        };
-        self.end(reason, None);
+        }
     }
 
     fn check_pulse(&self) {

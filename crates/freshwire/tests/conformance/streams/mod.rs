@@ -5,10 +5,13 @@ mod dependents;
 mod ending;
 mod flow;
 mod gaps;
+#[cfg(target_os = "linux")]
 mod memory;
+#[cfg(target_os = "linux")]
 mod model;
 mod offers;
 mod refusals;
+#[cfg(target_os = "linux")]
 pub(crate) mod stages;
 
 use freshwire::stream::{Config, Ended, Frame, Gap, Item, Reader, RecvError, Writer};
