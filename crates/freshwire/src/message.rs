@@ -112,6 +112,12 @@ macro_rules! received {
                 self.0.lane
             }
 
+            /// The priority of its lane.
+            #[inline]
+            pub fn priority(&self) -> Priority {
+                self.0.priority
+            }
+
             /// The time since the sender made it, as of this call. Over a network it is right to
             /// within [`Stats::clock_error`](crate::Stats::clock_error).
             #[inline]

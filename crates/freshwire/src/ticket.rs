@@ -1,7 +1,9 @@
 //! Tickets: where a service is, how to know it, and the proof that one may use it.
 
 use std::fmt::{self, Write};
+use std::io::{self, Write as _};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::path::Path;
 use std::str::FromStr;
 
 use base64::Engine;
@@ -131,6 +133,32 @@ impl Ticket {
     /// If `token` is empty or longer than 512 bytes.
     pub fn with_token(&self, token: &str) -> Result<Self, TicketError> {
         Ok(Self { token: Some(check_token(token.to_owned())?), ..self.clone() })
+    }
+
+    /// Writes it to a file as one line. The file appears whole, and only this user can read it.
+    ///
+    /// # Errors
+    /// If the folder cannot be written to, or something other than a plain file is at `path`.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        let failure = |kind, why: &dyn fmt::Display| {
+            let path = path.display();
+            io::Error::new(
+                kind,
+                format!("cannot save the ticket as {path}: {why}; try another path"),
+            )
+        };
+        if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(failure(io::ErrorKind::InvalidInput, &"it is no plain file"));
+        }
+        let replace = || -> io::Result<()> {
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+            let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+            writeln!(file, "{self}")?;
+            Ok(file.persist(path).map(drop)?)
+        };
+        // The system's own words would name the temporary file.
+        replace().map_err(|error| failure(error.kind(), &error.kind()))
     }
 
     pub(crate) fn has_address(&self) -> bool {

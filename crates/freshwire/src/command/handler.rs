@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshwire_proto::{Kind, Payload, Record, SendError, Time};
+use freshwire_proto::{Kind, Payload, Priority, Record, SendError, Time};
 use thiserror::Error;
 
 use super::note::{self, Verb};
@@ -80,6 +80,11 @@ impl Command {
     /// The number of its lane.
     pub fn lane(&self) -> u32 {
         self.record.lane
+    }
+
+    /// The priority of its lane.
+    pub fn priority(&self) -> Priority {
+        self.record.priority
     }
 
     /// A number that no other command from this peer has.
