@@ -6,14 +6,15 @@ use freshwire::{Closed, FlushError, Message, Mirror, Receiver, Sender};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::Object;
 use crate::arguments::{Priority, Seconds};
 use crate::error::{OrRaise, Raise};
 use crate::handle::Handle;
 use crate::lane::{Lane, Outlet};
 use crate::message::describe;
 use crate::operation::{Operation, Outcome, Turn, Wait};
+use crate::protocols::{Leave, context_manager, iterable};
 use crate::stream::{self, Writer};
-use crate::{Object, asyncio};
 
 /// Joins two tasks, both ways: through shared memory on one host, and encrypted UDP between hosts.
 ///
@@ -101,23 +102,22 @@ impl Channel {
         })
         .rechecks()
     }
+}
 
-    /// Begins to close at the end of a `with` block, and returns whether to wait for the outcome.
-    /// An exception on its way out is not held up, nor an ending that is known raised again.
-    fn leave(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> bool {
+impl Leave for Channel {
+    /// An ending that is known already is not raised again.
+    fn leave(&self, py: Python<'_>, is_raising: bool) -> PyResult<bool> {
         let begin = |sender: &mut Sender| {
             let was_open = sender.closed().is_none();
             let _ = sender.try_close(Seconds::FIVE.0);
             was_open
         };
-        self.with_sender(py, begin).unwrap_or(false) && is_normal_exit(exception)
+        Ok(self.with_sender(py, begin).unwrap_or(false) && !is_raising)
     }
 }
 
-/// Whether the arguments of `__exit__` tell of no exception.
-pub(crate) fn is_normal_exit(exception: &Bound<'_, PyAny>) -> bool {
-    exception.get_item(0).map_or(true, |class| class.is_none())
-}
+context_manager!(Channel);
+iterable!(Channel, message);
 
 #[pymethods]
 impl Channel {
@@ -242,39 +242,6 @@ impl Channel {
     /// End it now as "lagged", as a publisher does with a subscriber that falls too far behind.
     fn abort_lagged(&self, py: Python<'_>) -> PyResult<()> {
         self.with_sender(py, |sender| sender.abort_lagged())
-    }
-
-    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> Object {
-        self.message().next(py)
-    }
-
-    fn __aiter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __anext__(&self, py: Python<'_>) -> Object {
-        self.message().next_async(py)
-    }
-
-    #[pyo3(signature = (*exception))]
-    fn __exit__(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> Object {
-        if self.leave(py, exception) { self.close(py, Seconds::FIVE) } else { Ok(py.None()) }
-    }
-
-    fn __aenter__(this: Bound<'_, Self>) -> Object {
-        asyncio::ready(this.py(), this)
-    }
-
-    #[pyo3(signature = (*exception))]
-    fn __aexit__(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> Object {
-        match self.leave(py, exception) {
-            true => self.close_async(py, Seconds::FIVE),
-            false => asyncio::ready(py, py.None()),
-        }
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> String {

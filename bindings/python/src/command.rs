@@ -28,6 +28,7 @@ pub(crate) struct Command {
     /// The number of its lane.
     #[pyo3(get)]
     lane: u32,
+    priority: freshwire::Priority,
     /// A number that no other command from this peer has.
     #[pyo3(get)]
     id: u64,
@@ -45,6 +46,7 @@ impl Command {
             sender,
             data: PyBytes::new(py, command.data()).unbind(),
             lane: command.lane(),
+            priority: command.priority(),
             id: command.id(),
             received: Instant::now(),
             age_when_received: command.age(),
@@ -74,6 +76,12 @@ impl Command {
 
 #[pymethods]
 impl Command {
+    /// The priority of its lane.
+    #[getter]
+    fn priority(&self) -> String {
+        self.priority.to_string()
+    }
+
     /// The seconds since the caller made it.
     #[getter]
     fn age(&self) -> f64 {

@@ -12,6 +12,7 @@ use crate::handle::Handle;
 use crate::memory::Data;
 use crate::message::describe;
 use crate::operation::{Operation, Outcome, Turn, Wait};
+use crate::protocols::{Leave, context_manager};
 
 /// A handle for sending on one lane. Order and pinning hold within a lane, and not between lanes.
 ///
@@ -99,6 +100,14 @@ impl Lane {
         })
     }
 }
+
+impl Leave for Lane {
+    fn leave(&self, py: Python<'_>, _: bool) -> PyResult<bool> {
+        self.close(py).map(|()| false)
+    }
+}
+
+context_manager!(Lane);
 
 #[pymethods]
 impl Lane {
@@ -217,15 +226,6 @@ impl Lane {
             Some(Outlet::Other(lane)) => unless_closed(lane.close()),
             _ => Ok(()),
         }
-    }
-
-    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.close(py)
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

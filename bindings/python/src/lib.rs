@@ -2,7 +2,10 @@
 //!
 //! A new class keeps its library object in a [`Handle`](handle::Handle), and describes each call
 //! that can wait once, as an [`Operation`](operation::Operation), which gives the try, blocking and
-//! asyncio forms. No thread of the library ever takes the GIL, so links outlive a stalled program.
+//! asyncio forms. [`protocols`] adds loops and `with`. No thread of the library ever takes the GIL,
+//! so links outlive a stalled program.
+
+#![allow(unexpected_cfgs, reason = "`#[pymethods]` names systems that this compiler may not know")]
 
 mod arguments;
 mod asyncio;
@@ -20,6 +23,7 @@ mod mirror;
 mod operation;
 mod options;
 mod process;
+mod protocols;
 mod publisher;
 mod records;
 mod stream;

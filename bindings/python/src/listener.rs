@@ -13,8 +13,9 @@ use crate::memory::Data;
 use crate::message::describe;
 use crate::operation::{Operation, Outcome, Turn, Wait, on_thread};
 use crate::options::each;
+use crate::protocols::{Leave, context_manager, iterable};
 use crate::ticket::Ticket;
-use crate::{Object, asyncio, options};
+use crate::{Object, options};
 
 /// Offers a service under a name: to this user on this host, and on the network if asked.
 ///
@@ -22,7 +23,7 @@ use crate::{Object, asyncio, options};
 ///
 /// - `service_type`: what it speaks. A client that asks for another type is refused.
 /// - `options`: the `Options` of every accepted channel.
-/// - `max_peers`: refuse peers while this many channels wait or are still referenced.
+/// - `max_peers`: refuse peers while this many channels wait or are still referenced: 16,384.
 /// - `any_user`: admit other users of this host who share the folder `FRESHWIRE_DIR`.
 /// - `network`: also listen on this UDP `ADDRESS:PORT`; `"[::]:0"` is anywhere, on a free port.
 /// - `advertise`: put these addresses in the ticket, in place of the bound one.
@@ -48,6 +49,16 @@ impl Listener {
     }
 }
 
+impl Leave for Listener {
+    fn leave(&self, py: Python<'_>, _: bool) -> PyResult<bool> {
+        self.close(py);
+        Ok(false)
+    }
+}
+
+context_manager!(Listener);
+iterable!(Listener, peer);
+
 #[pymethods]
 impl Listener {
     #[new]
@@ -71,14 +82,13 @@ impl Listener {
         tokens: Option<&Bound<'_, PyAny>>,
         public: bool,
     ) -> PyResult<Self> {
-        let mut builder = freshwire::Listener::builder(name)
-            .options(options::read(options)?)
-            .max_peers(max_peers.unwrap_or(usize::MAX));
+        let mut builder =
+            freshwire::Listener::builder(name).options(options::read(options)?).any_user(any_user);
+        if let Some(peers) = max_peers {
+            builder = builder.max_peers(peers);
+        }
         if let Some(service_type) = service_type {
             builder = builder.service_type(service_type);
-        }
-        if any_user {
-            builder = builder.any_user(true);
         }
         if let Some(address) = network {
             builder = builder.network(address);
@@ -128,41 +138,6 @@ impl Listener {
     /// Free the name, and turn away the peers that still wait. Accepted channels live on.
     fn close(&self, py: Python<'_>) {
         self.handle.take(py);
-    }
-
-    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> Object {
-        self.peer().next(py)
-    }
-
-    fn __aiter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __anext__(&self, py: Python<'_>) -> Object {
-        self.peer().next_async(py)
-    }
-
-    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) {
-        self.close(py);
-    }
-
-    fn __aenter__(this: Bound<'_, Self>) -> Object {
-        asyncio::ready(this.py(), this)
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __aexit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) -> Object {
-        self.close(py);
-        asyncio::ready(py, py.None())
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

@@ -134,6 +134,22 @@ message! {
     LaneClosed("lane") {}
 }
 
+/// A stale notice is this side's own, and so is not among them.
+macro_rules! with_priority {
+    ($($name:ident)*) => {$(
+        #[pymethods]
+        impl $name {
+            /// The priority of its lane.
+            #[getter]
+            fn priority(&self) -> String {
+                self.inner.priority().to_string()
+            }
+        }
+    )*};
+}
+
+with_priority!(State Removed Event Lossy LaneClosed);
+
 /// A redialling channel has lost its connection, and the peer's keys with it.
 #[pyclass(frozen, module = "freshwire")]
 pub(crate) struct Reset(freshwire::Reset);

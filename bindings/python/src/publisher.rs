@@ -7,8 +7,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::Object;
 use crate::arguments::{Key, Parcel, Priority, Seconds};
-use crate::channel::is_normal_exit;
 use crate::error::{FreshwireError, OrRaise, Raise, closed_here};
 use crate::handle::Handle;
 use crate::lane::unless_closed;
@@ -17,10 +17,10 @@ use crate::memory::Data;
 use crate::message::describe;
 use crate::operation::{Operation, Outcome, Turn, Wait};
 use crate::process::Unforked;
+use crate::protocols::{Leave, context_manager, iterable};
 use crate::records::record;
 use crate::stream::{self, Writer};
 use crate::ticket::Ticket;
-use crate::{Object, asyncio};
 
 /// Names one subscriber of a publisher. As an `int`, it counts up from 1.
 #[pyclass(frozen, eq, ord, hash, from_py_object, module = "freshwire")]
@@ -59,6 +59,14 @@ impl Outcome for Activity {
 /// A handle for publishing on one lane. It never waits. A `Publisher` is its own lane 0.
 #[pyclass(frozen, subclass, module = "freshwire")]
 pub(crate) struct PublisherLane(Unforked<freshwire::PublisherLane>);
+
+impl Leave for PublisherLane {
+    fn leave(&self, _: Python<'_>, _: bool) -> PyResult<bool> {
+        self.close().map(|()| false)
+    }
+}
+
+context_manager!(PublisherLane);
 
 #[pymethods]
 impl PublisherLane {
@@ -112,23 +120,12 @@ impl PublisherLane {
     fn close(&self) -> PyResult<()> {
         self.0.get().map_or(Ok(()), |lane| unless_closed(lane.clone().close()))
     }
-
-    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, _exception: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.close()
-    }
 }
 
 /// Sends state, events and frames to any number of subscribers, local and remote at once.
 ///
 /// Give it a name, or a `Listener` to take over. A subscriber is an ordinary channel: it gets the
 /// current state, then `Synced`, then everything since. A slow one delays nobody.
-///
-/// With `start=False`, subscribers wait until `start()`, so that the first state can be set whole.
 #[pyclass(frozen, extends = PublisherLane, module = "freshwire")]
 pub(crate) struct Publisher {
     pub(crate) handle: Handle<freshwire::Publisher>,
@@ -171,17 +168,10 @@ impl Publisher {
         .rechecks()
     }
 
-    /// Begins to close at the end of a `with` block, and returns whether to wait for the outcome.
-    fn leave(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> bool {
-        self.with(py, |it| drop(it.try_close(Seconds::FIVE.0))).is_ok() && is_normal_exit(exception)
-    }
-}
-
-#[pymethods]
-impl Publisher {
-    #[new]
-    #[pyo3(signature = (service, *, start = true))]
-    fn new(service: &Bound<'_, PyAny>, start: bool) -> PyResult<PyClassInitializer<Self>> {
+    fn open(
+        service: &Bound<'_, PyAny>,
+        from_listener: fn(freshwire::Listener) -> freshwire::Publisher,
+    ) -> PyResult<PyClassInitializer<Self>> {
         let py = service.py();
         let listener = if let Ok(listener) = service.cast::<Listener>() {
             let handle = &listener.get().handle;
@@ -191,17 +181,37 @@ impl Publisher {
             let builder = freshwire::Listener::builder(service.extract::<String>()?);
             py.detach(|| builder.bind()).or_raise()?
         };
-        let publisher = freshwire::Publisher::prepare(listener);
-        if start {
-            publisher.start();
-        }
+        let publisher = from_listener(listener);
         let lane = PublisherLane(Unforked::new(freshwire::PublisherLane::clone(&publisher)));
         let ticket = Py::new(py, Ticket(publisher.ticket().clone()))?;
         let handle = Handle::new(publisher, "the program is ending");
         Ok(PyClassInitializer::from(lane).add_subclass(Self { handle, ticket }))
     }
+}
 
-    /// Begin to admit subscribers, after `start=False`.
+impl Leave for Publisher {
+    fn leave(&self, py: Python<'_>, is_raising: bool) -> PyResult<bool> {
+        Ok(self.with(py, |it| drop(it.try_close(Seconds::FIVE.0))).is_ok() && !is_raising)
+    }
+}
+
+context_manager!(Publisher);
+iterable!(Publisher, activity);
+
+#[pymethods]
+impl Publisher {
+    #[new]
+    fn new(service: &Bound<'_, PyAny>) -> PyResult<PyClassInitializer<Self>> {
+        Self::open(service, freshwire::Publisher::new)
+    }
+
+    /// A publisher whose subscribers wait until `start`, so that the first state can be set whole.
+    #[staticmethod]
+    fn prepare(service: &Bound<'_, PyAny>) -> PyResult<Py<Self>> {
+        Py::new(service.py(), Self::open(service, freshwire::Publisher::prepare)?)
+    }
+
+    /// Begin to admit subscribers, after `prepare`.
     fn start(&self, py: Python<'_>) -> PyResult<()> {
         self.with(py, |publisher| publisher.start())
     }
@@ -316,39 +326,6 @@ impl Publisher {
     /// End every subscriber's channel now, and tell each `reason`.
     fn abort(&self, py: Python<'_>, reason: &str) -> PyResult<()> {
         self.with(py, |publisher| publisher.abort(reason))
-    }
-
-    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> Object {
-        self.activity().next(py)
-    }
-
-    fn __aiter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __anext__(&self, py: Python<'_>) -> Object {
-        self.activity().next_async(py)
-    }
-
-    #[pyo3(signature = (*exception))]
-    fn __exit__(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> Object {
-        if self.leave(py, exception) { self.close(py, Seconds::FIVE) } else { Ok(py.None()) }
-    }
-
-    fn __aenter__(this: Bound<'_, Self>) -> Object {
-        asyncio::ready(this.py(), this)
-    }
-
-    #[pyo3(signature = (*exception))]
-    fn __aexit__(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> Object {
-        match self.leave(py, exception) {
-            true => self.close_async(py, Seconds::FIVE),
-            false => asyncio::ready(py, py.None()),
-        }
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

@@ -1,5 +1,7 @@
 //! What a client needs to connect.
 
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -51,6 +53,13 @@ impl Ticket {
     /// The same ticket with one of the listener's own `tokens`.
     fn with_token(&self, token: &str) -> PyResult<Self> {
         self.0.with_token(token).map(Self).map_err(invalid)
+    }
+
+    /// Write it to a file, which appears whole, and which only this user can read.
+    ///
+    /// It takes the place of a plain file that is there. `OSError` if it cannot be written.
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        Ok(py.detach(|| self.0.save(path))?)
     }
 
     fn __str__(&self) -> String {

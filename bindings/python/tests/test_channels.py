@@ -95,6 +95,7 @@ def test_lanes_keys_and_batches(pair):
     batch = b.recv_batch(2) + b.try_recv_batch(10)
     assert [type(it) for it in batch] == [fw.State, fw.State, fw.Event, fw.Removed, fw.LaneClosed]
     assert {batch[0].key, batch[1].key} == {7, "7"}
+    assert {(it.lane, it.priority) for it in batch} == {(3, "urgent")}
     assert b.try_recv_batch(10) == []
 
 
@@ -204,7 +205,7 @@ def test_a_redialling_channel_resets_and_sends_its_state_again():
 
 
 def test_a_late_subscriber_gets_the_state_and_can_talk_back(path):
-    with fw.Publisher(fw.Listener("tracker", network="127.0.0.1:0"), start=False) as tracker:
+    with fw.Publisher.prepare(fw.Listener("tracker", network="127.0.0.1:0")) as tracker:
         tracker.set("head", "here"), tracker.lane(1).set("hand", "unwanted"), tracker.start()
         viewer = fw.connect(tracker.ticket, path=path, lanes=[0])
         assert (viewer.recv().data, viewer.recv()) == (b"here", fw.Synced())

@@ -78,6 +78,18 @@ def test_bad_shapes_and_settings_are_refused(pair):
     assert sized.info.depth == 4
 
 
+def test_a_setting_that_would_do_nothing_is_refused(pair):
+    _writer, reader = open_stream(pair)
+    for settings in [
+        {"jitter": 0.1},
+        {"validity": 1, "frames_per_second": 30, "depth": 2},
+        {"timebase": reader.info.timebase, "starts_at": 5},
+        {"forwarding": reader, "time_unit": (30, 1)},
+    ]:
+        with pytest.raises(fw.InvalidError, match=f"`{list(settings)[-1]}`"):
+            pair[0].open_stream("idle", 1, **settings)
+
+
 def test_metadata_that_looks_like_a_shape_is_left_alone(pair):
     writer, reader = open_stream(pair)
     writer.send(b"abcd", metadata=b"fwarray1 <f4 1\n")

@@ -17,7 +17,8 @@ MANUAL = (BINDING / "../../docs/python.md").read_text()
 @pytest.mark.parametrize(
     "source", re.findall(r"```python\n(.*?)```", MANUAL, re.S), ids=lambda _: ""
 )
-def test_the_manual_prints_what_it_says(source, capsys, serve):
+def test_the_manual_prints_what_it_says(source, capsys, serve, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     if "campus" in source:
         serve("hub", "--name", "campus")
     exec(source, {"__name__": "manual"})
@@ -40,3 +41,10 @@ def test_every_public_class_function_and_method_has_a_docstring(module):
         assert item.__doc__, item
         for name, member in vars(item).items() if inspect.isclass(item) else []:
             assert name.startswith("_") or not inspect.isroutine(member) or member.__doc__, member
+
+
+@pytest.mark.parametrize("module", [freshwire, freshwire.stream, freshwire.teleop, freshwire.world])
+def test_tracebacks_and_pickles_name_no_private_module(module):
+    for item in filter(inspect.isclass, (getattr(module, name) for name in module.__all__)):
+        assert "._" not in item.__module__, item
+        assert getattr(sys.modules[item.__module__], item.__name__) is item

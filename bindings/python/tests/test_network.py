@@ -46,6 +46,21 @@ def test_a_ticket_outlives_a_restart_with_an_identity_file(start, tmp_path):
     assert file.read_text() == "damaged"
 
 
+def test_a_saved_ticket_is_private_and_admits_its_reader(tmp_path):
+    file = tmp_path / "ticket"
+    file.write_text("an earlier one, which anyone could read")
+    with fw.Listener("saved", network="127.0.0.1:0") as listener:
+        listener.ticket.save(file)
+        assert file.stat().st_mode & 0o777 == 0o600
+        assert_talks(listener, dial(file.read_text()))
+        with pytest.raises(FileNotFoundError, match="absent"):
+            listener.ticket.save(tmp_path / "absent/ticket")
+        (tmp_path / "link").symlink_to(file)
+        with pytest.raises(OSError, match="no plain file"):
+            listener.ticket.save(tmp_path / "link")
+    assert sorted(it.name for it in tmp_path.iterdir()) == ["link", "ticket"]
+
+
 def test_a_certificate_is_trusted_only_from_its_authority(tmp_path):
     (authority, _), (stranger, _) = certify(tmp_path, "authority"), certify(tmp_path, "stranger")
     issued = "-CA authority.pem -CAkey authority.key -addext subjectAltName=IP:127.0.0.1"

@@ -96,7 +96,7 @@ def test_objects_come_into_view_move_and_leave(ada, bob):
 def test_an_object_changes_hands_and_outstays_its_owner(ada, bob):
     ada.put("robot", "lobby")
     ada.hand_over("robot", "nobody")
-    assert until(ada, world.Refused).error.kind == "not_found"
+    assert until(ada, world.Refused).refusal.kind == "not_found"
     ada.hand_over("robot", "bob")
     assert until(ada, world.Revoked).object.id == until(bob, world.Granted).object.id == "robot"
     assert sorted(it.id for it in bob.owned()) == ["@bob", "robot"]
@@ -107,7 +107,7 @@ def test_an_object_changes_hands_and_outstays_its_owner(ada, bob):
     bob.close(PATIENCE)
     while (robot := ada.object("robot")).owner:
         ada.recv(PATIENCE)
-    assert robot.stays
+    assert (robot.stays, robot.kept_for) == (True, "bob")
 
 
 def test_events_reach_their_audience_alone(hub, ada):

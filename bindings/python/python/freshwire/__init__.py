@@ -8,6 +8,7 @@ All times are in seconds. A call that waits releases the GIL, can be interrupted
 has an `_async` form for asyncio.
 """
 
+import sys as _sys
 from typing import TypeAlias as _TypeAlias
 
 from . import _native, stream, teleop, world
@@ -141,3 +142,14 @@ __all__ = [
     "teleop",
     "world",
 ]
+
+
+def _present_classes() -> None:
+    """Make tracebacks and pickles name a class's public module, so that private ones can move."""
+    for module in (_sys.modules[__name__], stream, world):
+        for item in (getattr(module, name) for name in module.__all__):
+            if isinstance(item, type) and item.__module__.startswith(f"{__name__}._"):
+                item.__module__ = module.__name__
+
+
+_present_classes()

@@ -64,7 +64,7 @@ class Stream:
 class Refused:
     """The hub or relay has refused something that this member sent."""
 
-    error: RefusedError
+    refusal: RefusedError
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,13 +8,13 @@ One side calls `open_stream(name, frame_bytes, **settings)` on a channel or a pu
 - `holds`: how many frames the reader may hold at once, views included. Default: 2.
 - `borrows`: how many buffers the producer may have borrowed at once. Default: 1.
 - `validity`: a frame that is more seconds old is never handed over. Default: no expiry.
-- `frames_per_second`, `jitter`: set the least depth at which no frame is overrun while valid.
+- `frames_per_second`, `jitter`: in place of `depth`, the least that overruns no valid frame.
 - `lossless`: make the producer wait for the reader, in place of dropping frames.
 - `priority`: its priority on a network, beside the lanes. Default: "bulk".
 - `time_unit`: `(ticks, seconds)`, the unit of virtual time. Default: nanoseconds.
 - `starts_at`: the virtual time at the moment when the stream opens. Default: 0.
-- `timebase`: take over the unit and the mapping of another stream.
-- `forwarding`: the `Reader` whose frames this stream may `forward`.
+- `timebase`: in place of those two, the unit and the mapping of another stream.
+- `forwarding`: the `Reader` whose frames this stream may `forward`, on that one's timebase.
 """
 
 from ._native import Buffer, Frame, Memory, Offer, Reader, Timebase, Writer

@@ -3,6 +3,7 @@
 mod buffer;
 mod frame;
 mod layout;
+mod publish;
 mod reader;
 mod writer;
 
@@ -24,12 +25,33 @@ pub(crate) fn add_exporters(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("Buffer", buffer::class(module.py())?)
 }
 
+/// Refuses a setting that another would silently undo, or that needs one which is missing.
+fn check_each_has_effect(settings: &Bound<'_, PyDict>) -> PyResult<()> {
+    const RIVALS: [(&str, &str); 6] = [
+        ("frames_per_second", "depth"),
+        ("timebase", "time_unit"),
+        ("timebase", "starts_at"),
+        ("forwarding", "time_unit"),
+        ("forwarding", "starts_at"),
+        ("forwarding", "timebase"),
+    ];
+    let has = |name| matches!(settings.get_item(name), Ok(Some(value)) if !value.is_none());
+    if let Some((first, second)) = RIVALS.into_iter().find(|&(a, b)| has(a) && has(b)) {
+        return Err(invalid(format!("`{first}` takes the place of `{second}`; give one of them")));
+    }
+    if has("jitter") && !has("frames_per_second") {
+        return Err(invalid("`jitter` applies only with `frames_per_second`; give both"));
+    }
+    Ok(())
+}
+
 /// The settings that `open_stream` was given.
 pub(crate) fn config(
     name: &str,
     frame_bytes: usize,
     settings: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Config> {
+    settings.into_iter().try_for_each(check_each_has_effect)?;
     let mut config = Config::new(name, frame_bytes);
     let (mut rate, mut jitter) = (None, Duration::ZERO);
     for (key, value) in settings.into_iter().flatten() {
@@ -42,8 +64,7 @@ pub(crate) fn config(
             "holds" => config.holds(setting(key, &value)?),
             "borrows" => config.borrows(setting(key, &value)?),
             "validity" => config.validity(seconds()?),
-            "lossless" if setting(key, &value)? => config.lossless(true),
-            "lossless" => config,
+            "lossless" => config.lossless(setting(key, &value)?),
             "priority" => config.priority(value.extract::<Priority>()?.0),
             "starts_at" => config.starts_at(setting(key, &value)?),
             "timebase" => config.timebase(setting::<Py<Timebase>>(key, &value)?.get().0),

@@ -9,6 +9,7 @@ use crate::error::OrRaise;
 use crate::handle::Handle;
 use crate::message::describe;
 use crate::operation::{Operation, Outcome, Turn, Wait};
+use crate::protocols::{Leave, context_manager, iterable};
 
 /// Reads a stream that the peer has opened. It arrives as a message, and dropping it refuses it.
 ///
@@ -42,6 +43,16 @@ impl Reader {
         .blocks(|_| true)
     }
 }
+
+impl Leave for Reader {
+    fn leave(&self, py: Python<'_>, _: bool) -> PyResult<bool> {
+        self.close(py);
+        Ok(false)
+    }
+}
+
+context_manager!(Reader);
+iterable!(Reader, item);
 
 #[pymethods]
 impl Reader {
@@ -120,31 +131,6 @@ impl Reader {
     /// End the stream, and tell the producer. Frames that are held stay intact.
     fn close(&self, py: Python<'_>) {
         self.handle.take(py);
-    }
-
-    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> Object {
-        self.item().next(py)
-    }
-
-    fn __aiter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __anext__(&self, py: Python<'_>) -> Object {
-        self.item().next_async(py)
-    }
-
-    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyAny>) {
-        self.close(py);
     }
 
     #[classattr]

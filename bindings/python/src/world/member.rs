@@ -11,16 +11,16 @@ use pyo3::types::PyDict;
 use super::addressing::{Place, To};
 use super::map::Map;
 use super::seat::Seat;
+use crate::Object;
 use crate::arguments::Seconds;
-use crate::channel::is_normal_exit;
 use crate::error::OrRaise;
 use crate::handle::Handle;
 use crate::lock::Mutex;
 use crate::memory::Data;
 use crate::message::describe;
 use crate::operation::{Outcome, Wait};
+use crate::protocols::{Leave, context_manager, iterable};
 use crate::stream::{self, Writer};
-use crate::{Object, asyncio};
 
 /// One participant in a world, through a hub or a relay. It comes from `join`.
 ///
@@ -76,15 +76,19 @@ impl Member {
             member.try_command(to.as_deref(), &*data, timeout.0.saturating_sub(waited))
         })
     }
+}
 
-    /// Whether the end of a `with` block is to wait for the close. An exception is not held up.
-    fn leave(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> bool {
-        if !is_normal_exit(exception) {
+impl Leave for Member {
+    fn leave(&self, py: Python<'_>, is_raising: bool) -> PyResult<bool> {
+        if is_raising {
             self.seat.take(py);
         }
-        is_normal_exit(exception) && self.seat.shared().is_ok()
+        Ok(!is_raising && self.seat.shared().is_ok())
     }
 }
+
+context_manager!(Member);
+iterable!(Member, seat.update);
 
 #[pymethods]
 impl Member {
@@ -329,43 +333,6 @@ impl Member {
     #[pyo3(signature = (timeout = Seconds::FIVE))]
     fn close_async(&self, py: Python<'_>, timeout: Seconds) -> Object {
         self.seat.closing(py, timeout.0)?.coroutine(py, None)
-    }
-
-    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python<'_>) -> Object {
-        self.seat.update().next(py)
-    }
-
-    fn __aiter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    fn __anext__(&self, py: Python<'_>) -> Object {
-        self.seat.update().next_async(py)
-    }
-
-    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    #[pyo3(signature = (*exception))]
-    fn __exit__(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> Object {
-        if self.leave(py, exception) { self.close(py, Seconds::FIVE) } else { Ok(py.None()) }
-    }
-
-    fn __aenter__(this: Bound<'_, Self>) -> Object {
-        asyncio::ready(this.py(), this)
-    }
-
-    #[pyo3(signature = (*exception))]
-    fn __aexit__(&self, py: Python<'_>, exception: &Bound<'_, PyAny>) -> Object {
-        match self.leave(py, exception) {
-            true => self.close_async(py, Seconds::FIVE),
-            false => asyncio::ready(py, py.None()),
-        }
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

@@ -33,6 +33,12 @@ impl WorldObject {
         self.0.owner()
     }
 
+    /// The member who has left it with the hub, and who may take it back.
+    #[getter]
+    fn kept_for(&self) -> Option<&str> {
+        self.0.kept_for()
+    }
+
     /// Whether it stands for its owner.
     #[getter]
     fn is_avatar(&self) -> bool {
@@ -214,7 +220,7 @@ impl Outcome for Update {
                 Stream { sender: sender, name: name, reader: Reader::new(reader) }
             ),
             Self::Refused(refusal) => {
-                record!(py, "freshwire._world", Refused { error: refusal.raise().into_value(py) })
+                record!(py, "freshwire._world", Refused { refusal: refusal.raise().into_value(py) })
             }
             Self::Synced => record!(py, Synced {}),
             Self::Unreachable => record!(py, Unreachable {}),
