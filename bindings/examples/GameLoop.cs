@@ -20,7 +20,7 @@ static unsafe class Freshwire {
         public long AgeNs, RemainingNs;
         public ulong Replaced, Subscriber;
         public IntPtr Command, Reader;
-        public uint CloseReason, Reserved;
+        public uint CloseReason, Priority;
     }
 
     [DllImport(Library)] public static extern int freshwire_listener_bind(

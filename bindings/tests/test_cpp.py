@@ -42,3 +42,11 @@ def test_wrapper_covers_the_c_library() -> None:
     headers = (ROOT / "bindings/cpp/include").rglob("*.hpp")
     used = set(re.findall(r"\w+", "".join(path.read_text() for path in headers)))
     assert (functions | kinds) - used == NOT_WRAPPED
+
+
+def test_the_inline_namespace_names_the_release() -> None:
+    (release,) = re.findall(r'^version = "(\d+)\.(\d+)\.', (ROOT / "Cargo.toml").read_text(), re.M)
+    headers = ROOT / "bindings/cpp/include/freshwire"
+    assert f"inline namespace v{'_'.join(release)} " in (headers / "namespace.hpp").read_text()
+    outside = [it.name for it in headers.rglob("*.hpp") if "namespace freshwire" in it.read_text()]
+    assert outside == ["namespace.hpp"]

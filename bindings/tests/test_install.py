@@ -23,18 +23,28 @@ def test_pkg_config_gives_the_crates_version(prefix: Path) -> None:
     assert f'\nversion = "{version}"\n' in (ROOT / "Cargo.toml").read_text()
 
 
-@pytest.mark.parametrize(
-    ("wanted", "found"),
-    [("", True), ("0.0.1", True), ("0.99", False), ("0...99", True), ("0...<0.1", False)],
-)
-def test_cmake_checks_the_version(prefix: Path, tmp_path: Path, wanted: str, found: bool) -> None:
-    (tmp_path / "CMakeLists.txt").write_text(
+def cmake_finds(wanted: str, prefix: Path, project: Path) -> bool:
+    (project / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.19)\n"
         "project(probe NONE)\n"
         f"find_package(Freshwire {wanted} QUIET PATHS {prefix} NO_DEFAULT_PATH)\n"
         'message(STATUS "found: ${Freshwire_FOUND}")\n'
     )
-    assert f"found: {found:d}" in run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    return "found: 1" in run("cmake", "-S", project, "-B", project / "build")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found"),
+    [("", True), ("0.0.1", True), ("0.99", False), ("0...99", True), ("0...<0.1", False)],
+)
+def test_cmake_checks_the_version(prefix: Path, tmp_path: Path, wanted: str, found: bool) -> None:
+    assert cmake_finds(wanted, prefix, tmp_path) == found
+
+
+def test_a_later_major_release_serves_a_project_written_for_the_first(tmp_path: Path) -> None:
+    for template in (ROOT / "bindings/packaging").glob("*.cmake.in"):
+        (tmp_path / template.stem).write_text(template.read_text().replace("@VERSION@", "2.0.0"))
+    assert cmake_finds("0.1", tmp_path, tmp_path)
 
 
 def test_installing_again_leaves_a_loaded_library_alone(prefix: Path) -> None:

@@ -25,6 +25,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#if SIZE_MAX != UINT64_MAX
+#error "Freshwire's structs are laid out for 64-bit targets only"
+#endif
+
 // A timeout, lifetime or interval with no end.
 #define FRESHWIRE_FOREVER 9223372036854775807
 
@@ -258,7 +262,7 @@ typedef struct freshwire_command freshwire_command;
 typedef struct freshwire_deadband freshwire_deadband;
 
 // Runs channels on the caller's thread, in place of the library's. They then work only inside
-// freshwire_driver_run, their calls that wait, and a receive that finds nothing.
+// freshwire_driver_run_for, their calls that wait, and a receive that finds nothing.
 typedef struct freshwire_driver freshwire_driver;
 
 // A frame, read in place. Its bytes stay as they are until it is freed: past its expiry, and after
@@ -278,7 +282,7 @@ typedef struct freshwire_listener freshwire_listener;
 typedef struct freshwire_map freshwire_map;
 
 // One participant in a world, through a hub or a relay. Keep receiving: that is also what
-// reconnects it and moves its files. freshwire_close logs it out, and freshwire_writer_open opens
+// reconnects it and moves its files. freshwire_close logs it out, and freshwire_open_stream opens
 // a frame stream for those who see it, which ends with the connection.
 typedef struct freshwire_member freshwire_member;
 
@@ -338,8 +342,8 @@ typedef struct freshwire_options {
     int64_t fixed_gap_ns;
     // The queuing delay to stay under. Default: set from the link.
     int64_t delay_target_ns;
-    // Never sends faster. Default: no cap.
-    uint64_t max_bits_per_second;
+    // Never sends more bits a second. Default: no cap.
+    uint64_t max_rate;
     // Marks packets with this code point, up to 63. Default: unmarked.
     uint32_t dscp;
     // The real-time priority of the library's thread, up to 99. Default: an ordinary thread.
@@ -375,8 +379,6 @@ typedef struct freshwire_connect_options {
     // Unless null, asks a publisher for the streams of these names only.
     const char *const *streams;
     size_t stream_count;
-    // Fails at once if a service on this host is not listening yet.
-    uint64_t must_exist;
 } freshwire_connect_options;
 
 // A channel's path, ending and agreed limits.
@@ -408,7 +410,7 @@ typedef struct freshwire_listen_options {
     // Addresses for the ticket in place of the bound one, each "HOST" or "HOST:PORT".
     const char *const *advertise;
     size_t advertise_count;
-    // Refuses peers beyond this many. Default: no limit.
+    // Refuses peers beyond this many. Default: 16,384.
     size_t max_peers;
     // Lets other users of this host connect by name, if they share FRESHWIRE_DIR.
     uint32_t any_user;
@@ -421,8 +423,6 @@ typedef struct freshwire_listen_options {
     // thread, must be quick, and must not call the library. It is not called after the free.
     uint32_t (*check_token)(void *context, const char *token);
     void *check_token_context;
-    // A publisher admits nobody until freshwire_publisher_start.
-    uint64_t start_later;
 } freshwire_listen_options;
 
 // The times that go with a message. Null options mean no lifetime and no age.
@@ -470,7 +470,8 @@ typedef struct freshwire_message {
     struct freshwire_reader *reader;
     // For a reset or a subscriber that left: a FRESHWIRE_CLOSE_ constant.
     uint32_t close_reason;
-    uint32_t reserved;
+    // The FRESHWIRE_PRIORITY_ of its lane. A stale notice has none.
+    uint32_t priority;
 } freshwire_message;
 
 // What a mirror has been told of its peer.
@@ -543,7 +544,7 @@ typedef struct freshwire_stream_info {
     size_t holds;
     // FRESHWIRE_FOREVER if frames do not expire.
     int64_t validity_ns;
-    uint32_t lossless;
+    uint32_t is_lossless;
     uint32_t priority;
     // The unit of virtual time: `ticks` pass in `per_ns`.
     uint64_t ticks;
@@ -648,7 +649,7 @@ typedef struct freshwire_frame_options {
     // How long ago it was captured. Its age and validity count from then.
     int64_t age_ns;
     // In place of an age: it is as old as this frame, and expires no later.
-    struct freshwire_frame *made_from;
+    struct freshwire_frame *inherit_age;
     // The frame consists of these ranges, in this order. Default: all the bytes.
     const struct freshwire_piece *pieces;
     size_t piece_count;
@@ -673,9 +674,9 @@ typedef struct freshwire_item {
     // What is left of its validity, or FRESHWIRE_FOREVER.
     int64_t remaining_ns;
     // Whether it needs the frame before it. If so, that one was handed over.
-    uint32_t dependent;
+    uint32_t is_dependent;
     // Whether a producer on this host has retracted it since. Its bytes are intact all the same.
-    uint32_t retracted;
+    uint32_t is_retracted;
     struct freshwire_gap gap;
 } freshwire_item;
 
@@ -698,9 +699,10 @@ typedef struct freshwire_reader_stats {
 // A snapshot of a memory account.
 typedef struct freshwire_memory_stats {
     size_t size;
-    size_t limit_bytes;
-    // What its streams have now, optional memory included.
-    size_t used_bytes;
+    // The most bytes that its streams may have.
+    size_t limit;
+    // The bytes that they have now, optional memory included.
+    size_t used;
 } freshwire_memory_stats;
 
 // A position and an orientation. This struct never grows.
@@ -721,7 +723,7 @@ typedef struct freshwire_motion {
 } freshwire_motion;
 
 // A service that listens on some host.
-typedef struct freshwire_service {
+typedef struct freshwire_service_info {
     size_t size;
     // Its UDP port, or 0 if it serves its own host only.
     uint32_t port;
@@ -729,7 +731,7 @@ typedef struct freshwire_service {
     char name[FRESHWIRE_NAME_CAPACITY];
     // Empty if it states none.
     char service_type[FRESHWIRE_NAME_CAPACITY];
-} freshwire_service;
+} freshwire_service_info;
 
 // Where to put an object: see freshwire_place_at, _in and _carried. This struct never grows.
 typedef struct freshwire_place {
@@ -762,8 +764,6 @@ typedef struct freshwire_join_options {
     uint32_t path;
     // Joins with no avatar, to watch rooms of its choice.
     uint32_t observer;
-    // Returns at once. Receiving then gives FRESHWIRE_UPDATE_CONNECTED, or the failure.
-    uint64_t in_background;
 } freshwire_join_options;
 
 // The terms of an invitation.
@@ -814,6 +814,8 @@ typedef struct freshwire_object {
     int64_t age_ns;
     // Whether it stays when its owner leaves.
     uint64_t stays;
+    // The member who has left it with the hub, and who may take it back, or null.
+    const char *kept_for;
 } freshwire_object;
 
 // Whom an event is for. Its sender never gets it. This struct never grows.
@@ -1013,11 +1015,19 @@ freshwire_status freshwire_keep(freshwire_handle *handle);
 // Threads: any.
 freshwire_status freshwire_shutdown(void);
 
-// Connects to a service on this host by its name, or to any service by its ticket.
+// Connects to a service on this host by its name, or to any service by its ticket. It waits up to
+// the options' timeout for the listener to appear.
 // Threads: any.
 freshwire_status freshwire_channel_connect(const char *target,
                                            const struct freshwire_connect_options *options,
                                            struct freshwire_channel **channel);
+
+// Like freshwire_channel_connect, but says FRESHWIRE_NOT_FOUND at once if a service on this host
+// is not listening yet. A handshake can still take up to the timeout.
+// Threads: any.
+freshwire_status freshwire_channel_try_connect(const char *target,
+                                               const struct freshwire_connect_options *options,
+                                               struct freshwire_channel **channel);
 
 // Describes a channel.
 // Threads: any, on the sending side.
@@ -1047,7 +1057,14 @@ freshwire_status freshwire_publisher_bind(const char *name,
                                           const struct freshwire_listen_options *options,
                                           struct freshwire_publisher **publisher);
 
-// Begins to admit subscribers, after `start_later`. Set the first state before it.
+// Like freshwire_publisher_bind, but subscribers wait until freshwire_publisher_start, so that
+// the first state can be set whole.
+// Threads: any.
+freshwire_status freshwire_publisher_prepare(const char *name,
+                                             const struct freshwire_listen_options *options,
+                                             struct freshwire_publisher **publisher);
+
+// Begins to admit subscribers, after freshwire_publisher_prepare.
 // Threads: any, on the sending side.
 freshwire_status freshwire_publisher_start(struct freshwire_publisher *publisher);
 
@@ -1080,7 +1097,7 @@ freshwire_status freshwire_publisher_abort_subscriber(struct freshwire_publisher
 // Opens a lane of a channel or a publisher, with no round trip. Order and pinning hold within a
 // lane. If it is open already, this gives another handle on it, say for another thread.
 // Threads: any, on the sending side.
-freshwire_status freshwire_lane_open(freshwire_handle *owner,
+freshwire_status freshwire_open_lane(freshwire_handle *owner,
                                      uint32_t number,
                                      uint32_t priority,
                                      struct freshwire_lane **lane);
@@ -1181,12 +1198,12 @@ freshwire_status freshwire_mirror_get_info(struct freshwire_channel *channel,
 // more than `timeout_ns` from now. Waiting for room counts against that, and ends in
 // FRESHWIRE_FULL.
 // Threads: any, on the sending side.
-freshwire_status freshwire_call_start(freshwire_handle *sender,
-                                      const void *data,
-                                      size_t len,
-                                      const struct freshwire_send_options *options,
-                                      struct freshwire_call **call,
-                                      int64_t timeout_ns);
+freshwire_status freshwire_send_command(freshwire_handle *sender,
+                                        const void *data,
+                                        size_t len,
+                                        const struct freshwire_send_options *options,
+                                        struct freshwire_call **call,
+                                        int64_t timeout_ns);
 
 // Waits for the outcome: FRESHWIRE_OK with the reply, FRESHWIRE_COMMAND_FAILED with the handler's
 // error, FRESHWIRE_COMMAND_NOT_RUN or FRESHWIRE_COMMAND_UNKNOWN. Asking again gives the same.
@@ -1296,7 +1313,7 @@ freshwire_status freshwire_driver_new(struct freshwire_driver **driver);
 // Serves the driver's channels for `duration_ns`, in place of sleeping. With 0 it does only the
 // work that is due. To its peer, a channel that is not driven is silent.
 // Threads: any, several at once.
-freshwire_status freshwire_driver_run(struct freshwire_driver *driver, int64_t duration_ns);
+freshwire_status freshwire_driver_run_for(struct freshwire_driver *driver, int64_t duration_ns);
 
 // Describes the stream of a reader or writer.
 // Threads: any, in turn.
@@ -1310,7 +1327,7 @@ freshwire_status freshwire_stream_until(freshwire_handle *stream, uint64_t time,
 // Opens a stream of frames of up to `frame_bytes` on a channel, publisher or member, and reserves
 // its memory. Peers get FRESHWIRE_KIND_STREAM, and a member's subscribers FRESHWIRE_UPDATE_STREAM.
 // Threads: any, on the sending side.
-freshwire_status freshwire_writer_open(freshwire_handle *owner,
+freshwire_status freshwire_open_stream(freshwire_handle *owner,
                                        const char *name,
                                        size_t frame_bytes,
                                        const struct freshwire_stream_options *options,
@@ -1350,7 +1367,7 @@ freshwire_status freshwire_writer_get_stats(struct freshwire_writer *writer,
 // an earlier frame. `data` is valid until the buffer is published or freed; `capacity` may be null.
 // Only a lossless stream waits for room, and ends in FRESHWIRE_FULL.
 // Threads: any, in turn.
-freshwire_status freshwire_writer_borrow(struct freshwire_writer *writer,
+freshwire_status freshwire_writer_buffer(struct freshwire_writer *writer,
                                          struct freshwire_buffer **buffer,
                                          void **data,
                                          size_t *capacity,
@@ -1436,10 +1453,14 @@ freshwire_status freshwire_frame_piece(struct freshwire_frame *frame,
                                        const void **data,
                                        size_t *len);
 
-// Makes an account, to name in freshwire_options. A limit of 0 gives the process's own, which
-// channels that name none use: half of what was free when it was first needed.
+// Makes an account of `limit` bytes, to name in freshwire_options.
 // Threads: any.
-freshwire_status freshwire_memory_new(size_t limit_bytes, struct freshwire_memory **memory);
+freshwire_status freshwire_memory_new(size_t limit, struct freshwire_memory **memory);
+
+// Gives a handle, yours to free, on the account of channels that name none. Its limit is half of
+// what was free when it was first needed.
+// Threads: any.
+freshwire_status freshwire_memory_of_process(struct freshwire_memory **memory);
 
 // Tells how much of an account is used.
 // Threads: any, in turn.
@@ -1497,12 +1518,12 @@ freshwire_status freshwire_pose_compare(const struct freshwire_pose *first,
                                         float *angle);
 
 // Makes a deadband whose radius is the share `relative` of the last value sent (0.10 is about the
-// least that a hand notices), and at least `min_radius`, which belongs just above the sensor's
+// least that a hand notices), and at least `floor`, which belongs just above the sensor's
 // noise. It sends at least every `refresh_ns`, to keep a lifetime alive; 0 means never.
 // Threads: any.
 freshwire_status freshwire_deadband_new(size_t axes,
                                         float relative,
-                                        float min_radius,
+                                        float floor,
                                         int64_t refresh_ns,
                                         struct freshwire_deadband **deadband);
 
@@ -1610,7 +1631,12 @@ freshwire_status freshwire_ticket(freshwire_handle *server,
 
 // Checks a ticket, and gives its service's name and the port of its first address.
 // Threads: any.
-freshwire_status freshwire_ticket_parse(const char *ticket, struct freshwire_service *service);
+freshwire_status freshwire_ticket_parse(const char *ticket, struct freshwire_service_info *service);
+
+// Writes a ticket to a file, which appears whole, and which only this user can read. It takes the
+// place of a plain file that is there.
+// Threads: any.
+freshwire_status freshwire_ticket_save(const char *ticket, const char *path);
 
 // Writes a ticket's token, which is empty if it has none.
 // Threads: any.
@@ -1639,7 +1665,7 @@ freshwire_status freshwire_ticket_with_token(const char *ticket,
 // at "HOST" or "HOST:PORT", for up to the timeout.
 // Threads: any.
 freshwire_status freshwire_services(const char *host,
-                                    struct freshwire_service *services,
+                                    struct freshwire_service_info *services,
                                     size_t capacity,
                                     size_t *count,
                                     int64_t timeout_ns);
@@ -1651,6 +1677,14 @@ freshwire_status freshwire_member_join(const char *world,
                                        const char *name,
                                        const struct freshwire_join_options *options,
                                        struct freshwire_member **member);
+
+// Like freshwire_member_join, but returns at once. Receiving drives it on, and gives
+// FRESHWIRE_UPDATE_CONNECTED or the failure.
+// Threads: any.
+freshwire_status freshwire_member_start(const char *world,
+                                        const char *name,
+                                        const struct freshwire_join_options *options,
+                                        struct freshwire_member **member);
 
 // Writes a ticket that admits members for `valid_for_ns`, in whole seconds, signed with a hub's or
 // relay's `own` ticket. A member that is connected stays when it expires, but cannot come back.
@@ -1814,7 +1848,7 @@ freshwire_status freshwire_member_send(struct freshwire_member *member,
                                        size_t len,
                                        int64_t timeout_ns);
 
-// Like freshwire_call_start, for a command to the member `to`, or if that is null to the hub's
+// Like freshwire_send_command, for a command to the member `to`, or if that is null to the hub's
 // application. It ends as not run if there is no such member.
 // Threads: any, on the sending side.
 freshwire_status freshwire_member_command(struct freshwire_member *member,
@@ -1845,8 +1879,8 @@ freshwire_status freshwire_member_accept_file(struct freshwire_member *member,
 freshwire_status freshwire_member_cancel_file(struct freshwire_member *member, uint64_t id);
 
 // Waits for the next update. It fails once the member has ended: with FRESHWIRE_CLOSED after
-// freshwire_close, or with the reason why it was dismissed or cannot come back. If a join in the
-// background has had no answer in time, that is FRESHWIRE_NOT_FOUND.
+// freshwire_close, or with the reason why it was dismissed or cannot come back. After
+// freshwire_member_start, no answer in time is FRESHWIRE_NOT_FOUND.
 // Threads: any, on the receiving side. A receive on any thread ends the last one's loans.
 freshwire_status freshwire_member_recv(struct freshwire_member *member,
                                        struct freshwire_update *update,

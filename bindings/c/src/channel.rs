@@ -53,8 +53,6 @@ pub struct ConnectOptions {
     /// Unless null, asks a publisher for the streams of these names only.
     streams: *const *const c_char,
     stream_count: usize,
-    /// Fails at once if a service on this host is not listening yet.
-    must_exist: u64,
 }
 
 /// A channel's path, ending and agreed limits.
@@ -96,7 +94,24 @@ pub(crate) fn close_reason(closed: &Closed) -> u32 {
     }
 }
 
-/// Connects to a service on this host by its name, or to any service by its ticket.
+unsafe fn builder(target: *const c_char, options: *const ConnectOptions) -> Result<ChannelBuilder> {
+    let from = read(options, "options")?;
+    let mut to = freshwire::Channel::builder(text(target, "target")?)
+        .options(options::options(from.options)?)
+        .path(options::path(from.path)?)
+        .redial(from.redial != 0);
+    to = apply(to, optional_text(from.service_type, "service_type")?, |to, it| to.service_type(it));
+    to = apply(to, unless_zero(from.timeout_ns, "timeout_ns")?, ChannelBuilder::timeout);
+    let lanes = slice(from.lanes, from.lane_count, "lanes")?;
+    if !from.lanes.is_null() {
+        to = to.lanes(lanes.iter().copied());
+    }
+    let streams = texts(from.streams, from.stream_count, "streams")?;
+    Ok(if from.streams.is_null() { to } else { to.streams(streams) })
+}
+
+/// Connects to a service on this host by its name, or to any service by its ticket. It waits up to
+/// the options' timeout for the listener to appear.
 /// Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_channel_connect(
@@ -105,25 +120,22 @@ pub unsafe extern "C" fn freshwire_channel_connect(
     channel: *mut *mut Channel,
 ) -> Status {
     entry(|| {
-        let (out, from) = (Out::new(channel, "channel")?, read(options, "options")?);
-        let mut to = freshwire::Channel::builder(text(target, "target")?)
-            .options(options::options(from.options)?)
-            .path(options::path(from.path)?)
-            .redial(from.redial != 0);
-        to = apply(to, optional_text(from.service_type, "service_type")?, |to, it| {
-            to.service_type(it)
-        });
-        to = apply(to, unless_zero(from.timeout_ns, "timeout_ns")?, ChannelBuilder::timeout);
-        let lanes = slice(from.lanes, from.lane_count, "lanes")?;
-        if !from.lanes.is_null() {
-            to = to.lanes(lanes.iter().copied());
-        }
-        let streams = slice(from.streams, from.stream_count, "streams")?;
-        if !from.streams.is_null() {
-            let names = streams.iter().map(|&name| text(name, "streams"));
-            to = to.streams(names.collect::<Result<Vec<_>>>()?);
-        }
-        out.put(register(if from.must_exist != 0 { to.try_connect() } else { to.connect() }?)?);
+        Out::new(channel, "channel")?.put(register(builder(target, options)?.connect()?)?);
+        Ok(())
+    })
+}
+
+/// Like freshwire_channel_connect, but says FRESHWIRE_NOT_FOUND at once if a service on this host
+/// is not listening yet. A handshake can still take up to the timeout.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn freshwire_channel_try_connect(
+    target: *const c_char,
+    options: *const ConnectOptions,
+    channel: *mut *mut Channel,
+) -> Status {
+    entry(|| {
+        Out::new(channel, "channel")?.put(register(builder(target, options)?.try_connect()?)?);
         Ok(())
     })
 }

@@ -56,7 +56,7 @@ unsafe impl Record for CommandInfo {}
 /// FRESHWIRE_FULL.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn freshwire_call_start(
+pub unsafe extern "C" fn freshwire_send_command(
     sender: *mut Handle,
     data: *const c_void,
     len: usize,

@@ -12,6 +12,9 @@
 )]
 #![allow(unreachable_pub, reason = "the header is made of what is `pub`")]
 
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("the C library's structs have no padding only on 64-bit targets");
+
 // The blank lines keep this order, which is the header's.
 mod status;
 

@@ -1,7 +1,6 @@
 //! Offering a service.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::{Arc, Mutex};
 
 use freshwire::{Certificate, ListenerBuilder, Ticket};
@@ -43,7 +42,7 @@ pub struct ListenOptions {
     /// Addresses for the ticket in place of the bound one, each "HOST" or "HOST:PORT".
     advertise: *const *const c_char,
     advertise_count: usize,
-    /// Refuses peers beyond this many. Default: no limit.
+    /// Refuses peers beyond this many. Default: 16,384.
     max_peers: usize,
     /// Lets other users of this host connect by name, if they share FRESHWIRE_DIR.
     any_user: u32,
@@ -56,8 +55,6 @@ pub struct ListenOptions {
     /// thread, must be quick, and must not call the library. It is not called after the free.
     check_token: Option<unsafe extern "C" fn(context: *mut c_void, token: *const c_char) -> u32>,
     check_token_context: *mut c_void,
-    /// A publisher admits nobody until freshwire_publisher_start.
-    start_later: u64,
 }
 
 // SAFETY: a size, then numbers and pointers with no padding.
@@ -95,7 +92,6 @@ impl Drop for TokenCheck {
 pub(crate) struct Bound {
     pub(crate) listener: freshwire::Listener,
     pub(crate) token_check: Option<TokenCheck>,
-    pub(crate) start_later: bool,
 }
 
 pub(crate) unsafe fn bind(name: *const c_char, options: *const ListenOptions) -> Result<Bound> {
@@ -108,10 +104,10 @@ pub(crate) unsafe fn bind(name: *const c_char, options: *const ListenOptions) ->
     to = apply(to, given(from.any_user), |to, _| to.any_user(true));
     to = apply(to, given(from.is_public), |to, _| to.public());
     if !from.identity_file.is_null() {
-        to = to.identity_file(OsStr::from_bytes(CStr::from_ptr(from.identity_file).to_bytes()));
+        to = to.identity_file(file_path(from.identity_file, "identity_file")?);
     }
-    for &address in slice(from.advertise, from.advertise_count, "advertise")? {
-        to = to.advertise(text(address, "advertise")?);
+    for address in texts(from.advertise, from.advertise_count, "advertise")? {
+        to = to.advertise(address);
     }
     if !from.certificate_pem.is_null() || !from.key_pem.is_null() {
         let chain = text(from.certificate_pem, "certificate_pem")?.as_bytes();
@@ -123,7 +119,7 @@ pub(crate) unsafe fn bind(name: *const c_char, options: *const ListenOptions) ->
         return Err(bad_argument("`is_public` cannot go with `check_token`; choose one"));
     }
     to = apply(to, token_check.as_ref(), |to, check| check.install(to));
-    Ok(Bound { listener: to.bind()?, token_check, start_later: from.start_later != 0 })
+    Ok(Bound { listener: to.bind()?, token_check })
 }
 
 /// Starts listening: for this user on this host, and on the network if the options say so.
@@ -136,7 +132,7 @@ pub unsafe extern "C" fn freshwire_listener_bind(
 ) -> Status {
     entry(|| {
         let out = Out::new(listener, "listener")?;
-        let Bound { listener, token_check, .. } = bind(name, options)?;
+        let Bound { listener, token_check } = bind(name, options)?;
         let main = Listener { ticket: listener.ticket().clone(), _token_check: token_check };
         out.put(Id::with_sides(Type::Listener, main, Lobby(listener))?.pointer());
         Ok(())

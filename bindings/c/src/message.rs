@@ -8,6 +8,7 @@ use freshwire::{Event, State};
 use crate::boundary::{Record, nanos, remaining};
 use crate::command::Command;
 use crate::library::FOREVER;
+use crate::options::priority_number;
 use crate::send::Key;
 use crate::stream::Reader;
 
@@ -70,7 +71,8 @@ pub struct Message {
     pub(crate) reader: *mut Reader,
     /// For a reset or a subscriber that left: a FRESHWIRE_CLOSE_ constant.
     pub(crate) close_reason: u32,
-    reserved: u32,
+    /// The FRESHWIRE_PRIORITY_ of its lane. A stale notice has none.
+    priority: u32,
 }
 
 // SAFETY: a size, then numbers and pointers with no padding.
@@ -93,6 +95,11 @@ impl Message {
     }
 
     #[inline(always)]
+    fn with_priority(self, priority: freshwire::Priority) -> Self {
+        Self { priority: priority_number(priority), ..self }
+    }
+
+    #[inline(always)]
     fn with_key(self, key: &freshwire::Key, replaced: u64) -> Self {
         Self { key: Key::lent(key), replaced, ..self }
     }
@@ -105,6 +112,7 @@ impl Message {
     #[inline(always)]
     pub(crate) fn of_state(state: &State) -> Self {
         Self::on_lane(KIND_STATE, state.lane(), state.age())
+            .with_priority(state.priority())
             .with_key(state.key(), state.replaced())
             .with_data(state.data())
             .with_remaining(state.remaining())
@@ -112,7 +120,9 @@ impl Message {
 
     #[inline(always)]
     pub(crate) fn of_event(kind: u32, event: &Event) -> Self {
-        Self::on_lane(kind, event.lane(), event.age()).with_data(event.data())
+        Self::on_lane(kind, event.lane(), event.age())
+            .with_priority(event.priority())
+            .with_data(event.data())
     }
 
     /// Points into `message`. A command or a stream is described without its handle.
@@ -121,7 +131,10 @@ impl Message {
         match message {
             freshwire::Message::State(state) => Self::of_state(state),
             freshwire::Message::Event(event) => Self::of_event(KIND_EVENT, event),
-            other => Self::of_rarer(other),
+            other => Self {
+                priority: other.priority().map_or(0, priority_number),
+                ..Self::of_rarer(other)
+            },
         }
     }
 

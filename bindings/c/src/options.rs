@@ -54,8 +54,8 @@ pub struct Options {
     fixed_gap_ns: i64,
     /// The queuing delay to stay under. Default: set from the link.
     delay_target_ns: i64,
-    /// Never sends faster. Default: no cap.
-    max_bits_per_second: u64,
+    /// Never sends more bits a second. Default: no cap.
+    max_rate: u64,
     /// Marks packets with this code point, up to 63. Default: unmarked.
     dscp: u32,
     /// The real-time priority of the library's thread, up to 99. Default: an ordinary thread.
@@ -108,7 +108,7 @@ pub(crate) unsafe fn options(from: *const Options) -> Result<freshwire::Options>
     to = apply(to, given(from.max_lanes), To::max_lanes);
     to = apply(to, given(from.max_events), To::max_events);
     to = apply(to, given(from.max_event_bytes), To::max_event_bytes);
-    to = apply(to, given(from.max_bits_per_second), To::max_rate);
+    to = apply(to, given(from.max_rate), To::max_rate);
     to = apply(to, given(from.max_streams), To::max_streams);
     to = apply(to, given(from.max_stream_bytes), To::max_stream_bytes);
     to = apply(to, small(from.dscp, "dscp")?, To::dscp);
@@ -141,6 +141,7 @@ pub(crate) fn priority(number: u32) -> Result<Option<Priority>> {
     }
 }
 
+#[inline(always)]
 pub(crate) fn priority_number(priority: Priority) -> u32 {
     match priority {
         Priority::Urgent => PRIORITY_URGENT,

@@ -56,6 +56,23 @@ fn with_subscriber(
     act(&publisher, find(&publisher, subscriber)?)
 }
 
+unsafe fn open(
+    name: *const c_char,
+    options: *const ListenOptions,
+    publisher: *mut *mut Publisher,
+    from_listener: fn(freshwire::Listener) -> freshwire::Publisher,
+) -> Result {
+    let out = Out::new(publisher, "publisher")?;
+    let Bound { listener, token_check } = listener::bind(name, options)?;
+    let publisher = from_listener(listener);
+    let lane_zero = PublisherLane::clone(&publisher);
+    let shared = SharedPublisher(Arc::new(RwLock::new(publisher)));
+    let inbox = Inbox::new(Source::Publisher(shared.clone()));
+    let main = Publisher { lane_zero, shared, _token_check: token_check };
+    out.put(Id::with_sides(Type::Publisher, main, inbox)?.pointer());
+    Ok(())
+}
+
 /// Starts publishing under a name. A publisher admits subscribers by itself.
 /// Threads: any.
 #[unsafe(no_mangle)]
@@ -64,23 +81,22 @@ pub unsafe extern "C" fn freshwire_publisher_bind(
     options: *const ListenOptions,
     publisher: *mut *mut Publisher,
 ) -> Status {
-    entry(|| {
-        let out = Out::new(publisher, "publisher")?;
-        let Bound { listener, token_check, start_later } = listener::bind(name, options)?;
-        let publisher = freshwire::Publisher::prepare(listener);
-        if !start_later {
-            publisher.start();
-        }
-        let lane_zero = PublisherLane::clone(&publisher);
-        let shared = SharedPublisher(Arc::new(RwLock::new(publisher)));
-        let inbox = Inbox::new(Source::Publisher(shared.clone()));
-        let main = Publisher { lane_zero, shared, _token_check: token_check };
-        out.put(Id::with_sides(Type::Publisher, main, inbox)?.pointer());
-        Ok(())
-    })
+    entry(|| open(name, options, publisher, freshwire::Publisher::new))
 }
 
-/// Begins to admit subscribers, after `start_later`. Set the first state before it.
+/// Like freshwire_publisher_bind, but subscribers wait until freshwire_publisher_start, so that
+/// the first state can be set whole.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn freshwire_publisher_prepare(
+    name: *const c_char,
+    options: *const ListenOptions,
+    publisher: *mut *mut Publisher,
+) -> Status {
+    entry(|| open(name, options, publisher, freshwire::Publisher::prepare))
+}
+
+/// Begins to admit subscribers, after freshwire_publisher_prepare.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
 pub extern "C" fn freshwire_publisher_start(publisher: *mut Publisher) -> Status {

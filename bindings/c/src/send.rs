@@ -164,7 +164,7 @@ pub(crate) fn full() -> Error {
 /// lane. If it is open already, this gives another handle on it, say for another thread.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn freshwire_lane_open(
+pub unsafe extern "C" fn freshwire_open_lane(
     owner: *mut Handle,
     number: u32,
     priority: u32,

@@ -12,7 +12,7 @@ use crate::status::Status;
 
 /// A service that listens on some host.
 #[repr(C)]
-pub struct Service {
+pub struct ServiceInfo {
     size: usize,
     /// Its UDP port, or 0 if it serves its own host only.
     port: u32,
@@ -23,9 +23,9 @@ pub struct Service {
 }
 
 // SAFETY: a size, then numbers with no padding.
-unsafe impl Record for Service {}
+unsafe impl Record for ServiceInfo {}
 
-impl Service {
+impl ServiceInfo {
     fn new(name: &str, service_type: Option<&str>, port: Option<u16>) -> Self {
         let (name, service_type) = (fixed_name(name), fixed_name(service_type.unwrap_or_default()));
         Self { size: 0, port: port.unwrap_or(0).into(), reserved: 0, name, service_type }
@@ -63,13 +63,24 @@ pub unsafe extern "C" fn freshwire_ticket(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_ticket_parse(
     ticket: *const c_char,
-    service: *mut Service,
+    service: *mut ServiceInfo,
 ) -> Status {
     entry(|| {
         let (out, ticket) = (Records::one(service, "service")?, parse(ticket)?);
-        out.put(Service::new(ticket.name(), None, ticket.port()));
+        out.put(ServiceInfo::new(ticket.name(), None, ticket.port()));
         Ok(())
     })
+}
+
+/// Writes a ticket to a file, which appears whole, and which only this user can read. It takes the
+/// place of a plain file that is there.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn freshwire_ticket_save(
+    ticket: *const c_char,
+    path: *const c_char,
+) -> Status {
+    entry(|| Ok(parse(ticket)?.save(file_path(path, "path")?)?))
 }
 
 /// Writes a ticket's token, which is empty if it has none.
@@ -122,7 +133,7 @@ pub unsafe extern "C" fn freshwire_ticket_with_token(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_services(
     host: *const c_char,
-    services: *mut Service,
+    services: *mut ServiceInfo,
     capacity: usize,
     count: *mut usize,
     timeout_ns: i64,
@@ -135,7 +146,7 @@ pub unsafe extern "C" fn freshwire_services(
             None => freshwire::services()?,
         };
         let found =
-            found.iter().map(|it| Service::new(&it.name, it.service_type.as_deref(), it.port));
+            found.iter().map(|it| ServiceInfo::new(&it.name, it.service_type.as_deref(), it.port));
         out.put_all(found.collect(), count)
     })
 }

@@ -26,7 +26,7 @@ struct Watch {
 }
 
 /// Runs channels on the caller's thread, in place of the library's. They then work only inside
-/// freshwire_driver_run, their calls that wait, and a receive that finds nothing.
+/// freshwire_driver_run_for, their calls that wait, and a receive that finds nothing.
 pub struct Driver(pub(crate) freshwire::Driver);
 
 impl Object for WaitSet {
@@ -174,7 +174,7 @@ pub unsafe extern "C" fn freshwire_driver_new(driver: *mut *mut Driver) -> Statu
 /// work that is due. To its peer, a channel that is not driven is silent.
 /// Threads: any, several at once.
 #[unsafe(no_mangle)]
-pub extern "C" fn freshwire_driver_run(driver: *mut Driver, duration_ns: i64) -> Status {
+pub extern "C" fn freshwire_driver_run_for(driver: *mut Driver, duration_ns: i64) -> Status {
     entry(|| {
         duration(duration_ns, "duration_ns")?;
         let ran = wait(duration_ns, LONG_TURN, |turn, _| {

@@ -26,7 +26,7 @@ static void tickets_admit_and_refuse(void) {
     OK(freshwire_ticket(listener, ticket, needed, NULL));
     CHECK(strlen(ticket) + 1 == needed);
 
-    freshwire_service parsed = {.size = sizeof parsed}, listed = {.size = sizeof listed};
+    freshwire_service_info parsed = {.size = sizeof parsed}, listed = {.size = sizeof listed};
     OK(freshwire_ticket_parse(ticket, &parsed));
     OK(freshwire_services(NULL, &listed, 1, &count, 0));
     CHECK(count == 1 && !strcmp(parsed.name, "arm") && !strcmp(listed.service_type, "arm/2"));
@@ -44,9 +44,18 @@ static void tickets_admit_and_refuse(void) {
     connect.service_type = "arm/1";
     EXPECT(WRONG_TYPE, freshwire_channel_connect(ticket, &connect, &channel));
     EXPECT(BAD_TICKET, freshwire_ticket_parse("arm", &parsed));
+
+    OK(freshwire_ticket_save(ticket, "ticket"));
+    FILE* saved = fopen("ticket", "r");
+    CHECK(saved && fscanf(saved, "%1023s", own) == 1 && !fclose(saved) && !strcmp(own, ticket));
+    EXPECT(SYSTEM, freshwire_ticket_save(ticket, "absent/ticket"));
+    SAYS("absent/ticket");
+
+    connect = (freshwire_connect_options){.size = sizeof connect, .timeout_ns = FRESHWIRE_FOREVER};
+    OK(freshwire_channel_try_connect("arm", &connect, &channel));
+    OK(freshwire_free(channel));
     OK(freshwire_free(listener));
-    connect = (freshwire_connect_options){.size = sizeof connect, .must_exist = 1};
-    EXPECT(NOT_FOUND, freshwire_channel_connect("arm", &connect, &channel));
+    EXPECT(NOT_FOUND, freshwire_channel_try_connect("arm", &connect, &channel));
 }
 
 static void a_redialling_channel_tells_what_was_not_read(void) {
@@ -104,7 +113,7 @@ static void a_callers_driver_serves_channels(void) {
     freshwire_stats before = {.size = sizeof before}, after = before;
     OK(freshwire_get_stats(ends.server, 0, &before));
     while (after.packets_received <= before.packets_received) {
-        OK(freshwire_driver_run(options.driver, FRESHWIRE_MILLISECONDS(1)));
+        OK(freshwire_driver_run_for(options.driver, FRESHWIRE_MILLISECONDS(1)));
         OK(freshwire_get_stats(ends.server, 0, &after));
     }
     OK(freshwire_free(options.driver));

@@ -10,7 +10,7 @@ typedef struct {
 static stream open_stream(pair ends, freshwire_stream_options options) {
     stream both;
     options.size = sizeof options;
-    OK(freshwire_writer_open(ends.client, "camera", 4096, &options, &both.writer));
+    OK(freshwire_open_stream(ends.client, "camera", 4096, &options, &both.writer));
     both.reader = NEXT(ends.server, STREAM, "camera").reader;
     OK(freshwire_keep(both.reader));
     return both;
@@ -25,7 +25,7 @@ static freshwire_buffer* fill(stream both, const char* text) {
     freshwire_buffer* buffer;
     void* data;
     size_t capacity;
-    OK(freshwire_writer_borrow(both.writer, &buffer, &data, &capacity, PATIENCE));
+    OK(freshwire_writer_buffer(both.writer, &buffer, &data, &capacity, PATIENCE));
     CHECK(capacity == 4096);
     memcpy(data, text, strlen(text));
     return buffer;
@@ -148,12 +148,33 @@ static void memory_is_accounted(pair ends, freshwire_memory* memory) {
     OK(freshwire_memory_get_stats(memory, &before));
     OK(freshwire_writer_give_back_optional(both.writer, &bytes));
     OK(freshwire_memory_get_stats(memory, &after));
-    CHECK(bytes > 0 && after.used_bytes == before.used_bytes - bytes);
+    CHECK(bytes > 0 && after.used == before.used - bytes);
     OK(freshwire_writer_take_optional(both.writer, &depth));
     OK(freshwire_memory_reclaim(memory, &again));
     CHECK(depth == 4 && again == bytes);
     freshwire_writer* large;
-    EXPECT(LIMIT, freshwire_writer_open(ends.client, "large", before.limit_bytes, NULL, &large));
+    EXPECT(LIMIT, freshwire_open_stream(ends.client, "large", before.limit, NULL, &large));
+    free_stream(both);
+
+    freshwire_memory* common;
+    OK(freshwire_memory_of_process(&common));
+    OK(freshwire_memory_get_stats(common, &after));
+    CHECK(after.limit > before.limit);
+    OK(freshwire_free(common));
+}
+
+static void an_option_that_would_do_nothing_is_refused(pair ends) {
+    stream both = open_stream(ends, (freshwire_stream_options){0});
+    freshwire_stream_options idle[] = {{.jitter_ns = 1},
+                                       {.timebase_of = both.writer, .starts_at = 1},
+                                       {.timebase_of = both.writer, .forwarding = both.reader}};
+    const char* named[] = {"jitter_ns", "timebase_of", "forwarding"};
+    for (size_t index = 0; index < 3; index++) {
+        freshwire_writer* writer;
+        idle[index].size = sizeof idle[index];
+        EXPECT(BAD_ARGUMENT, freshwire_open_stream(ends.client, "idle", 1, &idle[index], &writer));
+        SAYS(named[index]);
+    }
     free_stream(both);
 }
 
@@ -165,6 +186,7 @@ int main(void) {
     missed_frames_become_gaps(ends);
     a_stage_forwards_with_a_header(ends);
     a_lossless_stream_pushes_back(ends);
+    an_option_that_would_do_nothing_is_refused(ends);
     memory_is_accounted(ends, options.stream_memory);
     part(ends);
     OK(freshwire_free(options.stream_memory));

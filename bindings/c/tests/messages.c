@@ -42,7 +42,7 @@ static void times_travel_with_a_value(pair ends) {
 
 static void a_lane_opens_and_closes(pair ends) {
     freshwire_lane* lane;
-    OK(freshwire_lane_open(ends.client, 3, FRESHWIRE_PRIORITY_URGENT, &lane));
+    OK(freshwire_open_lane(ends.client, 3, FRESHWIRE_PRIORITY_URGENT, &lane));
     freshwire_lane_stats lanes[2] = {{.size = sizeof lanes[0]}};
     size_t count;
     EXPECT(SHORT_BUFFER, freshwire_get_lane_stats(ends.client, 0, lanes, 1, &count));
@@ -51,8 +51,10 @@ static void a_lane_opens_and_closes(pair ends) {
     OK(send_text(lane, "stop"));
     OK(freshwire_close(lane, 0));
     EXPECT(CLOSED, send_text(lane, "late"));
-    CHECK(NEXT(ends.server, EVENT, "stop").lane == 3);
-    CHECK(NEXT(ends.server, LANE_CLOSED, "").lane == 3);
+    freshwire_message stop = NEXT(ends.server, EVENT, "stop");
+    freshwire_message end = NEXT(ends.server, LANE_CLOSED, "");
+    CHECK(stop.lane == 3 && stop.priority == FRESHWIRE_PRIORITY_URGENT);
+    CHECK(end.lane == 3 && end.priority == FRESHWIRE_PRIORITY_URGENT);
     OK(freshwire_free(lane));
     freshwire_stats stats = {.size = sizeof stats};
     OK(freshwire_get_stats(ends.client, 0, &stats));
@@ -110,7 +112,7 @@ static void the_mirror_stops_at_events(pair ends) {
 
 static freshwire_call* start(pair ends, const char* request) {
     freshwire_call* call;
-    OK(freshwire_call_start(ends.client, request, strlen(request), NULL, &call, PATIENCE));
+    OK(freshwire_send_command(ends.client, request, strlen(request), NULL, &call, PATIENCE));
     return call;
 }
 
@@ -164,7 +166,8 @@ static void a_full_queue_refuses_and_loses_nothing(void) {
     int64_t start_ns = freshwire_now(), timeout_ns = FRESHWIRE_MILLISECONDS(20);
     EXPECT(FULL, freshwire_send(ends.client, "two", 3, NULL, timeout_ns));
     CHECK(freshwire_now() - start_ns > timeout_ns * 9 / 10);
-    EXPECT(FULL, freshwire_call_start(ends.client, "c", 1, NULL, &call, FRESHWIRE_MILLISECONDS(2)));
+    EXPECT(FULL,
+           freshwire_send_command(ends.client, "c", 1, NULL, &call, FRESHWIRE_MILLISECONDS(2)));
     NEXT(ends.server, LOSSY, "one");
     OK(send_text(ends.client, "two"));
     NEXT(ends.server, EVENT, "two");

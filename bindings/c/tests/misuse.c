@@ -65,7 +65,7 @@ static void bad_arguments(pair ends) {
     EXPECT(BAD_ARGUMENT, freshwire_send(ends.client, "x", (size_t)-1, NULL, 0));
     EXPECT(BAD_ARGUMENT, set_text(ends.client, "\xff", "x"));
     EXPECT(BAD_ARGUMENT, set_text(ends.client, NULL, "x"));
-    EXPECT(BAD_ARGUMENT, freshwire_lane_open(ends.client, 1, 5, &lane));
+    EXPECT(BAD_ARGUMENT, freshwire_open_lane(ends.client, 1, 5, &lane));
     EXPECT(BAD_ARGUMENT, freshwire_channel_connect(NULL, NULL, &channel));
     EXPECT(BAD_ARGUMENT, freshwire_channel_connect("x", NULL, NULL));
     freshwire_options options = {.size = sizeof options, .dscp = 64};

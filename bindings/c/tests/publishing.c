@@ -17,10 +17,9 @@ static freshwire_channel* subscribe(freshwire_publisher* publisher, uint32_t pat
 }
 
 int main(void) {
-    freshwire_listen_options listen = {
-        .size = sizeof listen, .network = "127.0.0.1:0", .start_later = 1};
+    freshwire_listen_options listen = {.size = sizeof listen, .network = "127.0.0.1:0"};
     freshwire_publisher* publisher;
-    OK(freshwire_publisher_bind("tracker", &listen, &publisher));
+    OK(freshwire_publisher_prepare("tracker", &listen, &publisher));
     freshwire_channel* near = subscribe(publisher, FRESHWIRE_PATH_LOCAL, 1);
     OK(set_text(publisher, "pose", "first"));
     OK(freshwire_publisher_start(publisher));
@@ -43,7 +42,7 @@ int main(void) {
     EXPECT(NOT_FOUND, freshwire_get_stats(publisher, 3, &stats));
 
     freshwire_lane* lane;
-    OK(freshwire_lane_open(publisher, 1, FRESHWIRE_PRIORITY_DEFAULT, &lane));
+    OK(freshwire_open_lane(publisher, 1, FRESHWIRE_PRIORITY_DEFAULT, &lane));
     OK(send_text(lane, "only far asked for this"));
     OK(freshwire_publisher_send_to(publisher, 1, "near", 4, NULL));
     OK(freshwire_flush(publisher, PATIENCE));

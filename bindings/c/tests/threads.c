@@ -53,7 +53,7 @@ static freshwire_status wait_for_members(void* set) {
     return freshwire_wait_set_wait(set, &token, 1, &count, PATIENCE);
 }
 
-static freshwire_status drive(void* driver) { return freshwire_driver_run(driver, PATIENCE); }
+static freshwire_status drive(void* driver) { return freshwire_driver_run_for(driver, PATIENCE); }
 
 static void free_under(freshwire_status (*call)(void*), void* handle) {
     task waiter = {.call = call, .handle = handle};
@@ -70,7 +70,7 @@ static void a_free_ends_every_wait(void) {
     freshwire_publisher* publisher;
     freshwire_wait_set* set;
     freshwire_driver* driver;
-    OK(freshwire_lane_open(ends.client, 1, FRESHWIRE_PRIORITY_DEFAULT, &keeps_open));
+    OK(freshwire_open_lane(ends.client, 1, FRESHWIRE_PRIORITY_DEFAULT, &keeps_open));
     free_under(receive, ends.client);
     free_under(flood, keeps_open);
     OK(freshwire_free(ends.server));

@@ -193,7 +193,7 @@ static void a_file_arrives(freshwire_member* ada, freshwire_member* bob) {
 static void a_stream_reaches_a_subscriber(freshwire_member* ada, freshwire_member* bob) {
     freshwire_writer* voice;
     freshwire_item item = {.size = sizeof item};
-    OK(freshwire_writer_open(ada, "voice", 64, NULL, &voice));
+    OK(freshwire_open_stream(ada, "voice", 64, NULL, &voice));
     OK(freshwire_member_subscribe(bob, "ada", "voice"));
     freshwire_update stream = UNTIL(bob, STREAM);
     CHECK(is(stream.sender, "ada") && is(stream.topic, "voice"));
@@ -239,12 +239,11 @@ static void an_observer_joins_by_a_fallback_on_its_own_driver(void) {
                                       .fallback_count = 1,
                                       .path = FRESHWIRE_PATH_NETWORK,
                                       .timeout_ns = PATIENCE,
-                                      .observer = 1,
-                                      .in_background = 1};
+                                      .observer = 1};
     freshwire_member* eve;
     freshwire_member* painter = enter(
         "painter", (freshwire_join_options){.at = &studio, .payload = "hi", .payload_len = 2});
-    OK(freshwire_member_join("absent", "eve", &options, &eve));
+    OK(freshwire_member_start("absent", "eve", &options, &eve));
     EXPECT(DISCONNECTED, freshwire_member_watch(eve, rooms, 1));
     UNTIL(eve, CONNECTED);
     OK(freshwire_member_watch(eve, rooms, 1));
@@ -257,7 +256,7 @@ static void an_observer_joins_by_a_fallback_on_its_own_driver(void) {
 static void a_join_that_has_failed_is_no_mere_timeout(void) {
     freshwire_listen_options listen = {.size = sizeof listen, .network = "127.0.0.1:0"};
     freshwire_join_options hasty = {
-        .size = sizeof hasty, .path = FRESHWIRE_PATH_NETWORK, .timeout_ns = 1, .in_background = 1};
+        .size = sizeof hasty, .path = FRESHWIRE_PATH_NETWORK, .timeout_ns = 1};
     freshwire_options undriven = {.size = sizeof undriven};
     freshwire_update update = {.size = sizeof update};
     freshwire_listener* silent;
@@ -267,7 +266,7 @@ static void a_join_that_has_failed_is_no_mere_timeout(void) {
     listen.options = &undriven;
     OK(freshwire_listener_bind("silent", &listen, &silent));
     OK(freshwire_ticket(silent, ticket, sizeof ticket, NULL));
-    OK(freshwire_member_join(ticket, "hasty", &hasty, &member));
+    OK(freshwire_member_start(ticket, "hasty", &hasty, &member));
     EXPECT(NOT_FOUND, freshwire_member_recv(member, &update, PATIENCE));
     OK(freshwire_free(member));
     OK(freshwire_free(silent));

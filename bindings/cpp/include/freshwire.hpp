@@ -3,6 +3,9 @@
 // Objects own their handles, and can be moved but not copied. Failures throw freshwire::Error.
 // A method named try_… takes a timeout, zero by default, and returns nothing or false when that
 // ends. Threads may share an object, but only one at a time may receive from it.
+//
+// Include this header alone. The others' names, and all names in `detail`, may change; the public
+// methods that a class inherits from there will not.
 #pragma once
 
 #include "freshwire/array.hpp"

@@ -38,7 +38,8 @@ TEST(lanes_carry_every_kind) {
     auto lane = client.lane(3, fw::Priority::urgent);
     CHECK(client.lane_stats().at(1).priority == fw::Priority::urgent);
     lane.set(7, {});
-    CHECK(next<fw::State>(server).key == 7);
+    const auto state = next<fw::State>(server);
+    CHECK(state.key == 7 && state.priority == fw::Priority::urgent);
     lane.remove(7);
     CHECK(next<fw::Removed>(server).lane == 3);
     lane.send("old", {std::nullopt, 5s});

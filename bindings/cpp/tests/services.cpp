@@ -8,9 +8,12 @@ TEST(a_service_is_found_and_guarded) {
     fw::Listener listener("guarded", options);
     CHECK(!listener.try_accept() && fw::version() == FRESHWIRE_VERSION);
     CHECK(fw::services().at(0).service_type == "arm/2");
-    CHECK(fw::parse_ticket(listener.ticket()).port == fw::services().at(0).port);
-    CHECK(fw::parse_ticket(fw::ticket_via(listener.ticket(), "127.0.0.1:9")).port == 9);
-    CHECK_THROWS(bad_ticket, fw::parse_ticket("freshwire://"));
+    CHECK(fw::ticket_parse(listener.ticket()).port == fw::services().at(0).port);
+    CHECK(fw::ticket_parse(fw::ticket_via(listener.ticket(), "127.0.0.1:9")).port == 9);
+    CHECK_THROWS(bad_ticket, fw::ticket_parse("freshwire://"));
+    CHECK_THROWS(system, fw::ticket_save(listener.ticket(), "absent/ticket"));
+    CHECK(fw::Channel::try_connect("guarded", by(fw::Path::local)) &&
+          !fw::Channel::try_connect("absent"));
     CHECK_THROWS(in_use, fw::Listener("guarded"));
     CHECK_THROWS(bad_argument, fw::Listener(std::string("a\0b", 3)));
 
@@ -39,9 +42,7 @@ TEST(a_token_check_moves_with_its_listener) {
 }
 
 TEST(a_publisher_serves_what_was_asked_for) {
-    auto options = on_loopback();
-    options.start_later = true;
-    fw::Publisher publisher("tracker", options);
+    auto publisher = fw::Publisher::prepare("tracker", on_loopback());
     publisher.set("head", "0");
     publisher.lane(2).set("hand", "2");
     publisher.start();
@@ -52,19 +53,22 @@ TEST(a_publisher_serves_what_was_asked_for) {
     auto viewer = fw::Channel::connect(publisher.ticket(), choice);
     CHECK(next<fw::State>(viewer).key == "hand");
     next<fw::Synced>(viewer);
-    const auto [id, joined] = publisher.recv();
-    CHECK(std::holds_alternative<fw::Joined>(joined) && publisher.subscribers().at(0) == id);
+    const auto id = std::get<fw::Joined>(publisher.recv()).subscriber;
+    CHECK(publisher.subscribers().at(0) == id);
     CHECK(publisher.stats(id).path == path && !publisher.lane_stats(id).empty());
 
     const auto unwanted = publisher.open_stream("camera", 16);
     publisher.send_to(id, "welcome");
     CHECK(next<fw::Event>(viewer).data.text() == "welcome");
     auto call = viewer.command("zoom", patience);
-    std::get<fw::Command>(publisher.recv().message).reply("zoomed");
+    auto received = std::get<fw::Received>(publisher.recv());
+    CHECK(received.subscriber == id);
+    std::get<fw::Command>(received.message).reply("zoomed");
     CHECK(call.wait().text() == "zoomed");
 
     viewer.close(patience);
-    CHECK(std::get<fw::Left>(publisher.recv().message).reason == fw::CloseReason::by_peer);
+    const auto left = std::get<fw::Left>(publisher.recv());
+    CHECK(left.subscriber == id && left.reason == fw::CloseReason::by_peer);
 }
 
 TEST(a_redialling_channel_says_reset) {

@@ -60,13 +60,15 @@ TEST(newest_passes_over_the_rest) {
     options.stream_memory = &memory;
     auto [client, server] = connected(path, options);
     auto writer = client.open_stream("camera", 16);
-    CHECK(memory.limit_bytes() == 64 << 20 && memory.used_bytes() > 0);
+    CHECK(memory.limit() == 64 << 20 && memory.used() > 0);
+    CHECK(fw::Memory::of_process().limit() != memory.limit());
     auto reader = next<fw::Reader>(server);
     CHECK(!reader.try_newest() && !reader.try_recv());
     for (std::uint64_t time = 1; time <= 3; ++time) writer.send("x", time);
     writer.flush(patience);
-    CHECK(reader.newest().time() == 3 && reader.passed_over().back().to == 2);
+    CHECK(reader.newest().time() == 3 && reader.passed_over().back().last == 2);
     CHECK(reader.stats().frames == 1 && reader.stats().held == 0);
+    CHECK(reader.stats().missed.total() == 2);
 }
 
 TEST(a_stage_forwards_with_a_header) {

@@ -22,6 +22,15 @@ static world::Member enter(const std::string& name, fw::Path path,
     return member;
 }
 
+TEST(a_member_can_start_to_join_without_waiting) {
+    world::JoinOptions options;
+    options.path = path;
+    options.timeout = patience;
+    auto eve = world::Member::start(hub, "eve", options);
+    until<world::Connected>(eve);
+    eve.close(patience);
+}
+
 TEST(members_see_each_other_and_hand_objects_over) {
     auto ada = enter("ada", path), bob = enter("bob", path);
     const auto map = ada.map();
@@ -86,4 +95,18 @@ TEST(an_observer_takes_batches_and_is_offered_files_and_streams) {
     CHECK(stream.sender == "artist" && stream.name == "voice" && stream.reader);
     eve.close(patience);
     artist.close(patience);
+}
+
+// This comes last, since what it leaves stays in the hub.
+TEST(an_object_that_stays_is_kept_for_its_owner) {
+    world::JoinOptions options;
+    options.at = "studio";
+    auto potter = enter("potter", path, options), guest = enter("guest", path, options);
+    const std::string vase = path == fw::Path::local ? "near-vase" : "far-vase";
+    potter.put(vase, "studio");
+    potter.set_stays(vase);
+    potter.close(patience);
+    while (!guest.object(vase) || guest.object(vase)->owner) CHECK(guest.try_recv(patience));
+    CHECK(guest.object(vase)->kept_for == "potter");
+    guest.close(patience);
 }

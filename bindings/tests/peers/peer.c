@@ -40,7 +40,7 @@ static freshwire_writer *send_script(freshwire_channel *channel) {
     const freshwire_frame_options options = {
         .size = sizeof options, .metadata = "ramp", .metadata_len = 4};
     freshwire_writer *camera;
-    check(freshwire_writer_open(channel, "camera", FRAME_BYTES, NULL, &camera));
+    check(freshwire_open_stream(channel, "camera", FRAME_BYTES, NULL, &camera));
     check(freshwire_writer_send(camera, ramp, sizeof ramp, 42, &options, PATIENCE));
     return camera;
 }
@@ -97,7 +97,7 @@ static void converse(freshwire_channel *channel) {
     const char *ping = "ping from c", *pong = "pong from c";
     freshwire_writer *camera = send_script(channel);
     freshwire_call *call;
-    check(freshwire_call_start(channel, ping, strlen(ping), NULL, &call, PATIENCE));
+    check(freshwire_send_command(channel, ping, strlen(ping), NULL, &call, PATIENCE));
     check(freshwire_flush(channel, PATIENCE));
     puts("sent");
     getchar();

@@ -14,8 +14,8 @@ pub(crate) use error::{
 };
 pub(crate) use handle::{Guard, Id, Object, Side, Type};
 pub(crate) use pointer::{
-    Out, Record, Records, optional_text, read, required, slice, text, write_all, write_bytes,
-    write_text,
+    Out, Record, Records, file_path, optional_text, read, required, slice, text, texts, write_all,
+    write_bytes, write_text,
 };
 pub(crate) use time::{
     LONG_TURN, SHORT_TURN, duration, nanos, poll, remaining, unless_zero, wait, watch,

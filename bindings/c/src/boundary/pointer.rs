@@ -1,8 +1,10 @@
 //! The caller's memory. Every unsafe function here asks the same: that a pointer is null, or valid
 //! for its stated length until the entry point returns.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::{hint, ptr};
 
 use super::{Error, Result, bad_argument, fail};
@@ -172,10 +174,28 @@ pub(crate) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<&'a str
     unsafe { optional_text(text, name) }?.ok_or_else(|| null(name))
 }
 
+pub(crate) unsafe fn texts<'a>(
+    first: *const *const c_char,
+    count: usize,
+    name: &str,
+) -> Result<Vec<&'a str>> {
+    // SAFETY: the caller's promise.
+    unsafe { slice(first, count, name)?.iter().map(|&each| text(each, name)).collect() }
+}
+
 pub(crate) unsafe fn optional_text<'a>(text: *const c_char, name: &str) -> Result<Option<&'a str>> {
     // SAFETY: the caller's promise.
     let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_str());
     text.transpose().map_err(|_| bad_argument(format_args!("`{name}` is not UTF-8")))
+}
+
+/// A path need not be UTF-8.
+pub(crate) unsafe fn file_path<'a>(path: *const c_char, name: &str) -> Result<&'a Path> {
+    if path.is_null() {
+        return Err(null(name));
+    }
+    // SAFETY: the caller's promise.
+    Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()).as_ref())
 }
 
 /// Copies `parts` one after another, or nothing if they do not fit.

@@ -56,7 +56,7 @@ pub struct StreamInfo {
     holds: usize,
     /// FRESHWIRE_FOREVER if frames do not expire.
     validity_ns: i64,
-    lossless: u32,
+    is_lossless: u32,
     priority: u32,
     /// The unit of virtual time: `ticks` pass in `per_ns`.
     ticks: u64,
@@ -79,6 +79,9 @@ pub(super) unsafe fn config(
     let from = read(options, "options")?;
     let validity = unless_zero(from.validity_ns, "validity_ns")?.filter(|&it| it != Duration::MAX);
     let mut to = match (given(from.frames_per_second), validity) {
+        (None, _) if from.jitter_ns != 0 => {
+            return Err(bad_argument("`jitter_ns` applies only with `frames_per_second`"));
+        }
         (None, _) => apply(Config::new(name, frame_bytes), validity, Config::validity),
         (Some(rate), Some(validity)) if from.depth == 0 => Config::sized(
             name,
@@ -94,7 +97,15 @@ pub(super) unsafe fn config(
     to = apply(to, given(from.borrows), Config::borrows);
     to = apply(to, given(from.lossless), |to, _| to.lossless(true));
     to = apply(to, options::priority(from.priority)?, Config::priority).starts_at(from.starts_at);
-    if (from.ticks, from.per_ns) != (0, 0) {
+    let has_unit = (from.ticks, from.per_ns) != (0, 0);
+    let timebases =
+        [has_unit || from.starts_at != 0, !from.timebase_of.is_null(), !from.forwarding.is_null()];
+    if timebases.into_iter().filter(|&is_given| is_given).count() > 1 {
+        return Err(bad_argument(
+            "a unit or start, `timebase_of` and `forwarding` each set the timebase; give one",
+        ));
+    }
+    if has_unit {
         to = to.time_unit(from.ticks, duration(from.per_ns, "per_ns")?);
     }
     if !from.timebase_of.is_null() {
@@ -131,7 +142,7 @@ pub unsafe extern "C" fn freshwire_stream_get_info(
                 depth: info.depth(),
                 holds: info.holds(),
                 validity_ns: remaining(info.validity()),
-                lossless: info.is_lossless().into(),
+                is_lossless: info.is_lossless().into(),
                 priority: options::priority_number(info.priority()),
                 ticks,
                 per_ns: nanos(per),

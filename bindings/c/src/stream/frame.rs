@@ -72,9 +72,9 @@ pub struct Item {
     /// What is left of its validity, or FRESHWIRE_FOREVER.
     remaining_ns: i64,
     /// Whether it needs the frame before it. If so, that one was handed over.
-    dependent: u32,
+    is_dependent: u32,
     /// Whether a producer on this host has retracted it since. Its bytes are intact all the same.
-    retracted: u32,
+    is_retracted: u32,
     gap: Gap,
 }
 
@@ -117,8 +117,8 @@ impl Item {
             metadata_len: frame.metadata().len(),
             age_ns: nanos(frame.age()),
             remaining_ns: remaining(frame.remaining()),
-            dependent: frame.is_dependent().into(),
-            retracted: frame.is_retracted().into(),
+            is_dependent: frame.is_dependent().into(),
+            is_retracted: frame.is_retracted().into(),
             ..Self::zeroed()
         }
     }

@@ -16,31 +16,33 @@ impl Object for Memory {
 #[repr(C)]
 pub struct MemoryStats {
     size: usize,
-    limit_bytes: usize,
-    /// What its streams have now, optional memory included.
-    used_bytes: usize,
+    /// The most bytes that its streams may have.
+    limit: usize,
+    /// The bytes that they have now, optional memory included.
+    used: usize,
 }
 
 // SAFETY: a size, then numbers with no padding.
 unsafe impl Record for MemoryStats {}
 
-/// Makes an account, to name in freshwire_options. A limit of 0 gives the process's own, which
-/// channels that name none use: half of what was free when it was first needed.
+unsafe fn give(account: stream::Memory, memory: *mut *mut Memory) -> Result {
+    Out::new(memory, "memory")?.put(Id::new(Type::Memory, Memory(account))?.pointer());
+    Ok(())
+}
+
+/// Makes an account of `limit` bytes, to name in freshwire_options.
 /// Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn freshwire_memory_new(
-    limit_bytes: usize,
-    memory: *mut *mut Memory,
-) -> Status {
-    entry(|| {
-        let out = Out::new(memory, "memory")?;
-        let memory = match limit_bytes {
-            0 => stream::Memory::of_process(),
-            limit => stream::Memory::new(limit),
-        };
-        out.put(Id::new(Type::Memory, Memory(memory))?.pointer());
-        Ok(())
-    })
+pub unsafe extern "C" fn freshwire_memory_new(limit: usize, memory: *mut *mut Memory) -> Status {
+    entry(|| give(stream::Memory::new(limit), memory))
+}
+
+/// Gives a handle, yours to free, on the account of channels that name none. Its limit is half of
+/// what was free when it was first needed.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn freshwire_memory_of_process(memory: *mut *mut Memory) -> Status {
+    entry(|| give(stream::Memory::of_process(), memory))
 }
 
 /// Tells how much of an account is used.
@@ -52,7 +54,7 @@ pub unsafe extern "C" fn freshwire_memory_get_stats(
 ) -> Status {
     entry(|| {
         let (out, memory) = (Records::one(stats, "stats")?, &Id::of(memory).lock::<Memory>()?.0);
-        out.put(MemoryStats { size: 0, limit_bytes: memory.limit(), used_bytes: memory.used() });
+        out.put(MemoryStats { size: 0, limit: memory.limit(), used: memory.used() });
         Ok(())
     })
 }

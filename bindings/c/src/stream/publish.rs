@@ -46,7 +46,7 @@ pub struct FrameOptions {
     /// How long ago it was captured. Its age and validity count from then.
     age_ns: i64,
     /// In place of an age: it is as old as this frame, and expires no later.
-    made_from: *mut Frame,
+    inherit_age: *mut Frame,
     /// The frame consists of these ranges, in this order. Default: all the bytes.
     pieces: *const Piece,
     piece_count: usize,
@@ -89,8 +89,8 @@ impl Draft<'_> {
         buffer.set_len(len)?;
         buffer.set_metadata(self.metadata)?;
         buffer.set_dependent(self.options.dependent != 0);
-        if !self.options.made_from.is_null() {
-            buffer.inherit_age(&Id::of(self.options.made_from).lock::<Frame>()?.frame);
+        if !self.options.inherit_age.is_null() {
+            buffer.inherit_age(&Id::of(self.options.inherit_age).lock::<Frame>()?.frame);
         } else if let Some(age) = unless_zero(self.options.age_ns, "age_ns")? {
             buffer.set_age(age);
         }
@@ -146,7 +146,7 @@ fn borrow(writer: *mut Writer, timeout_ns: i64) -> Result<stream::Buffer> {
 /// Only a lossless stream waits for room, and ends in FRESHWIRE_FULL.
 /// Threads: any, in turn.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn freshwire_writer_borrow(
+pub unsafe extern "C" fn freshwire_writer_buffer(
     writer: *mut Writer,
     buffer: *mut *mut Buffer,
     data: *mut *mut c_void,

@@ -61,7 +61,7 @@ unsafe impl Record for WriterStats {}
 /// its memory. Peers get FRESHWIRE_KIND_STREAM, and a member's subscribers FRESHWIRE_UPDATE_STREAM.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn freshwire_writer_open(
+pub unsafe extern "C" fn freshwire_open_stream(
     owner: *mut Handle,
     name: *const c_char,
     frame_bytes: usize,

@@ -76,21 +76,21 @@ unsafe fn padded(sample: *const f32, axes: usize) -> Result<[f32; MAX_AXES]> {
 }
 
 /// Makes a deadband whose radius is the share `relative` of the last value sent (0.10 is about the
-/// least that a hand notices), and at least `min_radius`, which belongs just above the sensor's
+/// least that a hand notices), and at least `floor`, which belongs just above the sensor's
 /// noise. It sends at least every `refresh_ns`, to keep a lifetime alive; 0 means never.
 /// Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_deadband_new(
     axes: usize,
     relative: f32,
-    min_radius: f32,
+    floor: f32,
     refresh_ns: i64,
     deadband: *mut *mut Deadband,
 ) -> Status {
     entry(|| {
         let (out, axes) = (Out::new(deadband, "deadband")?, allowed(axes)?);
         let filter = teleop::Deadband::new(threshold(relative, "relative")?)
-            .floor(threshold(min_radius, "min_radius")?);
+            .floor(threshold(floor, "floor")?);
         let refresh = unless_zero(refresh_ns, "refresh_ns")?;
         let filter = crate::options::apply(filter, refresh, teleop::Deadband::refresh);
         out.put(Id::new(Type::Deadband, Deadband { filter, axes })?.pointer());

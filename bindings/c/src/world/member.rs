@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use freshwire_world::Invitation;
+use freshwire_world::{Invitation, MemberBuilder};
 
 use super::object::Place;
 use super::receive::Updates;
@@ -13,7 +13,7 @@ use crate::options::{self, Options, apply, given};
 use crate::status::Status;
 
 /// One participant in a world, through a hub or a relay. Keep receiving: that is also what
-/// reconnects it and moves its files. freshwire_close logs it out, and freshwire_writer_open opens
+/// reconnects it and moves its files. freshwire_close logs it out, and freshwire_open_stream opens
 /// a frame stream for those who see it, which ends with the connection.
 pub struct Member {
     pub(super) inner: Arc<freshwire_world::Member>,
@@ -53,8 +53,6 @@ pub struct JoinOptions {
     path: u32,
     /// Joins with no avatar, to watch rooms of its choice.
     observer: u32,
-    /// Returns at once. Receiving then gives FRESHWIRE_UPDATE_CONNECTED, or the failure.
-    in_background: u64,
 }
 
 /// The terms of an invitation.
@@ -72,12 +70,40 @@ unsafe impl Record for JoinOptions {}
 // SAFETY: as above.
 unsafe impl Record for InviteOptions {}
 
-pub(super) unsafe fn texts<'a>(
-    first: *const *const c_char,
-    count: usize,
-    name: &str,
-) -> Result<Vec<&'a str>> {
-    slice(first, count, name)?.iter().map(|&each| text(each, name)).collect()
+unsafe fn enter(
+    world: *const c_char,
+    name: *const c_char,
+    options: *const JoinOptions,
+    member: *mut *mut Member,
+    finish: fn(
+        MemberBuilder,
+    ) -> std::result::Result<freshwire_world::Member, freshwire_world::Error>,
+) -> Result {
+    let (out, from) = (Out::new(member, "member")?, read(options, "options")?);
+    let mut to = freshwire_world::Member::builder(text(world, "world")?, text(name, "name")?)
+        .options(options::options(from.options)?)
+        .path(options::path(from.path)?)
+        .payload(slice(from.payload.cast::<u8>(), from.payload_len, "payload")?)
+        .credential(slice(from.credential.cast::<u8>(), from.credential_len, "credential")?);
+    to = texts(from.fallbacks, from.fallback_count, "fallbacks")?
+        .into_iter()
+        .fold(to, MemberBuilder::fallback);
+    to = apply(to, unless_zero(from.timeout_ns, "timeout_ns")?, MemberBuilder::timeout);
+    to = match (from.observer != 0, from.at.is_null()) {
+        (true, false) => {
+            return Err(bad_argument("an observer stands nowhere; leave out `at`"));
+        }
+        (true, true) => to.observer(true),
+        (false, false) => to.at(required(from.at, "at")?.read()?),
+        (false, true) => to,
+    };
+    let driver = read(from.options, "options")?.driver()?;
+    to = apply(to, driver.as_ref(), MemberBuilder::driver);
+    let inner = Arc::new(finish(to)?);
+    let updates = Updates::new(inner.clone(), driver);
+    let main = Member { inner, shelf: Shelf::default() };
+    out.put(Id::with_sides(Type::Member, main, updates)?.pointer());
+    Ok(())
 }
 
 /// Joins a world through a ticket, or the name of a hub or relay on this host. `name` is 1 to 64
@@ -90,34 +116,20 @@ pub unsafe extern "C" fn freshwire_member_join(
     options: *const JoinOptions,
     member: *mut *mut Member,
 ) -> Status {
-    use freshwire_world::MemberBuilder as To;
-    entry(|| {
-        let (out, from) = (Out::new(member, "member")?, read(options, "options")?);
-        let mut to = freshwire_world::Member::builder(text(world, "world")?, text(name, "name")?)
-            .options(options::options(from.options)?)
-            .path(options::path(from.path)?)
-            .payload(slice(from.payload.cast::<u8>(), from.payload_len, "payload")?)
-            .credential(slice(from.credential.cast::<u8>(), from.credential_len, "credential")?);
-        to = texts(from.fallbacks, from.fallback_count, "fallbacks")?
-            .into_iter()
-            .fold(to, To::fallback);
-        to = apply(to, unless_zero(from.timeout_ns, "timeout_ns")?, To::timeout);
-        to = match (from.observer != 0, from.at.is_null()) {
-            (true, false) => {
-                return Err(bad_argument("an observer stands nowhere; leave out `at`"));
-            }
-            (true, true) => to.observer(true),
-            (false, false) => to.at(required(from.at, "at")?.read()?),
-            (false, true) => to,
-        };
-        let driver = read(from.options, "options")?.driver()?;
-        to = apply(to, driver.as_ref(), To::driver);
-        let inner = Arc::new(if from.in_background != 0 { to.start() } else { to.join() }?);
-        let updates = Updates::new(inner.clone(), driver);
-        let main = Member { inner, shelf: Shelf::default() };
-        out.put(Id::with_sides(Type::Member, main, updates)?.pointer());
-        Ok(())
-    })
+    entry(|| enter(world, name, options, member, MemberBuilder::join))
+}
+
+/// Like freshwire_member_join, but returns at once. Receiving drives it on, and gives
+/// FRESHWIRE_UPDATE_CONNECTED or the failure.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn freshwire_member_start(
+    world: *const c_char,
+    name: *const c_char,
+    options: *const JoinOptions,
+    member: *mut *mut Member,
+) -> Status {
+    entry(|| enter(world, name, options, member, MemberBuilder::start))
 }
 
 /// Writes a ticket that admits members for `valid_for_ns`, in whole seconds, signed with a hub's or

@@ -1,12 +1,10 @@
 //! Events, commands and files that a member sends.
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::{c_char, c_void};
 
 use freshwire_world as world;
 
-use super::member::{self, Member, texts};
+use super::member::{self, Member};
 use super::shelf::Shelf;
 use crate::boundary::*;
 use crate::command::Call;
@@ -80,12 +78,6 @@ fn unless_full<T>(outcome: std::result::Result<T, world::Error>) -> Result<Optio
     }
 }
 
-/// A path need not be UTF-8.
-unsafe fn file_path<'a>(path: *const c_char) -> Result<&'a Path> {
-    required(path, "path")?;
-    Ok(OsStr::from_bytes(CStr::from_ptr(path).to_bytes()).as_ref())
-}
-
 /// Sends an event. It is received once and in order, with the member's objects as they are now.
 /// The timeout is for room, and ends in FRESHWIRE_FULL.
 /// Threads: any, on the sending side.
@@ -105,7 +97,7 @@ pub unsafe extern "C" fn freshwire_member_send(
     })
 }
 
-/// Like freshwire_call_start, for a command to the member `to`, or if that is null to the hub's
+/// Like freshwire_send_command, for a command to the member `to`, or if that is null to the hub's
 /// application. It ends as not run if there is no such member.
 /// Threads: any, on the sending side.
 #[unsafe(no_mangle)]
@@ -145,7 +137,11 @@ pub unsafe extern "C" fn freshwire_member_send_file(
 ) -> Status {
     entry(|| {
         let (to, name) = (text(to, "to")?, text(name, "name")?);
-        Out::optional(id).put(member::member(member)?.send_file(to, name, file_path(path)?)?);
+        Out::optional(id).put(member::member(member)?.send_file(
+            to,
+            name,
+            file_path(path, "path")?,
+        )?);
         Ok(())
     })
 }
@@ -159,7 +155,7 @@ pub unsafe extern "C" fn freshwire_member_accept_file(
     id: u64,
     path: *const c_char,
 ) -> Status {
-    entry(|| Ok(member::member(member)?.accept_file(id, file_path(path)?)?))
+    entry(|| Ok(member::member(member)?.accept_file(id, file_path(path, "path")?)?))
 }
 
 /// Declines an offered file, or ends a transfer in either direction.

@@ -50,6 +50,8 @@ pub struct WorldObject {
     age_ns: i64,
     /// Whether it stays when its owner leaves.
     stays: u64,
+    /// The member who has left it with the hub, and who may take it back, or null.
+    kept_for: *const c_char,
 }
 
 // SAFETY: a size, then numbers and pointers with no padding.
@@ -68,6 +70,7 @@ impl WorldObject {
             is_avatar: object.is_avatar().into(),
             age_ns: nanos(object.age()),
             stays: object.stays().into(),
+            kept_for: shelf.optional_text(object.kept_for()),
         }
     }
 }

@@ -70,8 +70,8 @@ impl Updates {
 }
 
 /// Waits for the next update. It fails once the member has ended: with FRESHWIRE_CLOSED after
-/// freshwire_close, or with the reason why it was dismissed or cannot come back. If a join in the
-/// background has had no answer in time, that is FRESHWIRE_NOT_FOUND.
+/// freshwire_close, or with the reason why it was dismissed or cannot come back. After
+/// freshwire_member_start, no answer in time is FRESHWIRE_NOT_FOUND.
 /// Threads: any, on the receiving side. A receive on any thread ends the last one's loans.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn freshwire_member_recv(

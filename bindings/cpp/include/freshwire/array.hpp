@@ -13,7 +13,7 @@
 
 #include "frame.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// NumPy's name for an element type, such as "<u2".
 template <class T>
@@ -99,4 +99,4 @@ private:
     Bytes metadata_;
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -10,7 +10,7 @@
 
 #include "error.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -99,4 +99,4 @@ private:
     std::string bytes_; // keeps small payloads off the heap
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -10,7 +10,7 @@
 #include "endpoint.hpp"
 #include "stats.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// What the two ends have agreed on.
 struct Limits {
@@ -19,34 +19,25 @@ struct Limits {
 };
 
 /// Joins two tasks, both ways: through shared memory on one host, and encrypted UDP between hosts.
-class Channel : public detail::Endpoint<Message, detail::message_of> {
+class Channel : public detail::Endpoint<detail::SendingToOne, Lane,
+                                        detail::Messages<Message, detail::message_of>> {
 public:
     explicit Channel(freshwire_channel* owned) noexcept : Endpoint(owned) {}
 
     /// Connects to a service on this host by its name, or to any service by its ticket.
     static Channel connect(const std::string& target, const ConnectOptions& options = {}) {
-        const auto common = detail::to_c(options);
-        auto choices = detail::sized<freshwire_connect_options>();
-        choices.options = &common;
-        choices.service_type = detail::c_string_or_null(options.service_type);
-        choices.timeout_ns = detail::or_default(options.timeout);
-        if (options.path) choices.path = static_cast<std::uint32_t>(*options.path);
-        choices.redial = options.redial;
-        choices.must_exist = options.must_exist;
+        freshwire_channel* channel = nullptr;
+        detail::check(dial(freshwire_channel_connect, target, options, &channel));
+        return Channel(channel);
+    }
 
-        const std::uint32_t no_lanes = 0; // null would mean all of them
-        if (options.lanes) {
-            choices.lanes = options.lanes->empty() ? &no_lanes : options.lanes->data();
-            choices.lane_count = options.lanes->size();
-        }
-        std::vector<const char*> streams;
-        if (options.streams) {
-            streams = detail::c_strings(*options.streams);
-            choices.streams = streams.data();
-            choices.stream_count = options.streams->size();
-        }
-        return Channel(detail::result_of<freshwire_channel*>(freshwire_channel_connect,
-                                                             detail::c_string(target), &choices));
+    /// Nothing, at once, if a service on this host is not listening yet.
+    static std::optional<Channel> try_connect(const std::string& target,
+                                              const ConnectOptions& options = {}) {
+        freshwire_channel* channel = nullptr;
+        const auto status = dial(freshwire_channel_try_connect, target, options, &channel);
+        if (!detail::succeeded(status, FRESHWIRE_NOT_FOUND)) return std::nullopt;
+        return Channel(channel);
     }
 
     Path path() const { return Path{info().path}; }
@@ -74,9 +65,34 @@ protected:
     freshwire_channel* raw() const noexcept { return raw_as<freshwire_channel>(); }
 
 private:
+    static freshwire_status dial(decltype(freshwire_channel_connect) function,
+                                 const std::string& target, const ConnectOptions& options,
+                                 freshwire_channel** channel) {
+        const auto common = detail::to_c(options);
+        auto choices = detail::sized<freshwire_connect_options>();
+        choices.options = &common;
+        choices.service_type = detail::c_string_or_null(options.service_type);
+        choices.timeout_ns = detail::or_default(options.timeout);
+        if (options.path) choices.path = static_cast<std::uint32_t>(*options.path);
+        choices.redial = options.redial;
+
+        const std::uint32_t no_lanes = 0; // null would mean all of them
+        if (options.lanes) {
+            choices.lanes = options.lanes->empty() ? &no_lanes : options.lanes->data();
+            choices.lane_count = options.lanes->size();
+        }
+        std::vector<const char*> streams;
+        if (options.streams) {
+            streams = detail::c_strings(*options.streams);
+            choices.streams = streams.data();
+            choices.stream_count = options.streams->size();
+        }
+        return function(detail::c_string(target), &choices, channel);
+    }
+
     freshwire_channel_info info() const {
         return detail::struct_of<freshwire_channel_info>(freshwire_channel_get_info, raw());
     }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -6,10 +6,9 @@
 #include <utility>
 
 #include "bytes.hpp"
-#include "handle.hpp"
-#include "time.hpp"
+#include "options.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// A command ended with no reply: Status::command_failed, command_not_run or command_unknown.
 class CommandError : public Error {
@@ -57,11 +56,13 @@ private:
 class Command : public Handle {
 public:
     std::uint32_t lane;
+    Priority priority;
     Payload data;
     Duration age; ///< As of the receive.
 
     explicit Command(const freshwire_message& message)
-        : lane(message.lane), data({message.data, message.len}), age(message.age_ns) {
+        : lane(message.lane), priority(Priority{message.priority}),
+          data({message.data, message.len}), age(message.age_ns) {
         detail::check(freshwire_keep(message.command));
         reset(message.command);
     }
@@ -107,4 +108,4 @@ private:
     }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

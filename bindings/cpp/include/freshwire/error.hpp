@@ -7,7 +7,9 @@
 #include <stdexcept>
 #include <string>
 
-namespace freshwire {
+#include "namespace.hpp"
+
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Why a call failed; freshwire.h describes each. Later releases may add more.
 enum class Status : std::int32_t {
@@ -106,4 +108,4 @@ inline const char* optional_c_string(const std::optional<std::string>& text) {
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -9,7 +9,7 @@
 #include "handle.hpp"
 #include "time.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 enum class GapCause : std::uint32_t {
     expired = FRESHWIRE_GAP_EXPIRED,
@@ -34,7 +34,7 @@ public:
 
     std::uint64_t time() const noexcept { return item_.time; }
     std::size_t size() const noexcept { return item_.len; }
-    bool is_dependent() const noexcept { return item_.dependent != 0; }
+    bool is_dependent() const noexcept { return item_.is_dependent != 0; }
 
     /// In place if the frame has one piece. Otherwise they are joined in a copy, made once.
     Bytes bytes() const {
@@ -56,7 +56,7 @@ public:
 
     Duration age() const { return Duration{now().age_ns}; }
     Duration remaining() const { return Duration{now().remaining_ns}; }
-    bool is_retracted() const { return now().retracted != 0; }
+    bool is_retracted() const { return now().is_retracted != 0; }
 
 private:
     freshwire_frame* raw() const noexcept { return raw_as<freshwire_frame>(); }
@@ -75,4 +75,4 @@ private:
     freshwire_item item_;
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -8,7 +8,7 @@
 
 #include "error.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Owns a handle. Using an object after it was moved from throws Status::bad_handle.
 class Handle {
@@ -89,4 +89,4 @@ std::string text_of(Function function, Arguments... arguments) {
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

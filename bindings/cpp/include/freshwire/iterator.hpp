@@ -5,7 +5,7 @@
 
 #include "error.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -37,4 +37,4 @@ private:
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -9,7 +9,9 @@
 #include <string_view>
 #include <type_traits>
 
-namespace freshwire {
+#include "namespace.hpp"
+
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// A key as a parameter: a name, which is not copied, or a number.
 class KeyView {
@@ -69,7 +71,7 @@ inline bool operator<(KeyView left, KeyView right) noexcept {
                                        : left.number() < right.number();
 }
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE
 
 template <>
 struct std::hash<freshwire::Key> {

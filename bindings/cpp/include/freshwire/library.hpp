@@ -10,7 +10,7 @@
 #include "handle.hpp"
 #include "time.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// The release of the library that is loaded, in the form of FRESHWIRE_VERSION.
 inline std::uint32_t version() noexcept { return freshwire_version(); }
@@ -46,7 +46,7 @@ struct ServiceInfo {
 
 namespace detail {
 
-inline ServiceInfo service_of(const freshwire_service& raw) {
+inline ServiceInfo service_of(const freshwire_service_info& raw) {
     ServiceInfo service{raw.name, raw.service_type, std::nullopt};
     if (raw.port != 0) service.port = static_cast<std::uint16_t>(raw.port);
     return service;
@@ -57,7 +57,7 @@ inline std::vector<ServiceInfo> services_of(const char* host, Duration timeout) 
         return freshwire_services(host, room..., timeout.count());
     };
     std::vector<ServiceInfo> all;
-    for (const auto& raw : list_of(fill, sized<freshwire_service>()))
+    for (const auto& raw : list_of(fill, sized<freshwire_service_info>()))
         all.push_back(service_of(raw));
     return all;
 }
@@ -73,9 +73,14 @@ inline std::vector<ServiceInfo> services(const std::string& host, Duration timeo
 }
 
 /// Checks a ticket, and gives its service's name and port.
-inline ServiceInfo parse_ticket(const std::string& ticket) {
-    return detail::service_of(
-        detail::struct_of<freshwire_service>(freshwire_ticket_parse, detail::c_string(ticket)));
+inline ServiceInfo ticket_parse(const std::string& ticket) {
+    return detail::service_of(detail::struct_of<freshwire_service_info>(freshwire_ticket_parse,
+                                                                        detail::c_string(ticket)));
+}
+
+/// Writes a ticket to a file, which appears whole, and which only this user can read.
+inline void ticket_save(const std::string& ticket, const std::string& path) {
+    detail::check(freshwire_ticket_save(detail::c_string(ticket), detail::c_string(path)));
 }
 
 /// A ticket for the same service, reached at `address` alone: through a tunnel, say.
@@ -95,4 +100,4 @@ inline std::string ticket_with_token(const std::string& ticket, const std::strin
                            detail::c_string(token));
 }
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -7,7 +7,7 @@
 #include "channel.hpp"
 #include "server.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Destroying it frees the name. Channels that it accepted live on.
 class Listener : public detail::Server<Handle, freshwire_listener> {
@@ -26,4 +26,4 @@ public:
     }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

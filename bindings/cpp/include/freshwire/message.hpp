@@ -9,7 +9,7 @@
 #include "key.hpp"
 #include "reader.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 enum class CloseReason : std::uint32_t {
     by_peer = FRESHWIRE_CLOSE_BY_PEER,
@@ -24,6 +24,7 @@ enum class CloseReason : std::uint32_t {
 /// A key's newest value.
 struct State {
     std::uint32_t lane;
+    Priority priority;
     Key key;
     Payload data;
     Duration age;
@@ -34,6 +35,7 @@ struct State {
 /// A key no longer has a value.
 struct Removed {
     std::uint32_t lane;
+    Priority priority;
     Key key;
     Duration age;
     std::uint64_t replaced;
@@ -49,6 +51,7 @@ struct Stale {
 /// Its lane's state, as received so far, is what the sender had set when it sent this.
 struct Event {
     std::uint32_t lane;
+    Priority priority;
     Payload data;
     Duration age;
 };
@@ -56,6 +59,7 @@ struct Event {
 /// A unit that could have been lost, but was not.
 struct Lossy {
     std::uint32_t lane;
+    Priority priority;
     Payload data;
     Duration age;
     Duration remaining;
@@ -64,6 +68,7 @@ struct Lossy {
 /// The peer closed a lane, and that lane's keys are gone.
 struct LaneClosed {
     std::uint32_t lane;
+    Priority priority;
     Duration age;
 };
 
@@ -85,16 +90,8 @@ struct Reset {
 /// Right after a Reset: one of this side's own events, which the peer may not have read.
 struct Unacknowledged {
     std::uint32_t lane;
+    Priority priority;
     Payload data;
-};
-
-/// A publisher has admitted a subscriber.
-struct Joined {};
-
-/// A publisher's subscriber has gone.
-struct Left {
-    CloseReason reason;
-    std::string text;
 };
 
 /// A kind from a newer library than these headers. Ignore it.
@@ -104,14 +101,14 @@ struct Unknown {
 
 /// Later releases may add kinds, so give a visitor a case for `auto&`. A Reader is a stream that
 /// the peer has opened: move it out of the message to keep it.
-using Message =
-    std::variant<State, Removed, Stale, Event, Command, Lossy, LaneClosed, Reader, Synced,
-                 Unreachable, Reachable, Reset, Unacknowledged, Joined, Left, Unknown>;
+using Message = std::variant<State, Removed, Stale, Event, Command, Lossy, LaneClosed, Reader,
+                             Synced, Unreachable, Reachable, Reset, Unacknowledged, Unknown>;
 
 namespace detail {
 
 inline State state_of(const freshwire_message& raw) {
     return {raw.lane,
+            Priority{raw.priority},
             Key(KeyView(raw.key)),
             Payload({raw.data, raw.len}),
             Duration{raw.age_ns},
@@ -123,28 +120,27 @@ inline Message message_of(const freshwire_message& raw) {
     const Bytes data(raw.data, raw.len);
     const KeyView key(raw.key);
     const Duration age{raw.age_ns};
+    const Priority priority{raw.priority};
     const CloseReason reason{raw.close_reason};
     switch (raw.kind) {
     case FRESHWIRE_KIND_STATE: return state_of(raw);
-    case FRESHWIRE_KIND_REMOVED: return Removed{raw.lane, Key(key), age, raw.replaced};
+    case FRESHWIRE_KIND_REMOVED: return Removed{raw.lane, priority, Key(key), age, raw.replaced};
     case FRESHWIRE_KIND_STALE: return Stale{raw.lane, Key(key), age};
-    case FRESHWIRE_KIND_EVENT: return Event{raw.lane, Payload(data), age};
+    case FRESHWIRE_KIND_EVENT: return Event{raw.lane, priority, Payload(data), age};
     case FRESHWIRE_KIND_COMMAND: return Command(raw);
     case FRESHWIRE_KIND_LOSSY:
-        return Lossy{raw.lane, Payload(data), age, Duration{raw.remaining_ns}};
-    case FRESHWIRE_KIND_LANE_CLOSED: return LaneClosed{raw.lane, age};
+        return Lossy{raw.lane, priority, Payload(data), age, Duration{raw.remaining_ns}};
+    case FRESHWIRE_KIND_LANE_CLOSED: return LaneClosed{raw.lane, priority, age};
     case FRESHWIRE_KIND_STREAM: check(freshwire_keep(raw.reader)); return Reader(raw.reader);
     case FRESHWIRE_KIND_SYNCED: return Synced{};
     case FRESHWIRE_KIND_UNREACHABLE: return Unreachable{};
     case FRESHWIRE_KIND_REACHABLE: return Reachable{};
     case FRESHWIRE_KIND_RESET: return Reset{reason, std::string(data.text())};
-    case FRESHWIRE_KIND_UNACKNOWLEDGED: return Unacknowledged{raw.lane, Payload(data)};
-    case FRESHWIRE_KIND_JOINED: return Joined{};
-    case FRESHWIRE_KIND_LEFT: return Left{reason, std::string(data.text())};
+    case FRESHWIRE_KIND_UNACKNOWLEDGED: return Unacknowledged{raw.lane, priority, Payload(data)};
     default: return Unknown{raw.kind};
     }
 }
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

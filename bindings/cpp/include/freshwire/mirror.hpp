@@ -8,7 +8,7 @@
 
 #include "channel.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Keeps each key's value as of the last message taken, so that a loop drains, then looks up.
 /// Looking up counts as receiving: one thread at a time.
@@ -67,4 +67,4 @@ private:
     }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -11,7 +11,7 @@
 
 #include "resources.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 enum class Priority : std::uint32_t {
     urgent = FRESHWIRE_PRIORITY_URGENT,
@@ -45,7 +45,7 @@ struct Options {
     std::optional<Duration> closed_after{};
     std::optional<Duration> fixed_gap{};
     std::optional<Duration> delay_target{};
-    std::uint64_t max_bits_per_second = 0;
+    std::uint64_t max_rate = 0; ///< In bits a second.
     std::uint32_t dscp = 0;
     std::uint32_t thread_priority = 0;
     const Driver* driver = nullptr;
@@ -60,7 +60,6 @@ struct ConnectOptions : Options {
     std::optional<Duration> timeout{}; ///< How long to wait for the listener: 5 s.
     std::optional<Path> path{};        ///< Takes this path or fails.
     bool redial = false;               ///< Connects again whenever the connection ends.
-    bool must_exist = false;           ///< Does not wait for a local service to appear.
     std::optional<std::vector<std::uint32_t>> lanes{}; ///< Asks a publisher for these only.
     std::optional<std::vector<std::string>> streams{}; ///< Likewise.
 };
@@ -78,7 +77,6 @@ struct ListenOptions : Options {
     /// Says whether a network client gets in; an exception means no. It runs on the driver's
     /// thread, must be quick, and must not call the library.
     std::function<bool(std::string_view token)> check_token{};
-    bool start_later = false; ///< A publisher admits nobody until Publisher::start.
 };
 
 namespace detail {
@@ -119,7 +117,7 @@ inline freshwire_options to_c(const Options& options) {
     raw.closed_after_ns = or_default(options.closed_after);
     raw.fixed_gap_ns = or_default(options.fixed_gap);
     raw.delay_target_ns = or_default(options.delay_target);
-    raw.max_bits_per_second = options.max_bits_per_second;
+    raw.max_rate = options.max_rate;
     raw.dscp = options.dscp;
     raw.thread_priority = options.thread_priority;
     raw.driver = handle_or_null<freshwire_driver>(options.driver);
@@ -132,4 +130,4 @@ inline freshwire_options to_c(const Options& options) {
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

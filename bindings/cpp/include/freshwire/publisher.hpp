@@ -3,30 +3,52 @@
 
 #include <cstdint>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "endpoint.hpp"
 #include "server.hpp"
 #include "stats.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Counts up from 1, and is never used again.
 using SubscriberId = std::uint64_t;
 
-/// What a subscriber sent, or that it has Joined or Left.
-struct Activity {
+/// A subscriber has been admitted.
+struct Joined {
+    SubscriberId subscriber;
+};
+
+/// A subscriber sent something, fell silent, or was heard again.
+struct Received {
     SubscriberId subscriber;
     Message message;
 };
 
+/// A subscriber's channel has ended, and all that it sent has been handed over.
+struct Left {
+    SubscriberId subscriber;
+    CloseReason reason;
+    std::string text;
+};
+
+/// What a publisher hears of its subscribers. Later releases may add kinds.
+using Activity = std::variant<Joined, Received, Left>;
+
 namespace detail {
 
 inline Activity activity_of(const freshwire_message& raw) {
-    return {raw.subscriber, message_of(raw)};
+    switch (raw.kind) {
+    case FRESHWIRE_KIND_JOINED: return Joined{raw.subscriber};
+    case FRESHWIRE_KIND_LEFT:
+        return Left{raw.subscriber, CloseReason{raw.close_reason},
+                    std::string(Bytes(raw.data, raw.len).text())};
+    default: return Received{raw.subscriber, message_of(raw)};
+    }
 }
 
-using PublisherEndpoint = Endpoint<Activity, activity_of>;
+using PublisherEndpoint = Endpoint<Sending, PublisherLane, Messages<Activity, activity_of>>;
 
 } // namespace detail
 
@@ -37,7 +59,12 @@ public:
     explicit Publisher(const std::string& name, const ListenOptions& options = {})
         : Server(freshwire_publisher_bind, name, options) {}
 
-    /// Begins to admit subscribers, after ListenOptions::start_later.
+    /// Its subscribers wait until `start`, so that the first state can be set whole.
+    static Publisher prepare(const std::string& name, const ListenOptions& options = {}) {
+        return Publisher(freshwire_publisher_prepare, name, options);
+    }
+
+    /// Begins to admit subscribers, after `prepare`.
     void start() { detail::check(freshwire_publisher_start(raw())); }
 
     /// Oldest first.
@@ -70,7 +97,9 @@ public:
     }
 
 private:
-    using Server::command;
+    Publisher(decltype(freshwire_publisher_bind) bind, const std::string& name,
+              const ListenOptions& options)
+        : Server(bind, name, options) {}
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

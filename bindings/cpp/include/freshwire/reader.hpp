@@ -1,6 +1,8 @@
 // The receiving end of a frame stream.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -9,15 +11,27 @@
 #include "iterator.hpp"
 #include "stream.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 using Item = std::variant<Frame, Gap>;
-using ReaderStats = freshwire_reader_stats;
+
+/// Frames that became gaps, by cause.
+struct Missed {
+    std::uint64_t expired, overrun, retracted, skipped, lost;
+
+    std::uint64_t total() const noexcept { return expired + overrun + retracted + skipped + lost; }
+};
+
+struct ReaderStats {
+    std::uint64_t frames, bytes; ///< What has been handed over.
+    Missed missed;
+    std::size_t held; ///< Frames that are held now.
+};
 
 /// Reads a stream that the peer has opened. Destroying it ends the stream.
-class Reader : public Stream {
+class Reader : public detail::StreamEnd {
 public:
-    explicit Reader(freshwire_reader* owned) noexcept : Stream(owned) {}
+    explicit Reader(freshwire_reader* owned) noexcept : StreamEnd(owned) {}
 
     /// The next frame or gap. Holding more frames than the stream allows throws Status::limit.
     Item recv() { return try_recv(forever).value(); }
@@ -57,7 +71,12 @@ public:
     void ask_for_independent() { detail::check(freshwire_reader_ask_for_independent(raw())); }
 
     ReaderStats stats() const {
-        return detail::struct_of<ReaderStats>(freshwire_reader_get_stats, raw());
+        const auto it =
+            detail::struct_of<freshwire_reader_stats>(freshwire_reader_get_stats, raw());
+        return {it.frames,
+                it.bytes,
+                {it.expired, it.overrun, it.retracted, it.skipped, it.lost},
+                it.held};
     }
 
     /// A range-for ends when the producer closes the stream. Any other end throws ClosedError.
@@ -72,4 +91,4 @@ private:
     }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

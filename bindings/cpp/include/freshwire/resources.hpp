@@ -6,7 +6,7 @@
 #include "handle.hpp"
 #include "time.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Runs channels on the caller's thread, in place of the library's. See Options::driver.
 class Driver : public Handle {
@@ -15,7 +15,7 @@ public:
 
     /// Serves its channels for this long, in place of sleeping.
     void run_for(Duration duration) {
-        detail::check(freshwire_driver_run(raw_as<freshwire_driver>(), duration.count()));
+        detail::check(freshwire_driver_run_for(raw_as<freshwire_driver>(), duration.count()));
     }
 
     /// Does the work that is due.
@@ -25,12 +25,19 @@ public:
 /// An account that frame streams reserve from. See Options::stream_memory.
 class Memory : public Handle {
 public:
-    /// With no limit given, it is the process's own account.
-    explicit Memory(std::size_t limit_bytes = 0)
-        : Handle(detail::result_of<freshwire_memory*>(freshwire_memory_new, limit_bytes)) {}
+    explicit Memory(std::size_t bytes)
+        : Handle(detail::result_of<freshwire_memory*>(freshwire_memory_new, bytes)) {}
 
-    std::size_t limit_bytes() const { return stats().limit_bytes; }
-    std::size_t used_bytes() const { return stats().used_bytes; }
+    /// The account of channels that name none: half of what was free when it was first needed.
+    static Memory of_process() {
+        Memory account;
+        account.reset(detail::result_of<freshwire_memory*>(freshwire_memory_of_process));
+        return account;
+    }
+
+    /// In bytes.
+    std::size_t limit() const { return stats().limit; }
+    std::size_t used() const { return stats().used; }
 
     /// Makes its streams give back their optional memory, and returns how much that was.
     std::size_t reclaim() {
@@ -38,6 +45,8 @@ public:
     }
 
 private:
+    Memory() = default;
+
     freshwire_memory* raw() const noexcept { return raw_as<freshwire_memory>(); }
 
     freshwire_memory_stats stats() const {
@@ -45,4 +54,4 @@ private:
     }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -7,7 +7,7 @@
 
 #include "options.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -37,7 +37,6 @@ protected:
         choices.is_public = options.is_public;
         choices.certificate_pem = c_string_or_null(options.certificate_pem);
         choices.key_pem = c_string_or_null(options.key_pem);
-        choices.start_later = options.start_later;
         if (options.check_token) {
             check_token_ = std::make_unique<TokenCheck>(options.check_token);
             choices.check_token = admits;
@@ -67,4 +66,4 @@ private:
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -6,7 +6,7 @@
 
 #include "options.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Figures about packets are zero on the local path.
 struct Stats {
@@ -59,4 +59,4 @@ inline std::vector<LaneStats> lane_stats_of(freshwire_handle* owner, std::uint64
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -7,7 +7,7 @@
 
 #include "options.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// The unit of virtual time: `ticks` pass in `per`.
 struct TimeUnit {
@@ -19,13 +19,15 @@ struct StreamInfo {
     std::string name;
     std::size_t frame_bytes, depth, holds;
     Duration validity; ///< `forever` if frames do not expire.
-    bool lossless;
+    bool is_lossless;
     Priority priority;
     TimeUnit time_unit;
 };
 
+namespace detail {
+
 /// A Reader or a Writer.
-class Stream : public Handle {
+class StreamEnd : public Handle {
 public:
     StreamInfo info() const {
         const auto raw = raw_info();
@@ -34,7 +36,7 @@ public:
                 raw.depth,
                 raw.holds,
                 Duration{raw.validity_ns},
-                raw.lossless != 0,
+                raw.is_lossless != 0,
                 Priority{raw.priority},
                 {raw.ticks, Duration{raw.per_ns}}};
     }
@@ -44,17 +46,18 @@ public:
 
     /// How long it is until a virtual time; negative if that is past.
     Duration until(std::uint64_t time) const {
-        return Duration{
-            detail::result_of<std::int64_t>(freshwire_stream_until, native_handle(), time)};
+        return Duration{result_of<std::int64_t>(freshwire_stream_until, native_handle(), time)};
     }
 
 protected:
-    explicit Stream(freshwire_handle* owned) noexcept : Handle(owned) {}
+    explicit StreamEnd(freshwire_handle* owned) noexcept : Handle(owned) {}
 
 private:
     freshwire_stream_info raw_info() const {
-        return detail::struct_of<freshwire_stream_info>(freshwire_stream_get_info, native_handle());
+        return struct_of<freshwire_stream_info>(freshwire_stream_get_info, native_handle());
     }
 };
 
-} // namespace freshwire
+} // namespace detail
+
+FRESHWIRE_END_NAMESPACE

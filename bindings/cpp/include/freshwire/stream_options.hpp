@@ -8,7 +8,7 @@
 
 #include "reader.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 struct StreamOptions {
     std::size_t depth = 0;              ///< Frames that can wait: 4.
@@ -23,8 +23,8 @@ struct StreamOptions {
     /// In place of a depth: the least that suits the validity, at this rate and jitter.
     double frames_per_second = 0;
     Duration jitter{};
-    const Stream* timebase_of = nullptr; ///< In place of a unit and a start.
-    const Reader* forwarding = nullptr;  ///< Whose frames it can forward with no copy.
+    const detail::StreamEnd* timebase_of = nullptr; ///< A Reader's or Writer's unit and start.
+    const Reader* forwarding = nullptr;             ///< Whose frames it can forward with no copy.
 };
 
 /// A range of the buffer, or of the frame that is forwarded.
@@ -35,10 +35,10 @@ struct Piece {
 
 struct FrameOptions {
     Bytes metadata{};
-    bool dependent = false;           ///< It is of no use without the frame before it.
-    Duration age{};                   ///< How long ago it was captured.
-    const Frame* made_from = nullptr; ///< It is as old as this frame, and expires no later.
-    std::vector<Piece> pieces{};      ///< It consists of these, in place of the whole buffer.
+    bool dependent = false;             ///< It is of no use without the frame before it.
+    Duration age{};                     ///< How long ago it was captured.
+    const Frame* inherit_age = nullptr; ///< It is as old as this frame, and expires no later.
+    std::vector<Piece> pieces{};        ///< It consists of these, in place of the whole buffer.
 };
 
 namespace detail {
@@ -73,7 +73,7 @@ freshwire_status with_c(const FrameOptions& options, Use use) {
     raw.metadata_len = options.metadata.size();
     raw.dependent = options.dependent;
     raw.age_ns = options.age.count();
-    raw.made_from = handle_or_null<freshwire_frame>(options.made_from);
+    raw.inherit_age = handle_or_null<freshwire_frame>(options.inherit_age);
     raw.pieces = pieces.data();
     raw.piece_count = pieces.size();
     return use(&raw);
@@ -81,4 +81,4 @@ freshwire_status with_c(const FrameOptions& options, Use use) {
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -14,7 +14,20 @@
 #include "handle.hpp"
 #include "time.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
+
+namespace detail {
+
+class Filter : public Handle {
+public:
+    /// Forgets its samples: for a new peer, after a failed send, or on a stale notice.
+    void reset() { check(freshwire_filter_reset(native_handle())); }
+
+protected:
+    explicit Filter(freshwire_handle* owned) noexcept : Handle(owned) {}
+};
+
+} // namespace detail
 
 namespace teleop {
 
@@ -66,24 +79,15 @@ inline float angle(const Pose& first, const Pose& second) {
     return detail::result_of<float>(freshwire_pose_compare, &first, &second, nullptr);
 }
 
-class Filter : public Handle {
-public:
-    /// Forgets its samples: for a new peer, after a failed send, or on a stale notice.
-    void reset() { detail::check(freshwire_filter_reset(native_handle())); }
-
-protected:
-    explicit Filter(freshwire_handle* owned) noexcept : Handle(owned) {}
-};
-
 /// Sends a force or a velocity only when a person could feel the change.
 template <std::size_t Axes>
-class Deadband : public Filter {
+class Deadband : public detail::Filter {
 public:
-    /// The band's radius is the share `relative` of the last value sent, and at least `min_radius`.
+    /// The band's radius is the share `relative` of the last value sent, and at least `floor`.
     /// A sample is also sent every `refresh`, to keep a lifetime alive.
-    explicit Deadband(float relative, float min_radius = 0, std::optional<Duration> refresh = {})
+    explicit Deadband(float relative, float floor = 0, std::optional<Duration> refresh = {})
         : Filter(detail::result_of<freshwire_deadband*>(freshwire_deadband_new, Axes, relative,
-                                                        min_radius, detail::or_default(refresh))) {}
+                                                        floor, detail::or_default(refresh))) {}
 
     /// Whether to send the sample. If so, it is taken as sent.
     bool offer(const Vector<Axes>& sample, Clock::time_point now = Clock::now()) {
@@ -94,13 +98,13 @@ public:
 };
 
 /// Sends a pose only when the receiver's prediction of it has gone too far wrong.
-class Reckoner : public Filter {
+class Reckoner : public detail::Filter {
 public:
     /// Velocities are averaged over `smoothing`, 8 ms by default.
-    Reckoner(float max_distance, float max_radians, std::optional<Duration> refresh = {},
+    Reckoner(float max_distance, float max_angle, std::optional<Duration> refresh = {},
              std::optional<Duration> smoothing = {})
         : Filter(detail::result_of<freshwire_reckoner*>(freshwire_reckoner_new, max_distance,
-                                                        max_radians, detail::or_default(refresh),
+                                                        max_angle, detail::or_default(refresh),
                                                         detail::or_default(smoothing))) {}
 
     /// The motion to send, if any. Velocities are estimated from the poses, so offer every one.
@@ -123,7 +127,7 @@ private:
 };
 
 /// Carries the newest motion forward to the present.
-class Predictor : public Filter {
+class Predictor : public detail::Filter {
 public:
     /// It looks no further ahead than `horizon`, and spreads a correction over `easing`: 20 ms.
     explicit Predictor(Duration horizon, std::optional<Duration> easing = {})
@@ -149,7 +153,7 @@ private:
 
 /// Plays a Vector or a Pose back a fixed delay after it was made, blending between samples.
 template <class Sample>
-class Interpolator : public Filter {
+class Interpolator : public detail::Filter {
 public:
     explicit Interpolator(Duration delay)
         : Filter(detail::result_of<freshwire_interpolator*>(freshwire_interpolator_new, axes(),
@@ -200,4 +204,4 @@ private:
 
 } // namespace teleop
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

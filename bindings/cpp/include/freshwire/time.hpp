@@ -6,7 +6,9 @@
 #include <freshwire.h>
 #include <optional>
 
-namespace freshwire {
+#include "namespace.hpp"
+
+FRESHWIRE_BEGIN_NAMESPACE
 
 using Duration = std::chrono::nanoseconds;
 using Clock = std::chrono::steady_clock;
@@ -28,4 +30,4 @@ inline std::int64_t since_epoch(Clock::time_point time) noexcept {
 
 } // namespace detail
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

@@ -8,7 +8,7 @@
 #include "handle.hpp"
 #include "time.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// Waits on channels, publishers, listeners, calls, readers, writers and members of worlds.
 class WaitSet : public Handle {
@@ -44,4 +44,4 @@ private:
     freshwire_wait_set* raw() const noexcept { return raw_as<freshwire_wait_set>(); }
 };
 
-} // namespace freshwire
+FRESHWIRE_END_NAMESPACE

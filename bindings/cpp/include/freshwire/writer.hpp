@@ -8,7 +8,7 @@
 
 #include "stream_options.hpp"
 
-namespace freshwire {
+FRESHWIRE_BEGIN_NAMESPACE
 
 /// A borrowed buffer, to fill and publish. It starts on a page boundary at the stream's frame
 /// size, and may still hold an earlier frame. Destroying it gives it back.
@@ -41,12 +41,19 @@ private:
     std::size_t size_, capacity_;
 };
 
-using WriterStats = freshwire_writer_stats;
+struct WriterStats {
+    std::uint64_t frames, bytes;
+    std::uint64_t taken_back; ///< Frames taken back unread, counted once for each reader.
+    std::size_t readers;
+    std::size_t waiting; ///< Frames that wait for the slowest reader.
+    std::size_t depth;   ///< How many can wait, with the optional memory that the stream has now.
+    std::size_t buffers, free_buffers, memory_bytes;
+};
 
 /// Produces a stream. Destroying it ends the stream after the frames that were published.
-class Writer : public Stream {
+class Writer : public detail::StreamEnd {
 public:
-    explicit Writer(freshwire_writer* owned) noexcept : Stream(owned) {}
+    explicit Writer(freshwire_writer* owned) noexcept : StreamEnd(owned) {}
 
     /// Borrows a buffer. Only a lossless stream waits for one.
     Buffer buffer() { return try_buffer(forever).value(); }
@@ -56,7 +63,7 @@ public:
         void* start = nullptr;
         std::size_t capacity = 0;
         const auto status =
-            freshwire_writer_borrow(raw(), &owned, &start, &capacity, timeout.count());
+            freshwire_writer_buffer(raw(), &owned, &start, &capacity, timeout.count());
         if (!detail::succeeded(status, FRESHWIRE_FULL)) return std::nullopt;
         return Buffer(owned, start, capacity);
     }
@@ -123,7 +130,10 @@ public:
     }
 
     WriterStats stats() const {
-        return detail::struct_of<WriterStats>(freshwire_writer_get_stats, raw());
+        const auto it =
+            detail::struct_of<freshwire_writer_stats>(freshwire_writer_get_stats, raw());
+        return {it.frames, it.bytes,   it.taken_back,   it.readers,     it.waiting,
+                it.depth,  it.buffers, it.free_buffers, it.memory_bytes};
     }
 
     /// Waits until each frame or its gap has reached the readers' side.
@@ -144,4 +154,15 @@ private:
     }
 };
 
-} // namespace freshwire
+namespace detail {
+
+inline Writer open_stream(const Handle& owner, const std::string& name, std::size_t frame_bytes,
+                          const StreamOptions& options) {
+    const auto choices = to_c(options);
+    return Writer(result_of<freshwire_writer*>(freshwire_open_stream, owner.native_handle(),
+                                               c_string(name), frame_bytes, &choices));
+}
+
+} // namespace detail
+
+FRESHWIRE_END_NAMESPACE

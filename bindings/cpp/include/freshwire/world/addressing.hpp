@@ -8,7 +8,9 @@
 
 #include "map.hpp"
 
-namespace freshwire::world {
+FRESHWIRE_BEGIN_NAMESPACE
+
+namespace world {
 
 /// A position or a room's name converts to this.
 class Place {
@@ -60,4 +62,6 @@ struct Audience {
     static Audience hub() { return {Kind::hub, {}}; }
 };
 
-} // namespace freshwire::world
+} // namespace world
+
+FRESHWIRE_END_NAMESPACE

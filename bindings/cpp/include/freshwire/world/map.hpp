@@ -10,20 +10,22 @@
 
 #include "../handle.hpp"
 
-namespace freshwire::world {
+FRESHWIRE_BEGIN_NAMESPACE
+
+namespace world {
 
 /// x, y and z, where y is up.
 using Position = std::array<float, 3>;
 
-} // namespace freshwire::world
+} // namespace world
 
-namespace freshwire::detail {
+namespace detail {
 
 inline world::Position position_of(const float* raw) noexcept { return {raw[0], raw[1], raw[2]}; }
 
-} // namespace freshwire::detail
+} // namespace detail
 
-namespace freshwire::world {
+namespace world {
 
 /// A box with a name.
 struct Room {
@@ -91,4 +93,6 @@ private:
     }
 };
 
-} // namespace freshwire::world
+} // namespace world
+
+FRESHWIRE_END_NAMESPACE

@@ -7,11 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "../receiving.hpp"
 #include "../stats.hpp"
 #include "../writer.hpp"
 #include "update.hpp"
 
-namespace freshwire::world {
+FRESHWIRE_BEGIN_NAMESPACE
+
+namespace world {
 
 struct JoinOptions : Options {
     std::vector<std::string> fallbacks{}; ///< For when the hubs or relays before do not answer.
@@ -21,7 +24,6 @@ struct JoinOptions : Options {
     std::optional<Duration> timeout{};    ///< For the first connection: 10 s.
     std::optional<Path> path{};           ///< Takes this path or fails.
     bool observer = false;                ///< Joins with no avatar, to watch rooms.
-    bool in_background = false;           ///< Returns at once. Connected, or the failure, follows.
 };
 
 struct InviteOptions {
@@ -39,33 +41,26 @@ inline std::string invite(const std::string& own, Duration valid_for,
                            &terms);
 }
 
-/// Owns objects, and sees those near its avatar. Keep receiving: that is also what reconnects it
-/// and moves its files. A broken rule throws Error, with a status such as Status::not_owner.
-class Member : public Handle {
+/// Owns objects, and sees those near its avatar. A broken rule throws Error, with a status such as
+/// Status::not_owner.
+///
+/// It receives Updates as a channel does messages. Keep receiving: that is also what reconnects it
+/// and moves its files. A receive throws Error if the member is dismissed or cannot come back.
+/// After a batch, `object` shows its end, so apply it in order to see what an event pins.
+class Member : public detail::Receiving<Handle, detail::Updates> {
 public:
-    explicit Member(freshwire_member* owned) noexcept : Handle(owned) {}
+    explicit Member(freshwire_member* owned) noexcept : Receiving(owned) {}
 
     /// Joins through a ticket, or the name of a hub or relay on this host.
     static Member join(const std::string& world, const std::string& name,
                        const JoinOptions& options = {}) {
-        const auto common = detail::to_c(options);
-        const auto fallbacks = detail::c_strings(options.fallbacks);
-        const auto at = options.at ? options.at->native() : freshwire_place{};
-        auto choices = detail::sized<freshwire_join_options>();
-        choices.options = &common;
-        choices.fallbacks = fallbacks.data();
-        choices.fallback_count = options.fallbacks.size();
-        choices.at = options.at ? &at : nullptr;
-        choices.payload = options.payload.data();
-        choices.payload_len = options.payload.size();
-        choices.credential = options.credential.data();
-        choices.credential_len = options.credential.size();
-        choices.timeout_ns = detail::or_default(options.timeout);
-        if (options.path) choices.path = static_cast<std::uint32_t>(*options.path);
-        choices.observer = options.observer;
-        choices.in_background = options.in_background;
-        return Member(detail::result_of<freshwire_member*>(
-            freshwire_member_join, detail::c_string(world), detail::c_string(name), &choices));
+        return enter(freshwire_member_join, world, name, options);
+    }
+
+    /// Begins to `join`, and returns at once. Receiving then gives Connected, or throws.
+    static Member start(const std::string& world, const std::string& name,
+                        const JoinOptions& options = {}) {
+        return enter(freshwire_member_start, world, name, options);
     }
 
     Map map() const { return Map(detail::result_of<freshwire_map*>(freshwire_member_map, raw())); }
@@ -171,9 +166,7 @@ public:
     /// A stream for those who see this member and subscribe. It ends with the connection.
     Writer open_stream(const std::string& name, std::size_t frame_bytes,
                        const StreamOptions& options = {}) {
-        const auto choices = detail::to_c(options);
-        return Writer(detail::result_of<freshwire_writer*>(
-            freshwire_writer_open, raw(), detail::c_string(name), frame_bytes, &choices));
+        return detail::open_stream(*this, name, frame_bytes, options);
     }
 
     /// A Stream then comes whenever that stream is open and its sender is in view.
@@ -185,43 +178,32 @@ public:
         call(freshwire_member_unsubscribe, sender, stream);
     }
 
-    /// Throws ClosedError after `close`, and Error if the member is dismissed or cannot come back.
-    Update recv() { return try_recv(forever).value(); }
-
-    std::optional<Update> try_recv(Duration timeout = {}) {
-        auto update = detail::sized<freshwire_update>();
-        const auto status = freshwire_member_recv(raw(), &update, timeout.count());
-        if (!detail::succeeded(status, FRESHWIRE_TIMED_OUT)) return std::nullopt;
-        return detail::update_of(update);
-    }
-
-    /// Waits for an update, appends it and those behind it, up to `most`, and returns how many.
-    /// `object` then shows the end of the batch, so apply it in order to see what an event pins.
-    std::size_t recv_batch(std::vector<Update>& batch, std::size_t most) {
-        return try_recv_batch(batch, most, forever);
-    }
-
-    std::size_t try_recv_batch(std::vector<Update>& batch, std::size_t most,
-                               Duration timeout = {}) {
-        if (lent_.size() < most) lent_.resize(most, detail::sized<freshwire_update>());
-        std::size_t count = 0;
-        const auto status =
-            freshwire_member_recv_batch(raw(), lent_.data(), most, &count, timeout.count());
-        if (!detail::succeeded(status, FRESHWIRE_TIMED_OUT)) return 0;
-        for (std::size_t index = 0; index < count; ++index)
-            batch.push_back(detail::update_of(lent_[index]));
-        return count;
-    }
-
-    /// A range-for receives until `close`.
-    auto begin() { return detail::Incoming<Member, Update, Status::closed>(*this); }
-    detail::End end() const noexcept { return {}; }
-
     /// Logs out, and throws unless the hub or relay has all that was sent. The destructor does not
     /// wait, so call this before the program exits.
     void close(Duration timeout) { call(freshwire_close, timeout.count()); }
 
 private:
+    static Member enter(decltype(freshwire_member_join) function, const std::string& world,
+                        const std::string& name, const JoinOptions& options) {
+        const auto common = detail::to_c(options);
+        const auto fallbacks = detail::c_strings(options.fallbacks);
+        const auto at = options.at ? options.at->native() : freshwire_place{};
+        auto choices = detail::sized<freshwire_join_options>();
+        choices.options = &common;
+        choices.fallbacks = fallbacks.data();
+        choices.fallback_count = options.fallbacks.size();
+        choices.at = options.at ? &at : nullptr;
+        choices.payload = options.payload.data();
+        choices.payload_len = options.payload.size();
+        choices.credential = options.credential.data();
+        choices.credential_len = options.credential.size();
+        choices.timeout_ns = detail::or_default(options.timeout);
+        if (options.path) choices.path = static_cast<std::uint32_t>(*options.path);
+        choices.observer = options.observer;
+        return Member(detail::result_of<freshwire_member*>(function, detail::c_string(world),
+                                                           detail::c_string(name), &choices));
+    }
+
     freshwire_member* raw() const noexcept { return raw_as<freshwire_member>(); }
 
     static const char* to_c(const std::string& text) { return detail::c_string(text); }
@@ -244,8 +226,8 @@ private:
             all.push_back(detail::object_of(it));
         return all;
     }
-
-    std::vector<freshwire_update> lent_;
 };
 
-} // namespace freshwire::world
+} // namespace world
+
+FRESHWIRE_END_NAMESPACE

@@ -12,7 +12,9 @@
 #include "../message.hpp"
 #include "addressing.hpp"
 
-namespace freshwire::world {
+FRESHWIRE_BEGIN_NAMESPACE
+
+namespace world {
 
 /// An object as it was at one moment. Every member but an observer has one for itself, its avatar.
 struct Object {
@@ -23,7 +25,8 @@ struct Object {
     Payload payload;
     Duration age;
     bool is_avatar;
-    bool stays; ///< Whether it stays when its owner leaves.
+    bool stays;                          ///< Whether it stays when its owner leaves.
+    std::optional<std::string> kept_for; ///< Who left it with the hub, and may take it back.
 };
 
 /// An object has come into view.
@@ -107,9 +110,9 @@ using Update = std::variant<Entered, Changed, Left, Synced, Event, Command, Tran
                             Granted, Revoked, Refused, Connected, Disconnected, Unreachable,
                             Reachable, Isolated, Rejoined, Unknown>;
 
-} // namespace freshwire::world
+} // namespace world
 
-namespace freshwire::detail {
+namespace detail {
 
 inline std::optional<std::string> member_of(const char* name) {
     return name ? std::optional<std::string>(name) : std::nullopt;
@@ -123,7 +126,8 @@ inline world::Object object_of(const freshwire_object& raw) {
             Payload({raw.payload, raw.payload_len}),
             Duration{raw.age_ns},
             raw.is_avatar != 0,
-            raw.stays != 0};
+            raw.stays != 0,
+            member_of(raw.kept_for)};
 }
 
 inline world::Audience audience_of(const freshwire_audience& raw) {
@@ -149,6 +153,7 @@ inline world::Transfer transfer_of(const freshwire_transfer& raw) {
 
 inline world::Command command_of(const freshwire_update& raw) {
     freshwire_message message{};
+    message.priority = FRESHWIRE_PRIORITY_NORMAL;
     message.data = raw.data;
     message.len = raw.len;
     message.age_ns = raw.age_ns;
@@ -185,4 +190,15 @@ inline world::Update update_of(const freshwire_update& raw) {
     }
 }
 
-} // namespace freshwire::detail
+struct Updates {
+    using Owner = freshwire_member;
+    using Raw = freshwire_update;
+    using Item = world::Update;
+    static constexpr auto recv = freshwire_member_recv;
+    static constexpr auto recv_batch = freshwire_member_recv_batch;
+    static constexpr auto convert = update_of;
+};
+
+} // namespace detail
+
+FRESHWIRE_END_NAMESPACE
