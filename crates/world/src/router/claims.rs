@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::Router;
+use super::objects::Held;
 use super::peer::PeerId;
 use crate::error::not_owner;
 use crate::name::Name;
@@ -28,10 +29,19 @@ impl Router {
                     object.about = unmarked(&object.about);
                 }
                 let held = self.ids.get(object.id()).map(|&key| &self.objects[key]);
+                let is_same =
+                    |held: &Held| held.source == Some(id) && *held.about() == object.about;
+                let is_marked_again = object.stays() && held.is_some_and(is_same);
                 if let Some(held) = held.filter(|held| self.is_from_upstream(held)) {
                     self.masked.insert(object.about.id.clone(), held.replica.object.clone());
                 }
-                self.store(Some(id), object);
+                let key = self.store(Some(id), object);
+                // That is no news here, but the hub may have refused the mark the last time.
+                if let Some(above) =
+                    self.upstream_peer().filter(|_| is_marked_again && !self.is_hub)
+                {
+                    self.review(above, key, true);
+                }
             }
             Err(refusal) => {
                 self.refuse(id, owner, refusal);

@@ -41,8 +41,8 @@ impl Router {
         self.owned.of(owner).copied().collect()
     }
 
-    /// Adds an object, or gives the one with its id a new source, owner and value.
-    pub(super) fn store(&mut self, source: Option<PeerId>, object: Object) {
+    /// Adds an object, or gives the one with its id a new source, owner and value. Returns its key.
+    pub(super) fn store(&mut self, source: Option<PeerId>, object: Object) -> usize {
         let room = object.value.room;
         let (key, is_news) = match self.ids.get(object.id()) {
             Some(&key) => {
@@ -68,6 +68,7 @@ impl Router {
         self.kept.add(&self.objects[key]);
         self.review_object(key, is_news);
         self.follow_avatar(key);
+        key
     }
 
     #[inline]

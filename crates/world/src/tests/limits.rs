@@ -141,6 +141,20 @@ fn a_member_subscribes_to_only_so_many_streams() {
 }
 
 #[test]
+fn a_credential_and_a_members_name_have_a_longest_length() {
+    let start = |name: &str, credential| {
+        let mut stage = Stage::new();
+        let party = stage.add(&[HUB], lan());
+        stage
+            .try_start_member(party, Member::builder("", name).credential(vec![0; credential]))
+            .map(drop)
+    };
+    start(&"a".repeat(64), 4096).unwrap();
+    assert_over(start("ada", 4097).unwrap_err(), "4 KiB");
+    assert!(start(&"a".repeat(65), 0).unwrap_err().to_string().contains("at most 64 bytes"));
+}
+
+#[test]
 fn a_ninth_relay_in_a_chain_is_refused_for_good() {
     let mut stage = Stage::new();
     let eighth = (0..8).fold(HUB, |above, _| stage.relay(&[above], lan()));

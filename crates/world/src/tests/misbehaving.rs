@@ -172,7 +172,7 @@ fn state_beyond_the_quota_is_refused() {
 fn a_flood_of_events_is_cut_off_at_the_quota_and_its_sender_dismissed() {
     Scene::at_hub_and_relay(|scene| {
         let mut eve = Rogue::member(&mut scene.stage, scene.way);
-        let batch = (1..10_000).map(|serial| wire::encode(&chat(Some("eve"), serial)));
+        let batch = (1..8000).map(|serial| wire::encode(&chat(Some("eve"), serial)));
         let batch: Vec<u8> = batch.flat_map(|record| wire::encode(&(0_i64, record))).collect();
         eve.channel.try_send(&batch).unwrap();
         assert_eq!(eve.refusal(&mut scene.stage).kind(), OverQuota);

@@ -170,7 +170,15 @@ impl Stage {
     }
 
     pub(super) fn start_member(&mut self, party: Party, builder: MemberBuilder) -> Member {
-        builder.start_with(Box::new(self.parties[party].line.clone())).unwrap()
+        self.try_start_member(party, builder).unwrap()
+    }
+
+    pub(super) fn try_start_member(
+        &mut self,
+        party: Party,
+        builder: MemberBuilder,
+    ) -> Result<Member, crate::Error> {
+        builder.start_with(Box::new(self.parties[party].line.clone()))
     }
 
     /// Joins in the first room, and takes the snapshot.
