@@ -27,6 +27,18 @@ export function moduleTests(browser) {
     assert.ok(!hub.log().includes(hub.link.split("token=")[1]), "the token is in the log");
   });
 
+  it("has its surroundings in view once it has joined, and is still told of each", async () => {
+    const seen = await page.evaluate(async (link) => {
+      const cy = await Member.join(link, "cy", { timeoutMs: 60e3 });
+      const ids = cy.visible().map((object) => object.id);
+      const kinds = Array.from({ length: 4 }, () => cy.tryRecv().kind);
+      await cy.close();
+      return { ids: ids.sort(), kinds };
+    }, hub.link);
+    const kinds = ["connected", "entered", "entered", "synced"];
+    assert.deepEqual(seen, { ids: ["@ada", "@bob"], kinds });
+  });
+
   it("sees others enter, move and leave by the map's rule", async () => {
     const seen = await run(async () => {
       await until(ada, "entered");

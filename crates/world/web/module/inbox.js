@@ -173,7 +173,9 @@ export class Inbox {
     if (update.kind === "entered" || update.kind === "changed") {
       this.#view.set(update.object.id, update.object);
     } else if (update.kind === "disconnected") {
-      const gone = [...this.#view.keys()].map((id) => /** @type {const} */ ({ kind: "hidden", id }));
+      const gone = [...this.#view.keys()].map(
+        (id) => /** @type {const} */ ({ kind: "hidden", id }),
+      );
       this.#queue = [...gone, ...this.#queue];
     }
   }
