@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use freshwire::stream::{Config, Item};
-use freshwire_world::{Error, Member, RefusalKind, Transfer, TransferState, Update};
+use freshwire_world::{Audience, Error, Member, RefusalKind, Transfer, TransferState, Update};
 
 use crate::support::{PATIENCE, everywhere, hub, join, until};
 
@@ -97,4 +97,25 @@ fn a_stream_reaches_a_subscriber_while_it_sees_the_sender() {
             assert!(item.is_some(), "the stream goes on though its sender is out of view");
         }
     });
+}
+
+#[test]
+fn a_member_has_only_so_many_transfers_each_way() {
+    let (hub, source) = (hub(), tempfile::NamedTempFile::new().unwrap());
+    let [ada, bob, cy] = ["ada", "bob", "cy"].map(|name| join(&hub, name));
+    let offer = |from: &Member| from.send_file("bob", "notes", source.path());
+    for _ in 0..16 {
+        offer(&ada).unwrap();
+        next_transfer(&bob, |_| true);
+    }
+    assert!(matches!(offer(&ada), Err(Error::Refused(it)) if it.kind() == RefusalKind::OverQuota));
+
+    offer(&cy).unwrap();
+    let state = std::thread::scope(|scope| {
+        scope.spawn(|| until(&bob, |update| matches!(update, Update::Event(_)).then_some(())));
+        let state = next_transfer(&cy, has_ended).state;
+        cy.send(Audience::member("bob"), "done", "").unwrap();
+        state
+    });
+    assert!(matches!(&state, TransferState::Failed(why) if why.contains("too many")), "{state:?}");
 }

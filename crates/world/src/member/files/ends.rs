@@ -4,23 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use ring::digest;
 use tempfile::NamedTempFile;
 
-use crate::parcel::{CHUNK_BYTES, Part, WINDOW_BYTES};
-
-#[derive(Clone)]
-struct Checksum(digest::Context);
-
-impl Checksum {
-    fn new() -> Self {
-        Self(digest::Context::new(&digest::SHA256))
-    }
-
-    fn value(&self) -> [u8; 32] {
-        self.0.clone().finish().as_ref().try_into().expect("SHA-256 has 32 bytes")
-    }
-}
+use crate::parcel::{CHUNK_BYTES, Checksum, Part, WINDOW_BYTES};
 
 pub(super) struct Source {
     file: File,
@@ -52,7 +38,7 @@ impl Source {
         }
         let mut data = vec![0; CHUNK_BYTES.min(self.size - self.sent) as usize];
         self.file.read_exact(&mut data)?;
-        self.checksum.0.update(&data);
+        self.checksum.update(&data);
         let offset = self.sent;
         self.sent += data.len() as u64;
         Ok(Some(Part::Chunk { offset, data: data[..].into() }))
@@ -85,7 +71,7 @@ impl Sink {
     }
 
     pub(super) fn write(&mut self, data: &[u8]) -> io::Result<()> {
-        self.checksum.0.update(data);
+        self.checksum.update(data);
         self.partial.write_all(data)
     }
 

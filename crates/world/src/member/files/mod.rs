@@ -7,23 +7,18 @@ mod transfer;
 use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 use std::task::Waker;
-use std::time::Duration;
 use std::{io, mem};
 
 use ends::{Sink, Source};
 pub use transfer::{Transfer, TransferState};
 
 use super::bell::Alarm;
+use crate::Error;
 use crate::clock::Time;
 use crate::name::Name;
-use crate::parcel::{Parcel, Part, check_file_name};
+use crate::parcel::{MAX_TRANSFERS, PROBE_INTERVAL, Parcel, Part, REPORT_BYTES};
+use crate::parcel::{check_file_name, check_offer, no_such_transfer};
 use crate::token::random;
-use crate::{Error, RefusalKind};
-
-/// Open transfers in each direction.
-const MAX_TRANSFERS: usize = 16;
-const REPORT_BYTES: u64 = 128 << 10;
-const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Files {
     me: Name,
@@ -57,15 +52,7 @@ impl Files {
     }
 
     pub(super) fn offer(&mut self, to: &str, name: &str, path: &Path) -> Result<u64, Error> {
-        let member = Name::of_member(to)?;
-        check_file_name(name)?;
-        if member == self.me {
-            return Err(RefusalKind::BadName.because("that is this member; name another").into());
-        }
-        if self.count(false) >= MAX_TRANSFERS {
-            let text = format!("a member may send {MAX_TRANSFERS} files at once; wait for one");
-            return Err(RefusalKind::OverQuota.because(text).into());
-        }
+        let member = check_offer(&self.me, to, name, self.count(false))?;
         let source = Source::open(path).map_err(Error::file(path))?;
         // Within 53 bits, so that every language can hold it in a number.
         let (id, size) = (random() >> 11, source.size);
@@ -213,9 +200,4 @@ impl Files {
     fn end(&mut self, id: u64, state: TransferState) {
         self.news.extend(self.open.remove(&id).map(|open| Transfer { state, ..open.transfer }));
     }
-}
-
-fn no_such_transfer(id: u64) -> Error {
-    let text = format!("no file waits under the id {id}; it may have ended already");
-    RefusalKind::NotFound.because(text).into()
 }

@@ -2,20 +2,15 @@
 //! the tab, and the checksum is computed here, since browsers cannot hash a stream.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::time::{Duration, Instant};
-
-use ring::digest;
+use std::time::Instant;
 
 use super::messages::{Batch, Fault, FileNews, Notice};
 use crate::Member;
 use crate::name::Name;
-use crate::parcel::{Parcel, Part, WINDOW_BYTES, check_file_name};
+use crate::parcel::{Checksum, MAX_TRANSFERS, PROBE_INTERVAL, Parcel, Part, REPORT_BYTES};
+use crate::parcel::{WINDOW_BYTES, check_file_name, check_offer, no_such_transfer};
 use crate::wire::Bytes;
 
-/// These are the terms of a member's own transfers.
-const MAX_TRANSFERS: usize = 16;
-const REPORT_BYTES: u64 = 128 << 10;
-const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// But for a file's last. A window of smaller ones would take many times its size.
 const MIN_CHUNK_BYTES: u64 = 1 << 10;
 /// The largest whole number of JavaScript.
@@ -36,7 +31,7 @@ struct Open {
     member: Name,
     /// The bytes that have reached the gateway, and their checksum.
     arrived: u64,
-    checksum: digest::Context,
+    checksum: Checksum,
     /// Of an incoming file, what the tab has yet to be sent.
     chunks: VecDeque<Bytes>,
     stage: Stage,
@@ -72,14 +67,9 @@ impl Files {
         name: String,
         size: u64,
     ) -> Result<(), Fault> {
-        let to = Name::of_member(to)?;
-        check_file_name(&name)?;
-        if to == self.me {
-            return Err(Fault::new("badName", "that is this member; name another"));
-        }
-        if self.count(false) >= MAX_TRANSFERS || self.open.contains_key(&id) {
-            let text = format!("a member may send {MAX_TRANSFERS} files at once; wait for one");
-            return Err(Fault::new("overQuota", text));
+        let to = check_offer(&self.me, to, &name, self.count(false))?;
+        if self.open.contains_key(&id) {
+            return Err(Fault::garbled("a file's id is used twice"));
         }
         self.open.insert(id, Open::new(id, to, false, name.clone(), size));
         self.send(id, Part::Offer { name, size });
@@ -195,7 +185,7 @@ impl Files {
                 return open.chunks.push_back(data);
             }
             (true, Stage::Moving, Part::End { sha256 }) if open.arrived == open.news.size => {
-                if sha256 == open.sha256() {
+                if sha256 == open.checksum.value() {
                     open.stage = Stage::Checked;
                     return;
                 }
@@ -211,14 +201,14 @@ impl Files {
             && open.arrived == open.news.size
         {
             open.stage = Stage::Whole;
-            let sha256 = open.sha256();
+            let sha256 = open.checksum.value();
             self.send(id, Part::End { sha256 });
         }
     }
 
     fn find(&mut self, id: u64, is_incoming: bool, stage: Stage) -> Result<&mut Open, Fault> {
         let fits = |open: &&mut Open| (open.news.is_incoming, open.stage) == (is_incoming, stage);
-        self.open.get_mut(&id).filter(fits).ok_or_else(|| no_such_transfer(id))
+        self.open.get_mut(&id).filter(fits).ok_or_else(|| no_such_transfer(id).into())
     }
 
     fn ids(&self) -> Vec<u64> {
@@ -243,7 +233,7 @@ impl Files {
     /// With no reason, it has succeeded.
     fn end(&mut self, id: u64, reason: Option<String>) {
         let Some(open) = self.open.remove(&id) else { return };
-        let sha256 = Some(open.sha256().map(|byte| format!("{byte:02x}")).concat());
+        let sha256 = Some(open.checksum.value().map(|byte| format!("{byte:02x}")).concat());
         self.news.push(match reason {
             None => FileNews { state: "done", received: open.news.size, sha256, ..open.news },
             reason => FileNews { state: "failed", reason, ..open.news },
@@ -264,7 +254,7 @@ impl Open {
             sha256: None,
             reason: None,
         };
-        let checksum = digest::Context::new(&digest::SHA256);
+        let checksum = Checksum::new();
         Self { news, member, arrived: 0, checksum, chunks: VecDeque::new(), stage: Stage::Offered }
     }
 
@@ -301,12 +291,4 @@ impl Open {
             Part::Received { bytes: self.news.received }
         })
     }
-
-    fn sha256(&self) -> [u8; 32] {
-        self.checksum.clone().finish().as_ref().try_into().expect("SHA-256 has 32 bytes")
-    }
-}
-
-fn no_such_transfer(id: u64) -> Fault {
-    Fault::new("notFound", format!("no file waits under the id {id}; it may have ended already"))
 }
