@@ -43,6 +43,7 @@ mod sys;
 mod teleop;
 mod text_file;
 mod ticket_file;
+mod top;
 mod tuning;
 mod units;
 mod worker;
@@ -81,6 +82,7 @@ enum Command {
     Invite(invite::Args),
     Bots(bots::Args),
     Ls(ls::Args),
+    Top(top::Args),
     Names(names::Args),
     Link(link::Args),
     Teleop(teleop::Args),
@@ -140,6 +142,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Invite(args) => invite::run(args),
         Command::Bots(args) => bots::run(args),
         Command::Ls(args) => ls::run(args),
+        Command::Top(args) => top::run(args),
         Command::Names(args) => names::run(args),
         Command::Link(args) => link::run(args),
         Command::Teleop(args) => teleop::run(args),

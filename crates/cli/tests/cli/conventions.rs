@@ -31,6 +31,7 @@ const RUNS: &[(&str, Option<&str>)] = &[
     ("stream recv", None),
     ("stream send", None),
     ("teleop", Some("--preset lan --duration 1s")),
+    ("top", Some("--once --interval 50ms")),
 ];
 
 /// The commands whose output is a ticket, a script, a log or the peer's data, and no report.

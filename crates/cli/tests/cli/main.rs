@@ -15,4 +15,5 @@ mod publishing;
 mod recording;
 mod redialling;
 mod stream;
+mod top;
 mod worlds;
