@@ -1,0 +1,215 @@
+//! Starts the processes, spoils their links, kills some of them, and gives the verdict.
+
+use std::net::Ipv4Addr;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use freshwire::Ticket;
+use freshwire_sim::{LinkConfig, Proxy};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use crate::process::{Process, Stage};
+use crate::role::{Fault, PATIENCE, TICK};
+use crate::server::PHOENIX;
+use crate::usage::{self, History};
+
+/// A run goes on past its time until each of these has been checked, and fails if one never is.
+const EXPECTED: [&str; 14] = [
+    "channels",
+    "commands",
+    "deaths noticed",
+    "events",
+    "frames",
+    "lanes",
+    "lossy units",
+    "members",
+    "redialling channels",
+    "resets",
+    "streams",
+    "subscribers",
+    "values",
+    "world events",
+];
+
+/// 5% loss, with reordering and duplicates, and a black-out of 3 s every minute.
+fn bad_link() -> LinkConfig {
+    let (milliseconds, seconds) = (Duration::from_millis, Duration::from_secs);
+    let link = LinkConfig::default().delay(milliseconds(10)).jitter(milliseconds(3)).reorder(true);
+    link.loss(0.05).duplicate(0.01).blackout_every(seconds(30), seconds(3), seconds(60))
+}
+
+/// A process that is killed and started again.
+struct Victim {
+    process: Process,
+    arguments: Vec<String>,
+    lifetime_ms: Range<u64>,
+    dies: Instant,
+}
+
+struct Soak {
+    stage: Stage,
+    random: Pcg64Mcg,
+    proxies: Vec<Proxy>,
+    /// In the order of their start, so each depends only on earlier ones.
+    lasting: Vec<Process>,
+    victims: Vec<Victim>,
+    kills: u64,
+}
+
+pub(crate) fn run(
+    seconds: u64,
+    seed: u64,
+    fault: Option<Fault>,
+    samples: Option<PathBuf>,
+) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let mut soak = Soak {
+        stage: Stage { folder: folder.path().into(), counts: Default::default() },
+        random: Pcg64Mcg::seed_from_u64(seed),
+        proxies: Vec::new(),
+        lasting: Vec::new(),
+        victims: Vec::new(),
+        kills: 0,
+    };
+    soak.start(fault)?;
+
+    let mut histories: Vec<_> =
+        soak.lasting.iter().map(|it| History::new(it.name, it.id())).collect();
+    let (started, length) = (Instant::now(), Duration::from_secs(seconds));
+    let outcome = soak.endure(length, &mut histories).and_then(|()| soak.finish());
+    if let Some(file) = samples {
+        fs::write(&file, usage::to_csv(&histories)).with_context(|| format!("writing {file:?}"))?;
+    }
+    soak.report(started.elapsed());
+    outcome?;
+    usage::judge(&histories, length)
+}
+
+/// Clients go before their servers, so that the first failure is the only one reported.
+impl Drop for Soak {
+    fn drop(&mut self) {
+        self.victims.iter_mut().rev().for_each(|victim| victim.process.kill());
+        self.lasting.iter_mut().rev().for_each(Process::kill);
+    }
+}
+
+impl Soak {
+    fn start(&mut self, fault: Option<Fault>) -> Result<()> {
+        let fault = fault.and_then(|fault| fault.to_possible_value());
+        let fault = fault.iter().flat_map(|fault| ["--fault", fault.get_name()]);
+        let server = self.add_lasting(
+            "server",
+            &["server", "server"].into_iter().chain(fault).collect::<Vec<_>>(),
+        )?;
+        let (door, feed) = (server.next_ticket()?, server.next_ticket()?);
+        let phoenix =
+            self.add_victim(PHOENIX, &["server", PHOENIX], 5000..20_000)?.next_ticket()?;
+        let hub = self.add_lasting("hub", &["hub"])?.next_ticket()?;
+        let far_hub = self.behind_bad_link(&hub)?;
+        let relay = self.add_lasting("relay", &["relay", &far_hub])?.next_ticket()?;
+
+        // Local members are the hub's and remote ones the relay's, so events cross both.
+        let near = [&door, &feed, &phoenix, &hub].map(Ticket::to_string);
+        let far = [&door, &feed, &phoenix, &relay].map(|ticket| self.behind_bad_link(ticket));
+        let far = far.into_iter().collect::<Result<Vec<_>>>()?;
+        for (lasting, victim, tickets, flags) in [
+            ("local client", "local victim", &near[..], &["client", "--local"][..]),
+            ("network client", "network victim", &far[..], &["client"][..]),
+        ] {
+            let tickets: Vec<_> = tickets.iter().map(String::as_str).collect();
+            self.add_lasting(lasting, &[flags, &tickets, &["--resident"]].concat())?;
+            self.add_victim(victim, &[flags, &tickets].concat(), 0..8000)?;
+        }
+        Ok(())
+    }
+
+    fn add_lasting(&mut self, name: &'static str, arguments: &[&str]) -> Result<&Process> {
+        self.lasting.push(self.stage.start(name, self.random.random(), arguments)?);
+        Ok(self.lasting.last().unwrap())
+    }
+
+    fn add_victim(
+        &mut self,
+        name: &'static str,
+        arguments: &[&str],
+        lifetime_ms: Range<u64>,
+    ) -> Result<&Process> {
+        let process = self.stage.start(name, self.random.random(), arguments)?;
+        let arguments = arguments.iter().map(|&argument| argument.into()).collect();
+        // The first dies early, so that a short run has its kills too.
+        let dies = Instant::now() + Duration::from_secs(2);
+        self.victims.push(Victim { process, arguments, lifetime_ms, dies });
+        Ok(&self.victims.last().unwrap().process)
+    }
+
+    fn behind_bad_link(&mut self, ticket: &Ticket) -> Result<String> {
+        let server = (Ipv4Addr::LOCALHOST, ticket.port().context("a ticket has no port")?).into();
+        let proxy = Proxy::start(server, bad_link(), bad_link(), self.random.random())?;
+        let ticket = ticket.via(proxy.local_addr())?;
+        self.proxies.push(proxy);
+        Ok(ticket.to_string())
+    }
+
+    fn endure(&mut self, length: Duration, histories: &mut [History]) -> Result<()> {
+        let started = Instant::now();
+        for turn in 0_u64.. {
+            self.lasting.iter_mut().try_for_each(Process::check_alive)?;
+            self.replace_victims()?;
+            let now = started.elapsed();
+            if turn % 10 == 0 {
+                histories.iter_mut().try_for_each(|history| history.sample(now))?;
+            }
+            if now >= length {
+                let counts = self.stage.counts.lock().unwrap();
+                let Some(missing) = EXPECTED.iter().find(|&&it| !counts.contains_key(it)) else {
+                    break;
+                };
+                ensure!(now < length + PATIENCE, "there were no {missing}");
+            }
+            thread::sleep(TICK);
+        }
+        Ok(())
+    }
+
+    fn replace_victims(&mut self) -> Result<()> {
+        for victim in &mut self.victims {
+            victim.process.check_alive()?;
+            if Instant::now() > victim.dies {
+                victim.process.kill();
+                self.kills += 1;
+                let arguments: Vec<_> = victim.arguments.iter().map(String::as_str).collect();
+                let name = victim.process.name;
+                victim.process = self.stage.start(name, self.random.random(), &arguments)?;
+                let lifetime = self.random.random_range(victim.lifetime_ms.clone());
+                victim.dies = Instant::now() + Duration::from_millis(lifetime);
+            }
+        }
+        Ok(())
+    }
+
+    /// The clients go first, and their lasting channels account for every event as they close.
+    fn finish(&mut self) -> Result<()> {
+        let is_client = |process: &&mut Process| process.name.ends_with("client");
+        self.lasting.iter_mut().filter(is_client).for_each(Process::ask_to_finish);
+        self.victims.retain(|victim| victim.process.name == PHOENIX);
+        while let Some(process) = self.lasting.pop() {
+            process.finish()?;
+        }
+        Ok(())
+    }
+
+    fn report(&self, run: Duration) {
+        let counts = self.stage.counts.lock().unwrap();
+        let counts: Vec<_> = counts.iter().map(|(what, count)| format!("{count} {what}")).collect();
+        let links = self.proxies.iter().map(Proxy::counters).flat_map(|it| [it.up, it.down]);
+        let (sent, lost) =
+            links.fold((0, 0), |(sent, lost), it| (sent + it.sent, lost + it.dropped()));
+        println!("{} s, {} kills, {lost} of {sent} packets lost.", run.as_secs(), self.kills);
+        println!("Checked {}.", counts.join(", "));
+    }
+}

@@ -1,0 +1,75 @@
+//! What every process under the conductor has: its pace, its counts, and the order to end.
+//!
+//! A process prints `ticket TICKET` for each thing that it serves, then `N WHAT` for what it has
+//! checked. The end of its input tells it to finish.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+use std::{io, mem, thread};
+
+use freshwire::Options;
+
+/// The time between two turns of each loop. It sets the load.
+pub(crate) const TICK: Duration = Duration::from_millis(100);
+/// What takes longer than this is stuck, even on a busy machine.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// Short, so that what killed peers leave behind is cleared many times in a run.
+pub(crate) const SILENCE: Duration = Duration::from_secs(15);
+
+/// A way for the server to misbehave.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Fault {
+    LoseEvent,
+    RepeatEvent,
+    BreakPin,
+    LeakMemory,
+    LeakDescriptors,
+}
+
+static FAULT: OnceLock<Option<Fault>> = OnceLock::new();
+static ENDING: AtomicBool = AtomicBool::new(false);
+static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
+
+pub(crate) fn begin(fault: Option<Fault>) {
+    FAULT.get_or_init(|| fault);
+    // A panic on the library's own thread must fail the soak too.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(1);
+    }));
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        ENDING.store(true, Ordering::Relaxed);
+    });
+    thread::spawn(|| {
+        loop {
+            thread::sleep(5 * TICK);
+            let counts = mem::take(&mut *COUNTS.lock().unwrap());
+            counts.iter().for_each(|(what, count)| println!("{count} {what}"));
+        }
+    });
+}
+
+pub(crate) fn fail(error: anyhow::Error) -> ! {
+    eprintln!("freshwire-soak: {error:#}");
+    std::process::exit(1)
+}
+
+pub(crate) fn has_fault(fault: Fault) -> bool {
+    FAULT.get() == Some(&Some(fault))
+}
+
+pub(crate) fn is_ending() -> bool {
+    ENDING.load(Ordering::Relaxed)
+}
+
+pub(crate) fn count(what: &'static str) {
+    *COUNTS.lock().unwrap().entry(what).or_default() += 1;
+}
+
+pub(crate) fn options() -> Options {
+    Options::new().closed_after(SILENCE)
+}

@@ -1,0 +1,86 @@
+//! What the long-lived processes hold, and whether it stays flat.
+
+use std::fmt::Write;
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+/// In a shorter run, warming up would look like a leak.
+const SHORTEST_RUN: Duration = Duration::from_secs(120);
+
+/// Each with the growth that is put down to chance, on top of a twentieth.
+const MEASURES: [(&str, u64); 5] =
+    [("heap KiB", 512), ("shared KiB", 2048), ("descriptors", 8), ("mappings", 16), ("threads", 2)];
+
+type Sample = [u64; MEASURES.len()];
+
+pub(crate) struct History {
+    name: &'static str,
+    process: u32,
+    samples: Vec<(Duration, Sample)>,
+}
+
+impl History {
+    pub(crate) fn new(name: &'static str, process: u32) -> Self {
+        Self { name, process, samples: Vec::new() }
+    }
+
+    pub(crate) fn sample(&mut self, at: Duration) -> Result<()> {
+        let folder = format!("/proc/{}", self.process);
+        let status = fs::read_to_string(format!("{folder}/status"))?;
+        let field = |name: &str| {
+            let line = status.lines().find_map(|line| line.strip_prefix(name));
+            let number = line.and_then(|line| line.split_whitespace().next()?.parse::<u64>().ok());
+            number.with_context(|| format!("the {} has ended", self.name))
+        };
+        let heap = field("RssAnon:")? + field("VmSwap:")?;
+        let descriptors = fs::read_dir(format!("{folder}/fd"))?.count() as u64;
+        let mappings = fs::read_to_string(format!("{folder}/maps"))?.lines().count() as u64;
+        let sample = [heap, field("RssShmem:")?, descriptors, mappings, field("Threads:")?];
+        self.samples.push((at, sample));
+        Ok(())
+    }
+
+    /// The median of one measure in one quarter of the run.
+    fn median(&self, measure: usize, quarter: usize) -> u64 {
+        let [from, to] = [quarter, quarter + 1].map(|edge| self.samples.len() * edge / 4);
+        let mut values: Vec<_> = self.samples[from..to].iter().map(|(_, it)| it[measure]).collect();
+        values.sort_unstable();
+        values[values.len() / 2]
+    }
+}
+
+/// Prints each process's usage in the second quarter of the run and in the last, and fails if any grew.
+pub(crate) fn judge(histories: &[History], run: Duration) -> Result<()> {
+    if run < SHORTEST_RUN {
+        println!("Growth is not judged in a run of less than {SHORTEST_RUN:?}.");
+        return Ok(());
+    }
+    println!("\n{:16}{}", "", MEASURES.map(|(name, _)| format!("{name:>18}")).concat());
+    let mut grown = Vec::new();
+    for history in histories {
+        print!("{:16}", history.name);
+        for (measure, (name, slack)) in MEASURES.into_iter().enumerate() {
+            let (early, late) = (history.median(measure, 1), history.median(measure, 3));
+            print!("{:>18}", format!("{early} -> {late}"));
+            if late > early + early / 20 + slack {
+                grown.push(format!("the {}'s {name}", history.name));
+            }
+        }
+        println!();
+    }
+    ensure!(grown.is_empty(), "these have grown: {}", grown.join(", "));
+    Ok(())
+}
+
+pub(crate) fn to_csv(histories: &[History]) -> String {
+    let mut text = format!("process,seconds,{}\n", MEASURES.map(|(name, _)| name).join(","));
+    for History { name, samples, .. } in histories {
+        for (at, sample) in samples {
+            let values = sample.map(|value| value.to_string()).join(",");
+            let _ = writeln!(text, "{name},{},{values}", at.as_secs());
+        }
+    }
+    text
+}
