@@ -25,6 +25,8 @@ mod invite;
 mod json;
 mod link;
 mod listen;
+#[cfg(test)]
+mod listing;
 mod logs;
 mod ls;
 mod names;
