@@ -77,6 +77,9 @@ pub enum TicketError {
     /// A field that can have one value has two.
     #[error("the ticket has two values for `{0}`; copy it again, once")]
     Repeated(&'static str),
+    /// It is of a later version than this build knows.
+    #[error("the ticket is from a later version of Freshwire; upgrade this program")]
+    Version,
 }
 
 impl Ticket {
@@ -238,6 +241,9 @@ impl FromStr for Ticket {
             return Err(TicketError::Broken);
         }
         let (place, fields) = rest.split_once('?').unwrap_or((rest, ""));
+        if fields.split('&').any(|field| field.strip_prefix("v=").is_some_and(|v| v != "1")) {
+            return Err(TicketError::Version);
+        }
         let (address, name) = place.split_once('/').ok_or(TicketError::Name)?;
         let name = unescape(name).filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
         let mut ticket = Self::local(&name.ok_or(TicketError::Name)?);

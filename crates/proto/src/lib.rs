@@ -8,6 +8,8 @@ mod engine;
 mod entry;
 mod error;
 mod frame;
+#[cfg(test)]
+mod golden;
 mod hello;
 mod interest;
 mod key;

@@ -17,6 +17,8 @@ mod clock;
 mod cpu;
 pub mod fork;
 pub mod frames;
+#[cfg(all(test, target_os = "linux"))]
+mod golden;
 mod queue;
 mod region;
 #[cfg(target_os = "linux")]

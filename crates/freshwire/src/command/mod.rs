@@ -3,6 +3,8 @@
 
 mod call;
 mod exchange;
+#[cfg(test)]
+mod golden;
 mod handler;
 mod note;
 

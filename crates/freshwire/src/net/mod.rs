@@ -15,6 +15,8 @@ mod dial;
 mod endpoint;
 mod ends;
 mod gathering;
+#[cfg(test)]
+mod golden;
 mod quic;
 mod routes;
 mod session;

@@ -21,7 +21,7 @@ use crate::fork::PerProcess;
 use crate::identity::random;
 use crate::ticket::Pin;
 
-const ALPN: &[u8] = b"freshwire";
+pub(super) const ALPN: &[u8] = b"freshwire";
 /// What precedes the 32-byte seed in an Ed25519 key's PKCS #8 form (RFC 8410).
 const ED25519_PKCS8_PREFIX: &[u8] =
     b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";

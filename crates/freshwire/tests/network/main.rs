@@ -7,6 +7,7 @@ mod identity;
 mod names;
 mod process;
 mod relay;
+mod stored;
 mod streams;
 mod support;
 mod threads;

@@ -5,6 +5,8 @@
 //! marks for gaps, retractions and the end. A frame that is given up keeps its number and becomes
 //! a gap, so each number is released exactly once. `docs/protocol.md` has the format and the rules.
 
+#[cfg(test)]
+mod golden;
 mod incoming;
 mod inflow;
 mod item;

@@ -6,6 +6,8 @@
 
 mod bridge;
 mod connect;
+#[cfg(test)]
+mod golden;
 mod nats;
 mod offset;
 mod sibling;

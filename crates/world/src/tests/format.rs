@@ -70,7 +70,7 @@ pub(super) fn samples() -> Vec<(Record, &'static str)> {
     ]
 }
 
-fn bytes(hex: &str) -> Vec<u8> {
+pub(crate) fn bytes(hex: &str) -> Vec<u8> {
     let hex = hex.replace('V', VALUE).replace('K', &"ab".repeat(32)).replace(' ', "");
     (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
 }

@@ -11,5 +11,9 @@ mod relays;
 mod restarts;
 mod rogue;
 mod stage;
+mod stored;
 
+pub(crate) use format::bytes;
+#[cfg(feature = "nats")]
+pub(crate) use rogue::{application, chat, name, value};
 pub(crate) use stage::seeded_number;

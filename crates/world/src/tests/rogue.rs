@@ -107,11 +107,11 @@ impl Rogue {
     }
 }
 
-pub(super) fn name(text: &str) -> Name {
+pub(crate) fn name(text: &str) -> Name {
     Name::new("a name", text).unwrap()
 }
 
-pub(super) fn application(member: &str) -> Application {
+pub(crate) fn application(member: &str) -> Application {
     Application {
         name: name(member),
         visit: Visit { secret: Secret(7), attempt: 1 },
@@ -121,7 +121,7 @@ pub(super) fn application(member: &str) -> Application {
     }
 }
 
-pub(super) fn value(room: u16, position: Position, payload: &[u8]) -> Value {
+pub(crate) fn value(room: u16, position: Position, payload: &[u8]) -> Value {
     Value { room, position, payload: payload.into(), born: Time::default() }
 }
 
@@ -130,7 +130,7 @@ pub(super) fn show(slot: Slot, id: &str, owner: &str, value: Value) -> Record {
     Record::Show { slot, about, version: 0, value }
 }
 
-pub(super) fn chat(from: Option<&str>, serial: u64) -> Record {
+pub(crate) fn chat(from: Option<&str>, serial: u64) -> Record {
     let (from, topic, data) = (from.map(name), name("chat"), b"hi"[..].into());
     Record::Event(Event {
         from,

@@ -1,5 +1,7 @@
 //! The local path below the public API. `tests/local` has the tests with real processes.
 
+mod golden;
+mod hang_up;
 mod model;
 mod names;
 
