@@ -1,12 +1,10 @@
-# The benchmarks are linted but not run.
+# The benchmarks are linted, and their scoring is tested, but they are not run.
 
 beside=yes
 
 check() {
-  export CARGO_TARGET_DIR=$CARGO_TARGET_DIR/bench-lints
-  for manifest in bench/Cargo.toml bench/links/zenoh/Cargo.toml; do
-    cargo fmt --manifest-path "$manifest" --all --check
-    cargo clippy --manifest-path "$manifest" \
-      --locked --workspace --all-targets --all-features -- -D warnings
-  done
+  export CARGO_TARGET_DIR=$CARGO_TARGET_DIR/bench-lints CARGO_PROFILE_DEV_DEBUG=false
+  lint --manifest-path bench/Cargo.toml
+  lint --manifest-path bench/links/zenoh/Cargo.toml
+  cargo test --manifest-path bench/Cargo.toml --locked --package bad-links --bin bad-links
 }

@@ -1,18 +1,19 @@
-# The root workspace: format, lints, documentation and tests.
+# The root workspace: format, lints, tests, and a few seconds of the soak.
 
 packages=(nats-server)
 
 build() {
   step "rust: format and lints"
-  cargo fmt --all --check
-  cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-  step "rust: documentation"
-  RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --all-features -p freshwire -p freshwire-world \
-    -p freshwire-gl
+  lint
   step "rust: build"
   build_workspace
 }
 
 check() {
+  local soak=$CARGO_TARGET_DIR/debug/freshwire-soak report
   cargo test --locked --workspace --all-features
+  step "rust: soak"
+  "$soak" --seconds 1
+  report=$("$soak" --seconds 60 --fault lose-event 2>&1) && fail "the soak missed a lost event"
+  grep --quiet 'was due\|before its last event\|between the wrong events' <<<"$report" || fail "$report"
 }

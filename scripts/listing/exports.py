@@ -8,7 +8,7 @@ from pathlib import Path
 
 from syntax import Json, variant
 
-# The version of rustdoc's JSON that the toolchain named in scripts/api writes.
+# The version of rustdoc's JSON that the Rust in scripts/toolchain writes.
 FORMAT_VERSION = 57
 
 # Where an item is defined, as its kind and its path. It means the same in every crate's JSON.
