@@ -58,7 +58,7 @@ def python_names(text: str) -> Iterator[str]:
 
 LISTINGS = {
     **{f"api/{file.name}": rust_items for file in sorted(OLD_TREE.glob("api/freshwire*.txt"))},
-    "api/cli.txt": flags,
+    **{f"api/{file.name}": flags for file in OLD_TREE.glob("api/cli.txt")},
     "bindings/c/include/freshwire.h": c_declarations,
     f"{PYTHON}/_native.pyi": python_names,
 }
