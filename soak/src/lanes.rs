@@ -68,7 +68,7 @@ fn digest<'a>(versions: impl Iterator<Item = (&'a Key, &'a u64)>) -> u64 {
     versions.map(stamp::hash).fold(0, u64::wrapping_add)
 }
 
-/// The sending side. Keys and lane numbers are ever new, so that whatever is kept for old ones shows.
+/// The sending side. Keys and lane numbers are ever new, so what is kept for old ones shows.
 pub(crate) struct Talker<L> {
     lanes: Vec<Spoken<L>>,
     opened: u32,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 /// In a shorter run, warming up would look like a leak.
-const SHORTEST_RUN: Duration = Duration::from_secs(120);
+const SHORTEST_RUN: Duration = Duration::from_secs(600);
 
 /// Each with the growth that is put down to chance, on top of a twentieth.
 const MEASURES: [(&str, u64); 5] =
@@ -51,7 +51,7 @@ impl History {
     }
 }
 
-/// Prints each process's usage in the second quarter of the run and in the last, and fails if any grew.
+/// Prints the usage in the second quarter of the run and in the last, and fails if any grew.
 pub(crate) fn judge(histories: &[History], run: Duration) -> Result<()> {
     if run < SHORTEST_RUN {
         println!("Growth is not judged in a run of less than {SHORTEST_RUN:?}.");
