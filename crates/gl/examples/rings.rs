@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use freshwire::{Channel, Path};
 use freshwire_gl::enums::*;
-use freshwire_gl::{Attributes, Call, Delivery, Mode, Painter, SERVICE_TYPE, Vertex};
+use freshwire_gl::{Attributes, Delivery, GlCall, Mode, Painter, SERVICE_TYPE, Vertex};
 
 const USAGE: &str = "usage: rings NAME-OR-TICKET RANK COUNT [--reliable] [--network]";
 const RINGS: usize = 6;
@@ -44,30 +44,30 @@ fn run() -> Result<(), Box<dyn Error>> {
     let channel = Channel::builder(target).service_type(SERVICE_TYPE).path(path).connect()?;
     let mut painter = Painter::new(channel, delivery)?;
 
-    painter.call(Call::Resize(400, 400));
-    painter.call(Call::MatrixMode(PROJECTION));
-    painter.call(Call::Frustum(-0.6, 0.6, -0.6, 0.6, 2.0, 6.0));
-    painter.call(Call::MatrixMode(MODELVIEW));
+    painter.call(GlCall::Resize(400, 400));
+    painter.call(GlCall::MatrixMode(PROJECTION));
+    painter.call(GlCall::Frustum(-0.6, 0.6, -0.6, 0.6, 2.0, 6.0));
+    painter.call(GlCall::MatrixMode(MODELVIEW));
     for capability in [DEPTH_TEST, LIGHTING, LIGHT0, COLOR_MATERIAL] {
-        painter.call(Call::Enable(capability));
+        painter.call(GlCall::Enable(capability));
     }
     let rings: Vec<_> = (rank..RINGS).step_by(count).map(|ring| (ring, strips(ring))).collect();
     for degrees in (0..360).cycle() {
         // Every program may clear: only the first in the picture does.
-        painter.call(Call::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT));
+        painter.call(GlCall::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT));
         for (ring, strips) in &rings {
             let turn = *ring as f32 / RINGS as f32 * TAU;
             let [red, green, blue] =
                 [0.0, 1.0, 2.0].map(|n| 0.6 + 0.4 * (turn + n * TAU / 3.0).cos());
-            painter.call(Call::LoadIdentity());
-            painter.call(Call::Translatef(0.0, 0.0, -4.0));
-            painter.call(Call::Rotatef(
+            painter.call(GlCall::LoadIdentity());
+            painter.call(GlCall::Translatef(0.0, 0.0, -4.0));
+            painter.call(GlCall::Rotatef(
                 (degrees * (ring % 3 + 1)) as f32,
                 turn.cos(),
                 turn.sin(),
                 0.0,
             ));
-            painter.call(Call::Color4f(red, green, blue, 1.0));
+            painter.call(GlCall::Color4f(red, green, blue, 1.0));
             for strip in strips {
                 painter.draw(
                     Mode::QuadStrip,

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use crate::attributes::{color, normal, texture_coordinate, vertex};
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::*;
 use crate::local::{self, integer};
 use crate::number::Number;
@@ -33,7 +33,7 @@ const KINDS: [Kind; 5] = [
         pointer: EDGE_FLAG_ARRAY_POINTER,
         buffer: EDGE_FLAG_ARRAY_BUFFER_BINDING,
         is_scaled: false,
-        record: |flag| record(Call::EdgeFlag(flag[0] as u8)),
+        record: |flag| record(GlCall::EdgeFlag(flag[0] as u8)),
     },
     Kind {
         enabled: COLOR_ARRAY,
@@ -171,11 +171,11 @@ unsafe fn draw(mode: u32, indices: impl Iterator<Item = usize> + Clone) {
     // SAFETY: the caller's promise.
     let arrays =
         arrays.map(|array| array.map(|array| (array, unsafe { array.read(first..=last) })));
-    record(Call::Begin(mode));
+    record(GlCall::Begin(mode));
     for index in indices {
         arrays.iter().flatten().for_each(|(array, bytes)| array.record(bytes, index - first));
     }
-    record(Call::End());
+    record(GlCall::End());
 }
 
 unsafe fn draw_arrays(mode: u32, first: i32, count: i32) {
@@ -240,7 +240,7 @@ unsafe extern "C" fn glBegin(mode: u32) {
     }
     // SAFETY: it takes any number.
     unsafe { real!("glBegin"(mode => u32)) };
-    record(Call::Begin(mode));
+    record(GlCall::Begin(mode));
 }
 
 hook!("glArrayElement"(index: i32) {

@@ -1,6 +1,6 @@
 //! The many forms of `glVertex`, `glColor` and their like, each reduced to one or two calls.
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::POLYGON;
 use crate::number::Number;
 use crate::stream::record;
@@ -14,44 +14,44 @@ fn widen(values: &[f32]) -> [f32; 4] {
 
 pub(crate) fn vertex(values: &[f32]) {
     record(match widen(values) {
-        [x, y, z, 1.0] => Call::Vertex3f(x, y, z),
-        [x, y, z, w] => Call::Vertex4f(x, y, z, w),
+        [x, y, z, 1.0] => GlCall::Vertex3f(x, y, z),
+        [x, y, z, w] => GlCall::Vertex4f(x, y, z, w),
     });
 }
 
 pub(crate) fn color(values: &[f32]) {
     let [red, green, blue, alpha] = widen(values);
-    record(Call::Color4f(red, green, blue, alpha));
+    record(GlCall::Color4f(red, green, blue, alpha));
 }
 
 pub(crate) fn normal(values: &[f32]) {
     let [x, y, z, _] = widen(values);
-    record(Call::Normal3f(x, y, z));
+    record(GlCall::Normal3f(x, y, z));
 }
 
 pub(crate) fn texture_coordinate(values: &[f32]) {
     record(match widen(values) {
-        [s, t, 0.0, 1.0] => Call::TexCoord2f(s, t),
-        [s, t, r, q] => Call::TexCoord4f(s, t, r, q),
+        [s, t, 0.0, 1.0] => GlCall::TexCoord2f(s, t),
+        [s, t, r, q] => GlCall::TexCoord4f(s, t, r, q),
     });
 }
 
 fn raster_position(values: &[f32]) {
     let [x, y, z, w] = widen(values);
-    record(Call::RasterPos4f(x, y, z, w));
+    record(GlCall::RasterPos4f(x, y, z, w));
 }
 
 fn window_position(values: &[f32]) {
     let [x, y, z, _] = widen(values);
-    record(Call::WindowPos3f(x, y, z));
+    record(GlCall::WindowPos3f(x, y, z));
 }
 
 fn rectangle([left, bottom]: [f32; 2], [right, top]: [f32; 2]) {
-    record(Call::Begin(POLYGON));
+    record(GlCall::Begin(POLYGON));
     for corner in [[left, bottom], [right, bottom], [right, top], [left, top]] {
         vertex(&corner);
     }
-    record(Call::End());
+    record(GlCall::End());
 }
 
 /// Hooks the scalar and the vector form, for each count of components and each type.
@@ -100,4 +100,4 @@ macro_rules! rectangles {
 
 rectangles!("s" i16, "i" i32, "f" f32, "d" f64);
 
-hook!("glEdgeFlagv"(is_edge: *const u8) { record(Call::EdgeFlag(*is_edge)) });
+hook!("glEdgeFlagv"(is_edge: *const u8) { record(GlCall::EdgeFlag(*is_edge)) });

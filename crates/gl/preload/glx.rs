@@ -5,7 +5,7 @@
 use std::ffi::c_ulong;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::{DOUBLEBUFFER, DRAW_BUFFER, FRONT, FRONT_AND_BACK, FRONT_LEFT};
 use crate::local;
 use crate::lookup::Address;
@@ -34,7 +34,7 @@ fn context_changed() {
     }
     IS_STREAMED.set(context != 0 && context == streamed().context);
     if is_new {
-        record(Call::Reset());
+        record(GlCall::Reset());
     }
     follow_size();
 }
@@ -59,7 +59,7 @@ fn follow_size() {
         })
     };
     if std::mem::replace(&mut streamed().size, (width, height)) != (width, height) {
-        record(Call::Resize(width, height));
+        record(GlCall::Resize(width, height));
     }
 }
 
@@ -101,7 +101,7 @@ hook!("glViewport"(x: i32, y: i32, width: i32, height: i32) {
     if (x, y) == (0, 0) && (width as u32, height as u32) != streamed().size {
         follow_size();
     }
-    record(Call::Viewport(x, y, width, height))
+    record(GlCall::Viewport(x, y, width, height))
 });
 hook!("glFlush"() { end_frame_if_visible() });
 hook!("glFinish"() { end_frame_if_visible() });

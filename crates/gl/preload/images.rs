@@ -1,6 +1,6 @@
 //! Reads images as the pixel-store state says, and streams them with no padding.
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::*;
 use crate::call::image::{bitmap_bytes, image_bytes, pixel_layout};
 use crate::local::{self, integer};
@@ -83,7 +83,7 @@ hook!("glTexImage1D"(
 ) {
     if target != PROXY_TEXTURE_1D {
         let image = &image(width, 1, format, element, pixels);
-        record(Call::TexImage1D(
+        record(GlCall::TexImage1D(
             target, level, internal_format, width, border, format, element, image
         ));
     }
@@ -96,7 +96,7 @@ hook!("glTexImage2D"(
     match target {
         TEXTURE_2D => {
             let image = &image(width, height, format, element, pixels);
-            record(Call::TexImage2D(
+            record(GlCall::TexImage2D(
                 target, level, internal_format, width, height, border, format, element, image,
             ));
         }
@@ -109,7 +109,7 @@ hook!("glTexSubImage1D"(
     target: u32, level: i32, x: i32, width: i32, format: u32, element: u32, pixels: *const u8
 ) {
     let image = &image(width, 1, format, element, pixels);
-    record(Call::TexSubImage1D(target, level, x, width, format, element, image))
+    record(GlCall::TexSubImage1D(target, level, x, width, format, element, image))
 });
 
 hook!("glTexSubImage2D"(
@@ -117,19 +117,19 @@ hook!("glTexSubImage2D"(
     format: u32, element: u32, pixels: *const u8
 ) {
     let image = &image(width, height, format, element, pixels);
-    record(Call::TexSubImage2D(target, level, x, y, width, height, format, element, image))
+    record(GlCall::TexSubImage2D(target, level, x, y, width, height, format, element, image))
 });
 
 hook!("glDrawPixels"(width: i32, height: i32, format: u32, element: u32, pixels: *const u8) {
     let image = &image(width, height, format, element, pixels);
-    record(Call::DrawPixels(width, height, format, element, image))
+    record(GlCall::DrawPixels(width, height, format, element, image))
 });
 
 hook!("glBitmap"(
     width: i32, height: i32, origin_x: f32, origin_y: f32, move_x: f32, move_y: f32, bits: *const u8
 ) {
     let bits = &bitmap(width, height, bits);
-    record(Call::Bitmap(width, height, origin_x, origin_y, move_x, move_y, bits))
+    record(GlCall::Bitmap(width, height, origin_x, origin_y, move_x, move_y, bits))
 });
 
-hook!("glPolygonStipple"(bits: *const u8) { record(Call::PolygonStipple(&bitmap(32, 32, bits))) });
+hook!("glPolygonStipple"(bits: *const u8) { record(GlCall::PolygonStipple(&bitmap(32, 32, bits))) });

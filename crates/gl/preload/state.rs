@@ -4,7 +4,7 @@ use crate::call::enums::*;
 use crate::call::rules::*;
 use crate::call::table::with_calls;
 use crate::call::value::Value;
-use crate::call::{Call, Floats};
+use crate::call::{Floats, GlCall};
 use crate::number::Number;
 use crate::stream::record;
 
@@ -23,7 +23,7 @@ macro_rules! define_hooks {
             $(if $rule:expr)?;
     )*} $($other_sections:tt)*) => {$(
         hook!(["gl", stringify!($name)]($($argument: <$type as Value>::Raw),*) {
-            record(Call::$name($(argument!($argument $($count)?)),*))
+            record(GlCall::$name($(argument!($argument $($count)?)),*))
         });
     )*};
 }
@@ -47,14 +47,14 @@ fn integer_conversion(name: u32, count: usize) -> fn(i32) -> f32 {
 macro_rules! parameters {
     ($($stem:literal $call:ident($($target:ident)?; $name:ident) $count:expr;)*) => {$(
         hook!([$stem, "f"]($($target: u32,)? $name: u32, value: f32) {
-            record(Call::$call($($target,)? $name, [value].into()))
+            record(GlCall::$call($($target,)? $name, [value].into()))
         });
         hook!([$stem, "i"]($($target: u32,)? $name: u32, value: i32) {
-            record(Call::$call($($target,)? $name, [value.plain()].into()))
+            record(GlCall::$call($($target,)? $name, [value.plain()].into()))
         });
         hook!([$stem, "iv"]($($target: u32,)? $name: u32, values: *const i32) {
             let values = floats(values, $count, integer_conversion($name, $count));
-            record(Call::$call($($target,)? $name, values))
+            record(GlCall::$call($($target,)? $name, values))
         });
     )*};
 }
@@ -70,34 +70,34 @@ parameters! {
 }
 
 hook!("glTexGend"(axis: u32, name: u32, value: f64) {
-    record(Call::TexGenfv(axis, name, [value.plain()].into()))
+    record(GlCall::TexGenfv(axis, name, [value.plain()].into()))
 });
 hook!("glTexGendv"(axis: u32, name: u32, values: *const f64) {
-    record(Call::TexGenfv(axis, name, floats(values, generation_values(name), Number::plain)))
+    record(GlCall::TexGenfv(axis, name, floats(values, generation_values(name), Number::plain)))
 });
 hook!("glPixelTransferi"(name: u32, value: i32) {
-    record(Call::PixelTransferf(name, value.plain()))
+    record(GlCall::PixelTransferf(name, value.plain()))
 });
 
 hook!("glRotated"(degrees: f64, x: f64, y: f64, z: f64) {
-    record(Call::Rotatef(degrees.plain(), x.plain(), y.plain(), z.plain()))
+    record(GlCall::Rotatef(degrees.plain(), x.plain(), y.plain(), z.plain()))
 });
 hook!("glTranslated"(x: f64, y: f64, z: f64) {
-    record(Call::Translatef(x.plain(), y.plain(), z.plain()))
+    record(GlCall::Translatef(x.plain(), y.plain(), z.plain()))
 });
-hook!("glScaled"(x: f64, y: f64, z: f64) { record(Call::Scalef(x.plain(), y.plain(), z.plain())) });
+hook!("glScaled"(x: f64, y: f64, z: f64) { record(GlCall::Scalef(x.plain(), y.plain(), z.plain())) });
 hook!("glLoadMatrixd"(matrix: *const f64) {
-    record(Call::LoadMatrixf(floats(matrix, 16, Number::plain)))
+    record(GlCall::LoadMatrixf(floats(matrix, 16, Number::plain)))
 });
 hook!("glMultMatrixd"(matrix: *const f64) {
-    record(Call::MultMatrixf(floats(matrix, 16, Number::plain)))
+    record(GlCall::MultMatrixf(floats(matrix, 16, Number::plain)))
 });
 
 macro_rules! transposed {
     ($($name:literal $call:ident $type:ty;)*) => {$(
         hook!($name(matrix: *const [[$type; 4]; 4]) {
             let rows = matrix.read();
-            record(Call::$call(Floats::from_fn(16, |index| rows[index % 4][index / 4].plain())))
+            record(GlCall::$call(Floats::from_fn(16, |index| rows[index % 4][index / 4].plain())))
         });
     )*};
 }
@@ -111,24 +111,24 @@ transposed! {
 
 hook!("glClipPlane"(plane: u32, equation: *const [f64; 4]) {
     let [a, b, c, d] = equation.read();
-    record(Call::ClipPlane(plane, a, b, c, d))
+    record(GlCall::ClipPlane(plane, a, b, c, d))
 });
 hook!("glDeleteTextures"(count: i32, textures: *const u32) {
-    (0..count).for_each(|index| record(Call::DeleteTexture(*textures.add(index as usize))))
+    (0..count).for_each(|index| record(GlCall::DeleteTexture(*textures.add(index as usize))))
 });
 
-hook!("glNewList"(list: u32, mode: u32) { record(Call::NewList(list, mode)) });
-hook!("glEndList"() { record(Call::EndList()) });
-hook!("glCallList"(list: u32) { record(Call::CallList(list)) });
+hook!("glNewList"(list: u32, mode: u32) { record(GlCall::NewList(list, mode)) });
+hook!("glEndList"() { record(GlCall::EndList()) });
+hook!("glCallList"(list: u32) { record(GlCall::CallList(list)) });
 hook!("glDeleteLists"(first: u32, count: i32) {
-    record(Call::DeleteLists(first, count.max(0) as u32))
+    record(GlCall::DeleteLists(first, count.max(0) as u32))
 });
 hook!("glCallLists"(count: i32, element: u32, lists: *const u8) {
     for index in 0..count.max(0) as usize {
         let big_endian = |bytes| {
             (0..bytes).fold(0, |sum, byte| sum << 8 | u32::from(*lists.add(index * bytes + byte)))
         };
-        record(Call::CallListAt(match element {
+        record(GlCall::CallListAt(match element {
             BYTE => *lists.cast::<i8>().add(index) as u32,
             SHORT => *lists.cast::<i16>().add(index) as u32,
             UNSIGNED_SHORT => u32::from(*lists.cast::<u16>().add(index)),

@@ -9,7 +9,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::{Mutex, PoisonError};
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::notice::{Notice, SOCKET_VARIABLE, WANTS_PIXELS};
 
 const BATCH_BYTES: usize = 64 << 10;
@@ -73,7 +73,7 @@ pub(crate) fn connect() {
 }
 
 #[inline(never)]
-pub(crate) fn record(call: Call) {
+pub(crate) fn record(call: GlCall) {
     if IS_STREAMED.get() {
         with_stream(|stream| {
             call.encode(&mut stream.batch);

@@ -9,21 +9,24 @@
 //! | cut a mesh or a point cloud into packets | [`Splitter`], [`Unit`] |
 //! | send a drawing | [`Painter`] |
 //! | receive one, from any number of programs | [`Picture`], [`Canvas`] |
-//! | change OpenGL's state | [`Call`], [`enums`] |
+//! | change OpenGL's state | [`GlCall`], [`enums`] |
 //! | send an unmodified program's drawing | [`Capture`] |
 //! | draw with the real OpenGL | [`Screen`] |
 
 mod call;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod geometry;
 mod net;
 mod record;
 mod screen;
 mod varint;
 
-pub use call::{Call, Floats, enums};
+pub use call::{Floats, GlCall, enums};
 pub use geometry::{Attributes, MIN_UNIT_BYTES, Mode, Splitter, Unit, UnitError, Vertex};
 pub use net::{
-    Canvas, Delivery, News, PaintError, Painter, Picture, PictureError, SERVICE_TYPE, Tally,
+    Activity, Canvas, Delivery, PaintError, Painter, Picture, PictureError, ProgramStats,
+    SERVICE_TYPE,
 };
 pub use record::{Capture, Captured};
 pub use screen::{Pixels, Screen, ScreenError};

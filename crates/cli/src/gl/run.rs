@@ -62,7 +62,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         status!("{name} drew no frame; it must use OpenGL through GLX, and be dynamically linked");
     }
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-    match painter.finish(FINISH_TIMEOUT) {
+    match painter.close(FINISH_TIMEOUT) {
         Err(error) if status.success() => return Err(error.into()),
         Err(error) => status!("{error}"),
         Ok(()) => {}

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::builder::Resettable;
 use freshwire::Listener;
-use freshwire_gl::{News, Picture, SERVICE_TYPE, Screen};
+use freshwire_gl::{Activity, Picture, SERVICE_TYPE, Screen};
 use serde_json::json;
 
 use super::files::Files;
@@ -77,29 +77,29 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let mut picture = Picture::new(args.listen()?).start_with(args.programs.get());
 
     let start = Instant::now();
-    let (mut present, mut was_trouble) = (0, false);
+    let (mut present, mut has_failed) = (0, false);
     while !stop.is_asked() && !screen.is_closed() {
         match picture.show(&mut screen, LOOK_EVERY)? {
-            Some(News::Shown { is_replay, .. }) => {
+            Some(Activity::Shown { is_replay, .. }) => {
                 files.iter_mut().try_for_each(|files| files.write(&screen.pixels(), is_replay))?;
                 if args.json {
                     print_stats(&picture, start.elapsed())?;
                 }
             }
-            Some(News::Joined { program, .. }) => {
+            Some(Activity::Joined { program, .. }) => {
                 present += 1;
                 status!("program {program} joined");
             }
-            Some(News::Left { program, tally, trouble, .. }) => {
-                let (frames, percent) = (tally.frames, tally.share_drawn() * 100.0);
-                let why = trouble.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            Some(Activity::Left { program, stats, failure, .. }) => {
+                let (frames, percent) = (stats.frames, stats.share_drawn() * 100.0);
+                let why = failure.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
                 status!(
                     "program {program} left after {frames} frames, with {percent:.1}% of primitives drawn{why}"
                 );
                 present -= 1;
-                was_trouble |= trouble.is_some();
+                has_failed |= failure.is_some();
                 if args.exit_when_idle && present == 0 {
-                    return Ok(if was_trouble { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+                    return Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
                 }
             }
             _ => {}
@@ -119,12 +119,12 @@ impl Args {
 }
 
 fn print_stats(picture: &Picture, time: Duration) -> io::Result<()> {
-    let programs = picture.tallies().map(|(program, tally)| {
+    let programs = picture.stats().map(|(program, stats)| {
         json!({
             "program": program,
-            "frames": tally.frames,
-            "primitives_sent": tally.primitives_sent,
-            "primitives_drawn": tally.primitives_drawn,
+            "frames": stats.frames,
+            "primitives_sent": stats.primitives_sent,
+            "primitives_drawn": stats.primitives_drawn,
         })
     });
     json::print(json!({ "seconds": time.as_secs_f64(), "programs": Vec::from_iter(programs) }))

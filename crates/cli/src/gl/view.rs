@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use freshwire_gl::enums::*;
-use freshwire_gl::{Attributes, Call, Mode, Painter};
+use freshwire_gl::{Attributes, GlCall, Mode, Painter};
 
 use super::model::Model;
 use super::{PaintFlags, obj};
@@ -70,7 +70,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         painter.swap()?;
         thread::sleep((begun + SHORTEST_FRAME).saturating_sub(start.elapsed()));
     }
-    painter.finish(TIME_TO_FINISH)?;
+    painter.close(TIME_TO_FINISH)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -79,36 +79,36 @@ fn set_scene(painter: &mut Painter, (width, height): (u32, u32)) {
     let per_pixel = 1.05 * near / DISTANCE / f64::from(width.min(height));
     let (right, top) = (per_pixel * f64::from(width), per_pixel * f64::from(height));
     for call in [
-        Call::Resize(width, height),
-        Call::ClearColor(0.08, 0.09, 0.12, 1.0),
-        Call::MatrixMode(PROJECTION),
-        Call::Frustum(-right, right, -top, top, near, far),
-        Call::MatrixMode(MODELVIEW),
-        Call::Lightfv(LIGHT0, POSITION, [-0.4, 0.6, 1.0, 0.0].into()),
+        GlCall::Resize(width, height),
+        GlCall::ClearColor(0.08, 0.09, 0.12, 1.0),
+        GlCall::MatrixMode(PROJECTION),
+        GlCall::Frustum(-right, right, -top, top, near, far),
+        GlCall::MatrixMode(MODELVIEW),
+        GlCall::Lightfv(LIGHT0, POSITION, [-0.4, 0.6, 1.0, 0.0].into()),
         // Exporters do not agree on which side is the front.
-        Call::LightModelfv(LIGHT_MODEL_TWO_SIDE, [1.0].into()),
-        Call::Enable(LIGHT0),
-        Call::Enable(COLOR_MATERIAL),
-        Call::Enable(DEPTH_TEST),
-        Call::PointSize(2.0),
+        GlCall::LightModelfv(LIGHT_MODEL_TWO_SIDE, [1.0].into()),
+        GlCall::Enable(LIGHT0),
+        GlCall::Enable(COLOR_MATERIAL),
+        GlCall::Enable(DEPTH_TEST),
+        GlCall::PointSize(2.0),
     ] {
         painter.call(call);
     }
 }
 
 fn draw(painter: &mut Painter, model: &Model, degrees: f32) {
-    painter.call(Call::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT));
-    painter.call(Call::LoadIdentity());
-    painter.call(Call::Translatef(0.0, 0.0, -DISTANCE as f32));
-    painter.call(Call::Rotatef(15.0, 1.0, 0.0, 0.0));
-    painter.call(Call::Rotatef(degrees, 0.0, 1.0, 0.0));
-    painter.call(Call::Enable(LIGHTING));
+    painter.call(GlCall::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT));
+    painter.call(GlCall::LoadIdentity());
+    painter.call(GlCall::Translatef(0.0, 0.0, -DISTANCE as f32));
+    painter.call(GlCall::Rotatef(15.0, 1.0, 0.0, 0.0));
+    painter.call(GlCall::Rotatef(degrees, 0.0, 1.0, 0.0));
+    painter.call(GlCall::Enable(LIGHTING));
     painter.draw(
         Mode::Triangles,
         Attributes { tex_coord: false, ..Attributes::ALL },
         &model.triangles,
     );
-    painter.call(Call::Disable(LIGHTING));
+    painter.call(GlCall::Disable(LIGHTING));
     let unlit = Attributes { color: true, ..Attributes::NONE };
     painter.draw(Mode::Lines, unlit, &model.lines);
     painter.draw(Mode::Points, unlit, &model.points);

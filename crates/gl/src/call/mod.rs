@@ -21,10 +21,10 @@ macro_rules! define_calls {
         $opcode:literal $name:ident($($argument:ident: $type:ty $([$count:expr])?),*)
             $(if $rule:expr)?;
     )*})*) => {
-        /// A call that changes OpenGL's state. Names and arguments are OpenGL's, without the `gl`.
+        /// One call of OpenGL. Names and arguments are OpenGL's, without the `gl`.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[non_exhaustive]
-        pub enum Call<'a> {
+        pub enum GlCall<'a> {
             $($(
                 $(#[$doc])*
                 #[doc = concat!("\n\nArguments: (", stringify!($($argument),*), ").")]
@@ -32,9 +32,9 @@ macro_rules! define_calls {
             )*)*
         }
 
-        impl<'a> Call<'a> {
+        impl<'a> GlCall<'a> {
             /// Appends the call's bytes.
-            pub fn encode(&self, bytes: &mut Vec<u8>) {
+            pub(crate) fn encode(&self, bytes: &mut Vec<u8>) {
                 match *self {
                     $($(Self::$name($($argument),*) => {
                         bytes.push($opcode);
@@ -85,17 +85,17 @@ macro_rules! define_calls {
 
 table::with_calls!(define_calls);
 
-impl Call<'_> {
+impl GlCall<'_> {
     /// Whether a display list keeps it. The others act at once.
     pub(crate) fn fits_in_list(&self) -> bool {
-        use Call::*;
+        use GlCall::*;
         !matches!(self, NewList(..) | EndList() | DeleteLists(..) | DeleteTexture(_))
             && !matches!(self, GenerateMipmap(_) | Resize(..) | Reset())
     }
 
     /// Whether OpenGL allows it between `glBegin` and `glEnd`.
     pub(crate) fn fits_in_primitive(&self) -> bool {
-        use Call::*;
+        use GlCall::*;
         matches!(self, Vertex3f(..) | Vertex4f(..) | Color4f(..) | Normal3f(..))
             || matches!(self, TexCoord2f(..) | TexCoord4f(..) | EdgeFlag(_) | Materialfv(..))
             || matches!(self, CallList(_) | CallListAt(_) | End())

@@ -30,7 +30,7 @@ pub trait Canvas {
 /// How much of a program's drawing was shown. Replays do not count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Tally {
+pub struct ProgramStats {
     /// Frames shown.
     pub frames: u64,
     /// The primitives that the program drew in them.
@@ -39,7 +39,7 @@ pub struct Tally {
     pub primitives_drawn: u64,
 }
 
-impl Tally {
+impl ProgramStats {
     /// The share of primitives that were drawn, from 0 to 1.
     pub fn share_drawn(&self) -> f64 {
         match self.primitives_sent {

@@ -1,6 +1,7 @@
 //! The content of one frame: as a painter builds it, and as a picture plays what arrived of it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::mem;
 
 use freshwire::MAX_LOSSY_BYTES;
@@ -105,7 +106,8 @@ impl Arrived {
 
     pub(super) fn add(&mut self, bytes: &[u8]) -> Result<(), &'static str> {
         let parcel = Parcel::decode(bytes).ok_or(DAMAGED)?;
-        if self.parcels.insert(parcel.index, parcel.units.into()).is_none() {
+        if let Entry::Vacant(place) = self.parcels.entry(parcel.index) {
+            place.insert(parcel.units.into());
             self.primitives += parcel.primitives;
             self.parcel_bytes += bytes.len();
         }
@@ -173,5 +175,19 @@ fn play_state(script: &mut &[u8], program: u64, canvas: &mut impl Canvas) -> Res
     match varint::take_bytes(script).ok_or(DAMAGED)? {
         [] => Ok(()),
         bytes => canvas.state(program, bytes),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parcel_that_comes_again_takes_no_memory_that_is_not_counted() {
+        let mut arrived = Arrived::new(1);
+        for units in [&[][..], &[7; 1000]] {
+            arrived.add(&Parcel { index: 0, primitives: 0, units }.encode()).unwrap();
+        }
+        assert!(arrived.parcels[&0].len() <= arrived.bytes());
     }
 }

@@ -7,14 +7,16 @@
 
 mod canvas;
 mod drawing;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod painter;
 mod picture;
 mod program;
 mod wire;
 
-pub use canvas::{Canvas, Tally};
+pub use canvas::{Canvas, ProgramStats};
 pub use painter::{Delivery, PaintError, Painter};
-pub use picture::{News, Picture, PictureError};
+pub use picture::{Activity, Picture, PictureError};
 
 /// The service type of a picture's listener and of its painters' channels. It names the version of
 /// all that they say to each other.

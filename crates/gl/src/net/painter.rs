@@ -11,12 +11,11 @@ use parking_lot::{Condvar, Mutex};
 use thiserror::Error;
 
 use super::drawing::{Drawing, Sketch};
-use super::wire::{BLOCK_BYTES, Holes, MAX_DRAWING_BYTES, Order, Progress};
+use super::wire::{BLOCK_BYTES, Holes, MAX_DRAWING_BYTES, Order, PARCELS_AN_EVENT, Progress};
 use crate::{Attributes, Mode, Splitter, Vertex};
 
 /// One frame travels while the one before is drawn. Each further one would only add lag.
 const FRAMES_IN_FLIGHT: u64 = 2;
-const PARCELS_AN_EVENT: usize = 64;
 
 /// How drawn vertices travel. State changes are always reliable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +35,12 @@ pub enum PaintError {
     #[error("the picture is gone: {}", .0.reason())]
     Closed(#[from] Closed),
     /// One frame holds too much. The channel is closed, as the state that it set is lost.
-    #[error("a frame of {0} bytes is past the limit of 256 MiB; swap more often")]
-    TooLarge(usize),
+    #[error("a frame of {bytes} bytes is past the limit of 256 MiB; swap more often")]
+    #[non_exhaustive]
+    TooLarge {
+        /// Its size.
+        bytes: usize,
+    },
     /// The last frame was not shown whole in time.
     #[error("the last frame was not shown whole in time; check the link and the picture's host")]
     TimedOut,
@@ -149,7 +152,7 @@ impl Painter {
         self.wait_for_room(Duration::MAX)?;
         let drawing = Arc::new(self.sketch.take());
         if drawing.bytes() > MAX_DRAWING_BYTES {
-            let error = PaintError::TooLarge(drawing.bytes());
+            let error = PaintError::TooLarge { bytes: drawing.bytes() };
             self.sender.abort(&error.to_string());
             return Err(error);
         }
@@ -177,7 +180,7 @@ impl Painter {
     ///
     /// # Errors
     /// If the channel ended first, or `timeout` passed.
-    pub fn finish(mut self, timeout: Duration) -> Result<(), PaintError> {
+    pub fn close(mut self, timeout: Duration) -> Result<(), PaintError> {
         let (done, start) =
             (Progress { shown: self.frames_sent, is_whole: true }, freshwire::now());
         if !self.wait_until(timeout, |progress| progress == done)? {

@@ -8,7 +8,7 @@ use freshwire::{AcceptError, Listener, WaitSet};
 use thiserror::Error;
 
 use super::program::{Ending, Program};
-use super::{Canvas, Tally};
+use super::{Canvas, ProgramStats};
 
 /// The longest that a frame waits for a program that keeps sending and never swaps.
 const MAX_BARRIER_WAIT: Duration = Duration::from_secs(10);
@@ -16,7 +16,7 @@ const MAX_BARRIER_WAIT: Duration = Duration::from_secs(10);
 /// What happened to a picture.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum News {
+pub enum Activity {
     /// A program connected.
     #[non_exhaustive]
     Joined {
@@ -35,9 +35,9 @@ pub enum News {
         /// Its number.
         program: u64,
         /// How much of its drawing was shown.
-        tally: Tally,
+        stats: ProgramStats,
         /// Why, unless it finished.
-        trouble: Option<String>,
+        failure: Option<String>,
     },
 }
 
@@ -69,7 +69,7 @@ pub struct Picture {
     waiting_since: Option<Duration>,
     /// Whether the canvas shows a program that has left.
     has_leftovers: bool,
-    news: VecDeque<News>,
+    news: VecDeque<Activity>,
 }
 
 impl Picture {
@@ -97,8 +97,8 @@ impl Picture {
     }
 
     /// How much of each present program's drawing was shown, by its number.
-    pub fn tallies(&self) -> impl Iterator<Item = (u64, Tally)> {
-        self.programs.iter().map(|program| (program.number, program.tally))
+    pub fn stats(&self) -> impl Iterator<Item = (u64, ProgramStats)> {
+        self.programs.iter().map(|program| (program.number, program.stats))
     }
 
     /// Serves the programs and draws on `canvas` until there is news, or `timeout` has passed.
@@ -109,7 +109,7 @@ impl Picture {
         &mut self,
         canvas: &mut impl Canvas,
         timeout: Duration,
-    ) -> Result<Option<News>, PictureError> {
+    ) -> Result<Option<Activity>, PictureError> {
         let deadline = freshwire::now().saturating_add(timeout);
         while self.news.is_empty() {
             let now = freshwire::now();
@@ -146,7 +146,7 @@ impl Picture {
             self.joined += 1;
             self.ready.insert(self.joined as usize, &mut channel);
             self.programs.push(Program::new(self.joined, channel));
-            self.news.push_back(News::Joined { program: self.joined });
+            self.news.push_back(Activity::Joined { program: self.joined });
         }
         Ok(())
     }
@@ -160,11 +160,15 @@ impl Picture {
         for gone in self.programs.extract_if(.., is_done) {
             canvas.forget(gone.number);
             self.has_leftovers |= gone.is_in_picture();
-            let trouble = gone.ending.and_then(|ending| match ending {
+            let failure = gone.ending.and_then(|ending| match ending {
                 Ending::Closed(closed) => (!closed.is_clean()).then(|| closed.reason().to_string()),
                 Ending::Refused(why) => Some(why),
             });
-            self.news.push_back(News::Left { program: gone.number, tally: gone.tally, trouble });
+            self.news.push_back(Activity::Left {
+                program: gone.number,
+                stats: gone.stats,
+                failure,
+            });
         }
     }
 
@@ -187,12 +191,12 @@ impl Picture {
 
     fn draw(&mut self, canvas: &mut impl Canvas) -> Result<(), PictureError> {
         let is_replay = !self.programs.iter().any(Program::has_frame);
-        let before: Vec<_> = self.programs.iter().map(|program| program.tally.frames).collect();
+        let before: Vec<_> = self.programs.iter().map(|program| program.stats.frames).collect();
         self.programs.iter_mut().for_each(|program| program.play(canvas));
         canvas.present().map_err(PictureError::Present)?;
         self.programs.iter_mut().zip(before).for_each(|(program, frames)| program.report(frames));
         (self.quorum, self.waiting_since, self.has_leftovers) = (1, None, false);
-        self.news.push_back(News::Shown { is_replay });
+        self.news.push_back(Activity::Shown { is_replay });
         Ok(())
     }
 }

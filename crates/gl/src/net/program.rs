@@ -4,16 +4,14 @@ use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
-use freshwire::{Channel, Closed, MAX_LOSSY_BYTES, Message};
+use freshwire::{Channel, Closed, Message};
 
 use super::drawing::{Arrived, DAMAGED};
-use super::wire::{MAX_DRAWING_BYTES, Order, PROGRESS, Progress};
-use super::{Canvas, Tally};
+use super::wire::{MAX_DRAWING_BYTES, MAX_PARCELS, Order, PROGRESS, Progress};
+use super::{Canvas, ProgramStats};
 
 /// A painter keeps to two. One that does not is not read until there is room.
 const MAX_WAITING_FRAMES: usize = 4;
-/// Parcels but the last are over half full.
-const MAX_PARCELS: usize = MAX_DRAWING_BYTES / (MAX_LOSSY_BYTES / 2);
 /// So that one busy program cannot keep the picture from the others.
 const MESSAGES_A_TURN: usize = 4096;
 /// A program that could swap and has not for this long has stopped, and its holes are repaired.
@@ -24,7 +22,7 @@ const STALLED_AFTER: Duration = Duration::from_millis(250);
 pub(super) struct Program {
     pub(super) number: u64,
     pub(super) channel: Channel,
-    pub(super) tally: Tally,
+    pub(super) stats: ProgramStats,
     /// Why no more will be read. Frames that wait are still shown.
     pub(super) ending: Option<Ending>,
     dictionary: Vec<u8>,
@@ -48,7 +46,7 @@ impl Program {
         Self {
             number,
             channel,
-            tally: Tally::default(),
+            stats: ProgramStats::default(),
             ending: None,
             dictionary: Vec::new(),
             arriving: Arrived::new(1),
@@ -167,11 +165,11 @@ impl Program {
         }
         let Some(shown) = &self.shown else { return };
         if !is_replay {
-            let tally = &mut self.tally;
-            tally.frames += 1;
-            tally.primitives_sent =
-                tally.primitives_sent.saturating_add(shown.primitives_sent as u64);
-            tally.primitives_drawn += shown.primitives as u64;
+            let stats = &mut self.stats;
+            stats.frames += 1;
+            stats.primitives_sent =
+                stats.primitives_sent.saturating_add(shown.primitives_sent as u64);
+            stats.primitives_drawn += shown.primitives as u64;
         }
         let begun = canvas.begin(self.number, is_replay);
         if let Err(why) = begun.and_then(|()| shown.play(self.number, canvas)) {
@@ -181,13 +179,13 @@ impl Program {
 
     /// Tells the painter what is now on show, if that is news.
     pub(super) fn report(&mut self, frames_before: u64) {
-        let has_advanced = self.tally.frames > frames_before;
+        let has_advanced = self.stats.frames > frames_before;
         if mem::take(&mut self.is_repaired) || has_advanced {
             let is_whole = self.shown.as_ref().is_none_or(Arrived::is_whole);
             // Reading is what finds a closed channel.
             let _ = self
                 .channel
-                .set(PROGRESS, &Progress { shown: self.tally.frames, is_whole }.encode());
+                .set(PROGRESS, &Progress { shown: self.stats.frames, is_whole }.encode());
         }
         if has_advanced {
             self.quiet_since = freshwire::now() + self.channel.stats().rtt;

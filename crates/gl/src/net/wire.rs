@@ -8,16 +8,22 @@
 //! | painter | event | 3, parcels, primitives: the swap that ends a new drawing |
 //! | painter | event | 4: a swap that shows the last drawing again |
 //! | picture | state | frames shown, and whether the last of them is whole |
-//! | picture | event | drawing, then the indexes of the parcels that it lacks |
+//! | picture | event | drawing, then the indexes of the parcels that it lacks, rising |
 //!
 //! A script is sized runs of state bytes, with one draw between each two. Drawings count from 1.
+
+use freshwire::MAX_LOSSY_BYTES;
 
 use crate::varint::{put, put_bytes, take, take_bytes, take_count};
 
 /// The most bytes of script and parcels in one drawing.
 pub(super) const MAX_DRAWING_BYTES: usize = 256 << 20;
+/// Parcels but the last are over half full.
+pub(super) const MAX_PARCELS: usize = MAX_DRAWING_BYTES / (MAX_LOSSY_BYTES / 2);
 /// LZ4 reaches no further back than this.
 pub(super) const BLOCK_BYTES: usize = 64 << 10;
+/// The most parcels in one event.
+pub(super) const PARCELS_AN_EVENT: usize = 64;
 /// The key of the picture's [`Progress`].
 pub(super) const PROGRESS: u64 = 0;
 
@@ -66,7 +72,10 @@ impl<'a> Order<'a> {
                 let size = take_count(input).filter(|&size| size <= BLOCK_BYTES)?;
                 Self::Script { size, block: input }
             }
-            PARCELS => Self::Parcels { drawing: take(input)?, parcels: all(input, take_bytes)? },
+            PARCELS => {
+                let drawing = take(input)?;
+                Self::Parcels { drawing, parcels: all(input, PARCELS_AN_EVENT, take_bytes)? }
+            }
             SWAP => Self::Swap { parcels: take_count(input)?, primitives: take_count(input)? },
             AGAIN => Self::Again,
             _ => return None,
@@ -74,8 +83,14 @@ impl<'a> Order<'a> {
     }
 }
 
-fn all<'a, T>(input: &mut &'a [u8], next: impl Fn(&mut &'a [u8]) -> Option<T>) -> Option<Vec<T>> {
-    std::iter::from_fn(|| (!input.is_empty()).then(|| next(input))).collect()
+/// The items up to the end of `input`, unless they are more than `most`.
+fn all<'a, T>(
+    input: &mut &'a [u8],
+    most: usize,
+    next: impl Fn(&mut &'a [u8]) -> Option<T>,
+) -> Option<Vec<T>> {
+    let items = std::iter::from_fn(|| (!input.is_empty()).then(|| next(input)));
+    items.take(most).collect::<Option<_>>().filter(|_| input.is_empty())
 }
 
 /// As many units of geometry as fill a packet.
@@ -99,7 +114,9 @@ impl<'a> Parcel<'a> {
         out
     }
 
-    pub(super) fn decode(mut input: &'a [u8]) -> Option<Self> {
+    /// A byte can stand for a whole vertex, so a parcel in an event may be no larger than a lossy one.
+    pub(super) fn decode(bytes: &'a [u8]) -> Option<Self> {
+        let mut input = Some(bytes).filter(|bytes| bytes.len() <= MAX_LOSSY_BYTES)?;
         let index = take_count(&mut input)?;
         let primitives = take_count(&mut input).filter(|&count| count <= input.len())?;
         Some(Self { index, primitives, units: input })
@@ -152,7 +169,9 @@ impl Holes {
     }
 
     pub(super) fn decode(mut input: &[u8]) -> Option<Self> {
-        Some(Self { drawing: take(&mut input)?, parcels: all(&mut input, take_count)? })
+        let (drawing, parcels) = (take(&mut input)?, all(&mut input, MAX_PARCELS, take_count)?);
+        // With repeats, a repair could be any number of times as large as its drawing.
+        parcels.is_sorted_by(|a, b| a < b).then_some(Self { drawing, parcels })
     }
 }
 
@@ -172,5 +191,19 @@ mod tests {
             assert_eq!(order.encode(), bytes);
             assert_eq!(Order::decode(bytes), Some(order));
         }
+    }
+
+    #[test]
+    fn no_message_stands_for_many_times_its_size() {
+        let event = |count| Order::Parcels { drawing: 1, parcels: vec![b""; count] }.encode();
+        assert!(Order::decode(&event(PARCELS_AN_EVENT)).is_some());
+        assert!(Order::decode(&event(PARCELS_AN_EVENT + 1)).is_none());
+
+        assert!(Parcel::decode(&[0; MAX_LOSSY_BYTES]).is_some());
+        assert!(Parcel::decode(&[0; MAX_LOSSY_BYTES + 1]).is_none());
+
+        let request = |parcels| Holes::decode(&Holes { drawing: 1, parcels }.encode());
+        assert!(request(vec![0, 5]).is_some() && request(vec![5, 5]).is_none());
+        assert!(request((0..=MAX_PARCELS).collect()).is_none());
     }
 }

@@ -1,5 +1,7 @@
 //! Captures the drawing of an unmodified program, through a preloaded library.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod recorder;
 mod sys;
 #[cfg(test)]
@@ -16,7 +18,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::notice::{Notice, SOCKET_VARIABLE, WANTS_PIXELS};
 use crate::call::value::DecodeError;
 use crate::{Painter, Pixels};
@@ -167,7 +169,7 @@ impl Capture {
         }
         let mut rest = &program.bytes[program.taken_bytes..];
         let outcome = loop {
-            match Call::decode(&mut rest) {
+            match GlCall::decode(&mut rest) {
                 Ok(call) if call.is_valid() => program.recorder.record(call, painter),
                 Ok(call) if self.refused.insert(call.opcode()) => {
                     break Ok(Captured::Unsupported(call.describe()));

@@ -4,7 +4,7 @@
 //! left current. So the recorder keeps those itself, puts them in each draw, and sends them as
 //! state only before a call that reads them.
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::COMPILE_AND_EXECUTE;
 use crate::{Attributes, Mode, Painter, Vertex};
 
@@ -16,7 +16,7 @@ pub(super) trait Sink {
 impl Painter {
     /// Adds an OpenGL call to the frame, for a [`Screen`](crate::Screen) to make. It always
     /// arrives, in order with the draws.
-    pub fn call(&mut self, call: Call) {
+    pub fn call(&mut self, call: GlCall) {
         let mut bytes = Vec::new();
         call.encode(&mut bytes);
         self.state(&bytes);
@@ -55,15 +55,15 @@ struct Current {
 
 impl Current {
     /// If the call sets an attribute, takes its value and returns who knew the one before.
-    fn set(&mut self, call: Call) -> Option<Known> {
+    fn set(&mut self, call: GlCall) -> Option<Known> {
         let vertex = &mut self.vertex;
         let (attribute, ()) = match call {
-            Call::Color4f(red, green, blue, alpha) => {
+            GlCall::Color4f(red, green, blue, alpha) => {
                 (COLOR, vertex.color = [red, green, blue, alpha])
             }
-            Call::Normal3f(x, y, z) => (NORMAL, vertex.normal = [x, y, z]),
-            Call::TexCoord2f(s, t) => (TEX_COORD, vertex.tex_coord = [s, t, 0.0, 1.0]),
-            Call::TexCoord4f(s, t, r, q) => (TEX_COORD, vertex.tex_coord = [s, t, r, q]),
+            GlCall::Normal3f(x, y, z) => (NORMAL, vertex.normal = [x, y, z]),
+            GlCall::TexCoord2f(s, t) => (TEX_COORD, vertex.tex_coord = [s, t, 0.0, 1.0]),
+            GlCall::TexCoord4f(s, t, r, q) => (TEX_COORD, vertex.tex_coord = [s, t, r, q]),
             _ => return None,
         };
         Some(std::mem::replace(&mut self.known[attribute], Known::OnlyHere))
@@ -74,10 +74,11 @@ impl Current {
         let Vertex { color: [red, green, blue, alpha], normal: [x, y, z], tex_coord, .. } =
             self.vertex;
         let tex_coord = match tex_coord {
-            [s, t, 0.0, 1.0] => Call::TexCoord2f(s, t),
-            [s, t, r, q] => Call::TexCoord4f(s, t, r, q),
+            [s, t, 0.0, 1.0] => GlCall::TexCoord2f(s, t),
+            [s, t, r, q] => GlCall::TexCoord4f(s, t, r, q),
         };
-        let calls = [Call::Color4f(red, green, blue, alpha), Call::Normal3f(x, y, z), tex_coord];
+        let calls =
+            [GlCall::Color4f(red, green, blue, alpha), GlCall::Normal3f(x, y, z), tex_coord];
         for (known, call) in self.known.iter_mut().zip(calls) {
             if *known == Known::OnlyHere {
                 call.encode(bytes);
@@ -106,14 +107,14 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// Takes a valid call.
-    pub(super) fn record(&mut self, call: Call, sink: &mut impl Sink) {
-        if call == Call::Reset() {
+    pub(super) fn record(&mut self, call: GlCall, sink: &mut impl Sink) {
+        if call == GlCall::Reset() {
             *self = Self::default();
         }
         match (self.draw_mode, call) {
             (Some(mode), _) => self.gather(mode, call, sink),
             (None, _) if self.list_mode.is_some() => self.define(call, sink),
-            (None, Call::Begin(mode)) => {
+            (None, GlCall::Begin(mode)) => {
                 self.draw_mode = Mode::from_gl(mode);
                 self.vertices.clear();
                 { self.current }.share(&mut self.bytes);
@@ -124,12 +125,12 @@ impl Recorder {
         }
     }
 
-    fn gather(&mut self, mode: Mode, call: Call, sink: &mut impl Sink) {
+    fn gather(&mut self, mode: Mode, call: GlCall, sink: &mut impl Sink) {
         let mut add = |position| self.vertices.push(Vertex { position, ..self.current.vertex });
         match call {
-            Call::Vertex3f(x, y, z) => add([x, y, z, 1.0]),
-            Call::Vertex4f(x, y, z, w) => add([x, y, z, w]),
-            Call::End() => {
+            GlCall::Vertex3f(x, y, z) => add([x, y, z, 1.0]),
+            GlCall::Vertex4f(x, y, z, w) => add([x, y, z, w]),
+            GlCall::End() => {
                 self.draw_mode = None;
                 self.bytes.clear();
                 return sink.draw(mode, self.current.to_carry(), &self.vertices);
@@ -149,20 +150,20 @@ impl Recorder {
         call.encode(&mut self.bytes);
     }
 
-    fn define(&mut self, call: Call, sink: &mut impl Sink) {
-        if call == Call::EndList() && self.list_mode.take() == Some(COMPILE_AND_EXECUTE) {
+    fn define(&mut self, call: GlCall, sink: &mut impl Sink) {
+        if call == GlCall::EndList() && self.list_mode.take() == Some(COMPILE_AND_EXECUTE) {
             self.current.known = [Known::OnlyThere; 3];
         }
         self.send(call, sink);
     }
 
-    fn pass_on(&mut self, call: Call, sink: &mut impl Sink) {
+    fn pass_on(&mut self, call: GlCall, sink: &mut impl Sink) {
         if !ignores_attributes(call) {
             self.current.share(&mut self.bytes);
         }
         match call {
-            Call::NewList(_, mode) => self.list_mode = Some(mode),
-            Call::CallList(_) | Call::CallListAt(_) | Call::PopAttrib() => {
+            GlCall::NewList(_, mode) => self.list_mode = Some(mode),
+            GlCall::CallList(_) | GlCall::CallListAt(_) | GlCall::PopAttrib() => {
                 self.current.known = [Known::OnlyThere; 3];
             }
             _ => {}
@@ -170,7 +171,7 @@ impl Recorder {
         self.send(call, sink);
     }
 
-    fn send(&mut self, call: Call, sink: &mut impl Sink) {
+    fn send(&mut self, call: GlCall, sink: &mut impl Sink) {
         call.encode(&mut self.bytes);
         sink.state(&self.bytes);
         self.bytes.clear();
@@ -178,8 +179,8 @@ impl Recorder {
 }
 
 /// The calls that are common between draws, and neither read nor change a current attribute.
-fn ignores_attributes(call: Call) -> bool {
-    use Call::*;
+fn ignores_attributes(call: GlCall) -> bool {
+    use GlCall::*;
     match call {
         Enable(capability) | Disable(capability) => capability != crate::enums::COLOR_MATERIAL,
         MatrixMode(_) | LoadIdentity() | LoadMatrixf(_) | MultMatrixf(_) => true,

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::recorder::{Recorder, Sink};
 use crate::enums::*;
-use crate::{Attributes, Call, Mode, Vertex};
+use crate::{Attributes, GlCall, Mode, Vertex};
 
 /// The little of OpenGL that decides a vertex's colour and normal.
 #[derive(Default)]
@@ -19,18 +19,18 @@ struct Model {
 const LIST_COLOR: [f32; 4] = [0.5; 4];
 
 impl Model {
-    fn call(&mut self, call: Call) {
+    fn call(&mut self, call: GlCall) {
         match call {
-            Call::Color4f(red, green, blue, alpha) => {
+            GlCall::Color4f(red, green, blue, alpha) => {
                 self.current.color = [red, green, blue, alpha]
             }
-            Call::Normal3f(x, y, z) => self.current.normal = [x, y, z],
-            Call::Vertex3f(x, y, z) | Call::WindowPos3f(x, y, z) => {
+            GlCall::Normal3f(x, y, z) => self.current.normal = [x, y, z],
+            GlCall::Vertex3f(x, y, z) | GlCall::WindowPos3f(x, y, z) => {
                 self.drawn.push(Vertex { position: [x, y, z, 1.0], ..self.current });
             }
-            Call::CallList(_) => self.current.color = LIST_COLOR,
-            Call::PushAttrib(_) => self.pushed.push(self.current),
-            Call::PopAttrib() => self.current = self.pushed.pop().unwrap_or(self.current),
+            GlCall::CallList(_) => self.current.color = LIST_COLOR,
+            GlCall::PushAttrib(_) => self.pushed.push(self.current),
+            GlCall::PopAttrib() => self.current = self.pushed.pop().unwrap_or(self.current),
             _ => {}
         }
     }
@@ -39,7 +39,7 @@ impl Model {
 impl Sink for Model {
     fn state(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            self.call(Call::decode(&mut bytes).unwrap());
+            self.call(GlCall::decode(&mut bytes).unwrap());
         }
     }
 
@@ -60,34 +60,34 @@ impl Sink for Model {
     }
 }
 
-fn record(calls: &[Call], losses: Vec<bool>) -> Model {
+fn record(calls: &[GlCall], losses: Vec<bool>) -> Model {
     let (mut recorder, mut remote) = (Recorder::default(), Model { losses, ..Model::default() });
     calls.iter().for_each(|&call| recorder.record(call, &mut remote));
     remote
 }
 
 /// A program in which every value differs.
-fn program(choices: &[u8]) -> Vec<Call<'static>> {
+fn program(choices: &[u8]) -> Vec<GlCall<'static>> {
     let mut is_inside = false;
     let mut calls = Vec::from_iter(choices.iter().zip(0u8..).map(|(choice, number)| {
         let value = f32::from(number);
         match (choice, is_inside) {
             (0..=2, _) => {
                 is_inside = !is_inside;
-                if is_inside { Call::Begin(POINTS) } else { Call::End() }
+                if is_inside { GlCall::Begin(POINTS) } else { GlCall::End() }
             }
-            (3, _) => Call::Color4f(value, 0.0, 0.0, 1.0),
-            (4, _) => Call::Normal3f(value, 0.0, 0.0),
-            (5, _) => Call::CallList(1),
-            (6, true) => Call::Materialfv(FRONT, SHININESS, [value].into()),
-            (_, true) => Call::Vertex3f(value, 0.0, 0.0),
-            (6, false) => Call::PushAttrib(CURRENT_BIT),
-            (7, false) => Call::PopAttrib(),
-            (8, false) => Call::WindowPos3f(value, 0.0, 0.0),
-            (_, false) => Call::LoadIdentity(),
+            (3, _) => GlCall::Color4f(value, 0.0, 0.0, 1.0),
+            (4, _) => GlCall::Normal3f(value, 0.0, 0.0),
+            (5, _) => GlCall::CallList(1),
+            (6, true) => GlCall::Materialfv(FRONT, SHININESS, [value].into()),
+            (_, true) => GlCall::Vertex3f(value, 0.0, 0.0),
+            (6, false) => GlCall::PushAttrib(CURRENT_BIT),
+            (7, false) => GlCall::PopAttrib(),
+            (8, false) => GlCall::WindowPos3f(value, 0.0, 0.0),
+            (_, false) => GlCall::LoadIdentity(),
         }
     }));
-    calls.extend(is_inside.then_some(Call::End()));
+    calls.extend(is_inside.then_some(GlCall::End()));
     calls
 }
 
@@ -107,12 +107,13 @@ proptest! {
 
 #[test]
 fn drawn_vertices_are_lossy_and_those_of_a_list_are_not() {
-    let color = Call::Color4f(1.0, 0.0, 0.0, 1.0);
-    let draw = [Call::Begin(POINTS), color, Call::Vertex3f(0.0, 0.0, 0.0), Call::End()];
-    let lossy = |before: &[Call<'static>]| record(&[before, &draw].concat(), vec![]).lossy_vertices;
+    let color = GlCall::Color4f(1.0, 0.0, 0.0, 1.0);
+    let draw = [GlCall::Begin(POINTS), color, GlCall::Vertex3f(0.0, 0.0, 0.0), GlCall::End()];
+    let lossy =
+        |before: &[GlCall<'static>]| record(&[before, &draw].concat(), vec![]).lossy_vertices;
     assert_eq!(lossy(&[]), 1);
-    assert_eq!(lossy(&[Call::CallList(1)]), 1);
-    assert_eq!(lossy(&[Call::NewList(1, COMPILE)]), 0);
-    assert_eq!(lossy(&[Call::NewList(1, COMPILE), Call::EndList()]), 1);
-    assert_eq!(lossy(&[Call::NewList(1, COMPILE), Call::Reset()]), 1);
+    assert_eq!(lossy(&[GlCall::CallList(1)]), 1);
+    assert_eq!(lossy(&[GlCall::NewList(1, COMPILE)]), 0);
+    assert_eq!(lossy(&[GlCall::NewList(1, COMPILE), GlCall::EndList()]), 1);
+    assert_eq!(lossy(&[GlCall::NewList(1, COMPILE), GlCall::Reset()]), 1);
 }

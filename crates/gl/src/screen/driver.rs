@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::ScreenError;
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::*;
 use crate::call::table::with_calls;
 use crate::call::value::Value;
@@ -84,10 +84,10 @@ macro_rules! define_driver {
                 }
             }
 
-            unsafe fn call(&self, call: Call) {
+            unsafe fn call(&self, call: GlCall) {
                 match call {
                     // SAFETY: a valid call has all the values that the function reads.
-                    $(Call::$name($($argument),*) => unsafe {
+                    $(GlCall::$name($($argument),*) => unsafe {
                         (self.$name)($($argument.raw()),*)
                     },)*
                     _ => unreachable!("the replayer carries out {} itself", call.describe()),
@@ -157,15 +157,17 @@ impl Driver {
     }
 
     /// Does nothing with a call that is not valid.
-    pub(super) fn call(&self, call: Call) {
+    pub(super) fn call(&self, call: GlCall) {
         if !call.is_valid() {
             return;
         }
         // SAFETY: a valid call has all the values that the function reads.
         unsafe {
             match call {
-                Call::ClipPlane(plane, a, b, c, d) => (self.others.ClipPlane)(plane, &[a, b, c, d]),
-                Call::DeleteTexture(texture) => (self.others.DeleteTextures)(1, &texture),
+                GlCall::ClipPlane(plane, a, b, c, d) => {
+                    (self.others.ClipPlane)(plane, &[a, b, c, d])
+                }
+                GlCall::DeleteTexture(texture) => (self.others.DeleteTextures)(1, &texture),
                 call => self.replayed.call(call),
             }
         }

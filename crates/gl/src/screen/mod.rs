@@ -3,6 +3,8 @@
 mod checkpoint;
 #[allow(unsafe_code)]
 mod driver;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod replayer;
 #[allow(unsafe_code)]
 mod sys;
@@ -12,11 +14,12 @@ mod textures;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use thiserror::Error;
 
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::*;
 use crate::{Canvas, Unit};
 use checkpoint::Checkpoint;
@@ -42,6 +45,7 @@ pub enum ScreenError {
 
 /// A picture's pixels.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Pixels {
     /// The pixels in a row.
     pub width: u32,
@@ -69,6 +73,8 @@ pub struct Screen {
     own: Context,
     /// Whether a program has drawn since the last picture was presented.
     is_begun: bool,
+    /// When the frame that is being drawn began.
+    frame_start: Instant,
     is_closed: bool,
 }
 
@@ -92,7 +98,13 @@ impl Screen {
     fn open(title: Option<&str>) -> Result<Self, ScreenError> {
         let own = Context::new(&Display::open(title, FIRST_SIZE)?)?;
         blank(&own)?;
-        Ok(Self { programs: HashMap::new(), own, is_begun: false, is_closed: false })
+        Ok(Self {
+            programs: HashMap::new(),
+            own,
+            is_begun: false,
+            frame_start: Instant::now(),
+            is_closed: false,
+        })
     }
 
     /// The picture that was drawn last. It is black if the display has failed.
@@ -124,11 +136,15 @@ impl Screen {
                 (window_width as f32 / width as f32).min(window_height as f32 / height as f32);
             let margin = |window, picture| ((window as f32 - picture as f32 * zoom) / 2.0).floor();
             for call in [
-                Call::Viewport(0, 0, window_width as i32, window_height as i32),
-                Call::Clear(COLOR_BUFFER_BIT),
-                Call::WindowPos3f(margin(window_width, width), margin(window_height, height), 0.0),
-                Call::PixelZoom(zoom, zoom),
-                Call::CopyPixels(0, 0, width as i32, height as i32, COLOR),
+                GlCall::Viewport(0, 0, window_width as i32, window_height as i32),
+                GlCall::Clear(COLOR_BUFFER_BIT),
+                GlCall::WindowPos3f(
+                    margin(window_width, width),
+                    margin(window_height, height),
+                    0.0,
+                ),
+                GlCall::PixelZoom(zoom, zoom),
+                GlCall::CopyPixels(0, 0, width as i32, height as i32, COLOR),
             ] {
                 display.driver.call(call);
             }
@@ -152,14 +168,18 @@ impl Screen {
             checkpoint.restore(driver);
         }
         let leads_picture = !std::mem::replace(&mut self.is_begun, true);
-        replayer.begin_frame(&mut Layer { context, own: &self.own }, leads_picture)
+        self.frame_start = Instant::now();
+        replayer.begin_frame(
+            &mut Layer { context, own: &self.own, start: self.frame_start },
+            leads_picture,
+        )
     }
 
     fn layer(&mut self, program: u64) -> Result<(&mut Replayer, Layer<'_>), String> {
         let Program { context, replayer, .. } =
             self.programs.get_mut(&program).ok_or("the program's frame was not begun")?;
         context.draw_on_picture().map_err(|error| error.to_string())?;
-        Ok((replayer, Layer { context, own: &self.own }))
+        Ok((replayer, Layer { context, own: &self.own, start: self.frame_start }))
     }
 }
 
@@ -174,7 +194,8 @@ impl Canvas for Screen {
     }
 
     fn draw(&mut self, program: u64, unit: &Unit) -> Result<(), String> {
-        self.layer(program).map(|(replayer, mut layer)| replayer.draw(&mut layer, unit))
+        let (replayer, mut layer) = self.layer(program)?;
+        replayer.draw(&mut layer, unit).map_err(|error| error.to_string())
     }
 
     fn present(&mut self) -> io::Result<()> {
@@ -198,7 +219,9 @@ impl fmt::Debug for Screen {
 /// A new picture may hold whatever was in that memory before.
 fn blank(own: &Context) -> Result<(), ScreenError> {
     own.draw_on_picture()?;
-    own.display.driver.call(Call::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT | STENCIL_BUFFER_BIT));
+    own.display
+        .driver
+        .call(GlCall::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT | STENCIL_BUFFER_BIT));
     Ok(())
 }
 
@@ -213,10 +236,11 @@ struct Program {
 struct Layer<'a> {
     context: &'a mut Context,
     own: &'a Context,
+    start: Instant,
 }
 
 impl Target for Layer<'_> {
-    fn call(&mut self, call: Call) {
+    fn call(&mut self, call: GlCall) {
         self.own.display.driver.call(call);
     }
 
@@ -239,5 +263,9 @@ impl Target for Layer<'_> {
 
     fn reset(&mut self) -> Result<(), ScreenError> {
         Context::new(&self.own.display).map(|context| *self.context = context)
+    }
+
+    fn frame_time(&self) -> Duration {
+        self.start.elapsed()
     }
 }

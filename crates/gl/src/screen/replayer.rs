@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use thiserror::Error;
 
 use super::ScreenError;
 use super::textures::Textures;
 use crate::Unit;
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::*;
 use crate::call::value::DecodeError;
 
@@ -23,10 +24,12 @@ pub(super) const MAX_LIST_DEPTH: usize = 64;
 const MAX_LIST_WORK_BYTES: usize = 256 << 20;
 /// What running a list counts as, beyond its bytes.
 const LIST_CALL_BYTES: usize = 256;
+/// A few bytes can fill the whole picture, so no limit on sizes bounds a frame's time.
+pub(super) const MAX_FRAME_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq, Error)]
 pub(super) enum ReplayError {
-    #[error("a call is cut short or has too many values; write calls with `Call::encode`")]
+    #[error("a call is cut short or has too many values; write calls with `Painter::call`")]
     Damaged,
     #[error("there is no call number {0}; use one release on both sides")]
     UnknownCall(u8),
@@ -39,17 +42,21 @@ pub(super) enum ReplayError {
         MAX_LIST_WORK_BYTES >> 20
     )]
     Runaway,
+    #[error("a frame took over {} s to draw; draw less, or swap more often", MAX_FRAME_TIME.as_secs())]
+    TooSlow,
     #[error(transparent)]
     Screen(#[from] ScreenError),
 }
 
 /// One OpenGL context.
 pub(super) trait Target {
-    fn call(&mut self, call: Call);
+    fn call(&mut self, call: GlCall);
     fn draw(&mut self, unit: &Unit);
     fn integer(&mut self, name: u32) -> u32;
     fn resize(&mut self, size: (u32, u32)) -> Result<(), ScreenError>;
     fn reset(&mut self) -> Result<(), ScreenError>;
+    /// How long this program's frame has been drawn for.
+    fn frame_time(&self) -> Duration;
 }
 
 /// A list between `glNewList` and `glEndList`.
@@ -66,6 +73,8 @@ pub(super) struct Replayer {
     list_bytes: usize,
     list_base: u32,
     list_work_bytes: usize,
+    /// Counts round and round.
+    calls: u8,
     textures: Textures,
     size: Option<(u32, u32)>,
     is_in_primitive: bool,
@@ -99,10 +108,15 @@ impl Replayer {
         }
     }
 
-    pub(super) fn draw(&mut self, target: &mut impl Target, unit: &Unit) {
+    pub(super) fn draw(
+        &mut self,
+        target: &mut impl Target,
+        unit: &Unit,
+    ) -> Result<(), ReplayError> {
         if !self.is_in_primitive {
             target.draw(unit);
         }
+        check_time(target)
     }
 
     pub(super) fn state(
@@ -132,44 +146,50 @@ impl Replayer {
     fn run(
         &mut self,
         target: &mut impl Target,
-        call: Call,
+        call: GlCall,
         depth: usize,
     ) -> Result<(), ReplayError> {
+        // Vertices are most of the calls, and too cheap to read the clock for each.
+        self.calls = self.calls.wrapping_add(1);
+        if !call.fits_in_primitive() || self.calls == 0 {
+            check_time(target)?;
+        }
         match call {
-            Call::Reset() => {
+            GlCall::Reset() => {
                 if self.is_in_primitive {
-                    target.call(Call::End());
+                    target.call(GlCall::End());
                 }
                 let Self { leads_picture, list_work_bytes, .. } = *self;
                 *self = Self { leads_picture, list_work_bytes, ..Self::default() };
                 target.reset()?;
             }
             _ if self.is_in_primitive && !call.fits_in_primitive() => {}
-            Call::Vertex3f(..) | Call::Vertex4f(..) | Call::End() if !self.is_in_primitive => {}
-            Call::Begin(_) | Call::End() => {
+            GlCall::Vertex3f(..) | GlCall::Vertex4f(..) | GlCall::End()
+                if !self.is_in_primitive => {}
+            GlCall::Begin(_) | GlCall::End() => {
                 self.is_in_primitive = !self.is_in_primitive;
                 target.call(call);
             }
-            Call::Clear(_) if !self.leads_picture => {}
-            Call::Resize(width, height) => {
+            GlCall::Clear(_) if !self.leads_picture => {}
+            GlCall::Resize(width, height) => {
                 let is_first = self.size.replace((width, height)).is_none();
                 self.fit_picture(target)?;
                 if is_first {
-                    target.call(Call::Viewport(0, 0, width as i32, height as i32));
-                    target.call(Call::Scissor(0, 0, width as i32, height as i32));
+                    target.call(GlCall::Viewport(0, 0, width as i32, height as i32));
+                    target.call(GlCall::Scissor(0, 0, width as i32, height as i32));
                 }
             }
-            Call::NewList(name, mode) => {
+            GlCall::NewList(name, mode) => {
                 let also_runs = mode == COMPILE_AND_EXECUTE;
                 self.open_list.get_or_insert(OpenList { name, also_runs, bytes: Vec::new() });
             }
-            Call::EndList() => self.end_list()?,
-            Call::DeleteLists(first, count) => self.delete_lists(first, count),
-            Call::CallList(name) => self.call_list(target, name, depth)?,
-            Call::CallListAt(offset) => {
+            GlCall::EndList() => self.end_list()?,
+            GlCall::DeleteLists(first, count) => self.delete_lists(first, count),
+            GlCall::CallList(name) => self.call_list(target, name, depth)?,
+            GlCall::CallListAt(offset) => {
                 self.call_list(target, self.list_base.wrapping_add(offset), depth)?;
             }
-            Call::ListBase(_) | Call::PopAttrib() => {
+            GlCall::ListBase(_) | GlCall::PopAttrib() => {
                 target.call(call);
                 self.list_base = target.integer(LIST_BASE);
             }
@@ -222,8 +242,12 @@ impl Replayer {
     }
 }
 
-fn decode<'a>(bytes: &mut &'a [u8]) -> Result<Call<'a>, ReplayError> {
-    Call::decode(bytes).map_err(|error| match error {
+fn check_time(target: &impl Target) -> Result<(), ReplayError> {
+    if target.frame_time() > MAX_FRAME_TIME { Err(ReplayError::TooSlow) } else { Ok(()) }
+}
+
+fn decode<'a>(bytes: &mut &'a [u8]) -> Result<GlCall<'a>, ReplayError> {
+    GlCall::decode(bytes).map_err(|error| match error {
         DecodeError::UnknownCall(opcode) => ReplayError::UnknownCall(opcode),
         DecodeError::Incomplete | DecodeError::TooLong(_) => ReplayError::Damaged,
     })

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::replayer::{ReplayError, Target};
-use crate::call::Call;
+use crate::call::GlCall;
 use crate::call::enums::*;
 use crate::call::image::texel_bytes;
 
@@ -63,28 +63,28 @@ impl Textures {
     pub(super) fn admit(
         &mut self,
         context: &mut impl Target,
-        call: Call,
+        call: GlCall,
     ) -> Result<bool, ReplayError> {
         match call {
-            Call::BindTexture(target, name) => self.entry((target, name)).map(|_| true),
-            Call::DeleteTexture(name @ 1..) => {
+            GlCall::BindTexture(target, name) => self.entry((target, name)).map(|_| true),
+            GlCall::DeleteTexture(name @ 1..) => {
                 for target in [TEXTURE_1D, TEXTURE_2D] {
                     self.bytes -=
                         self.textures.remove(&(target, name)).map_or(0, |old| old.bytes());
                 }
                 Ok(true)
             }
-            Call::TexImage1D(target, level, format, width, border, ..) => {
+            GlCall::TexImage1D(target, level, format, width, border, ..) => {
                 self.define(bound(context, target), level, Level::new(format, width, 1, border))
             }
-            Call::TexImage2D(target, level, format, width, height, border, ..)
-            | Call::CopyTexImage2D(target, level, format, _, _, width, height, border) => self
+            GlCall::TexImage2D(target, level, format, width, height, border, ..)
+            | GlCall::CopyTexImage2D(target, level, format, _, _, width, height, border) => self
                 .define(bound(context, target), level, Level::new(format, width, height, border)),
-            Call::TexSubImage1D(target, level, x, width, ..) => {
+            GlCall::TexSubImage1D(target, level, x, width, ..) => {
                 Ok(self.level(bound(context, target), level).holds(x, 0, width, 1))
             }
-            Call::TexSubImage2D(target, level, x, y, width, height, ..)
-            | Call::CopyTexSubImage2D(target, level, x, y, _, _, width, height) => {
+            GlCall::TexSubImage2D(target, level, x, y, width, height, ..)
+            | GlCall::CopyTexSubImage2D(target, level, x, y, _, _, width, height) => {
                 Ok(self.level(bound(context, target), level).holds(x, y, width, height))
             }
             _ => Ok(true),

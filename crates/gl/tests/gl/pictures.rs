@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use freshwire::sim::LinkConfig;
 use freshwire_gl::enums::*;
-use freshwire_gl::{Attributes, Call, Delivery, Mode, News, Pixels, Screen, Vertex};
+use freshwire_gl::{Activity, Attributes, Delivery, GlCall, Mode, Pixels, Screen, Vertex};
 
 use crate::stage::{Stage, clean, wireless};
 
@@ -56,25 +56,25 @@ fn show(screen: &mut Screen, triangles: &[Vertex], link: LinkConfig) -> Pixels {
     let mut stage = Stage::new(1);
     let (mut painter, _wire) = stage.painter(link, Delivery::Lossy);
     for call in [
-        Call::Resize(SIDE, SIDE),
-        Call::ClearColor(1.0, 1.0, 1.0, 1.0),
-        Call::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT),
-        Call::MatrixMode(PROJECTION),
-        Call::Ortho(-1.0, 1.0, -1.0, 1.0, -2.0, 2.0),
-        Call::Color4f(0.2, 0.5, 0.75, 1.0),
+        GlCall::Resize(SIDE, SIDE),
+        GlCall::ClearColor(1.0, 1.0, 1.0, 1.0),
+        GlCall::Clear(COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT),
+        GlCall::MatrixMode(PROJECTION),
+        GlCall::Ortho(-1.0, 1.0, -1.0, 1.0, -2.0, 2.0),
+        GlCall::Color4f(0.2, 0.5, 0.75, 1.0),
     ] {
         painter.call(call);
     }
     [DEPTH_TEST, LIGHTING, LIGHT0, COLOR_MATERIAL]
-        .map(Call::Enable)
+        .map(GlCall::Enable)
         .into_iter()
         .for_each(|call| painter.call(call));
     painter.draw(Mode::Triangles, Attributes { normal: true, ..Attributes::NONE }, triangles);
     painter.submit().unwrap();
     loop {
         match stage.picture.show(screen, Duration::from_secs(60)).unwrap() {
-            Some(News::Joined { .. }) => {}
-            Some(News::Shown { .. }) => break,
+            Some(Activity::Joined { .. }) => {}
+            Some(Activity::Shown { .. }) => break,
             other => panic!("{other:?}"),
         }
     }

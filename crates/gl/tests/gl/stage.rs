@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use freshwire::sim::{LinkConfig, Simulation, Wire};
 use freshwire::{Channel, Listener};
-use freshwire_gl::{Canvas, Delivery, News, Painter, Picture, SERVICE_TYPE, Unit, Vertex};
+use freshwire_gl::{Activity, Canvas, Delivery, Painter, Picture, SERVICE_TYPE, Unit, Vertex};
 
 /// The state bytes that the canvas refuses.
 pub(crate) const FORBIDDEN: &[u8] = b"forbidden";
@@ -71,7 +71,7 @@ impl Canvas for Record {
 pub(crate) struct Stage {
     pub(crate) picture: Picture,
     pub(crate) record: Record,
-    pub(crate) news: Vec<News>,
+    pub(crate) news: Vec<Activity>,
     pub(crate) simulation: Simulation,
 }
 
@@ -98,16 +98,16 @@ impl Stage {
         while self.simulation.elapsed() < end {
             turn(&self.record);
             let news = self.picture.show(&mut self.record, Duration::from_millis(1)).unwrap();
-            self.news.extend(news.filter(|news| !matches!(news, News::Shown { .. })));
+            self.news.extend(news.filter(|news| !matches!(news, Activity::Shown { .. })));
         }
     }
 
     /// Why each program that has left did so.
-    pub(crate) fn troubles(&self) -> Vec<Option<&str>> {
+    pub(crate) fn failures(&self) -> Vec<Option<&str>> {
         self.news
             .iter()
             .filter_map(|news| match news {
-                News::Left { trouble, .. } => Some(trouble.as_deref()),
+                Activity::Left { failure, .. } => Some(failure.as_deref()),
                 _ => None,
             })
             .collect()

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use freshwire::sim::LinkConfig;
 use freshwire::{Channel, Listener};
-use freshwire_gl::{Attributes, Delivery, Mode, News, PaintError, Painter, Picture, Tally, Vertex};
+use freshwire_gl::{
+    Activity, Attributes, Delivery, Mode, PaintError, Painter, Picture, ProgramStats, Vertex,
+};
 
 use crate::stage::{FORBIDDEN, Layer, Record, Stage, clean, wireless};
 
@@ -63,9 +65,9 @@ fn frame_of(layer: &Layer) -> u32 {
     u32::from_le_bytes(*layer.state.first_chunk().unwrap())
 }
 
-/// Animates, checking every frame and the bound on frames in flight. Returns the tally, and the
+/// Animates, checking every frame and the bound on frames in flight. Returns the stats, and the
 /// frames of the last second, by when the rate controller has found that the loss is random.
-fn animate(scene: Scene, link: LinkConfig, delivery: Delivery) -> (Tally, usize) {
+fn animate(scene: Scene, link: LinkConfig, delivery: Delivery) -> (ProgramStats, usize) {
     let mut stage = Stage::new(1);
     let (mut painter, _wire) = stage.painter(link, delivery);
     let mut sent = 0;
@@ -82,10 +84,10 @@ fn animate(scene: Scene, link: LinkConfig, delivery: Delivery) -> (Tally, usize)
         scene.check(layer, frame);
         points += layer.vertices.len() as u64;
     }
-    let (_, tally) = stage.picture.tallies().next().unwrap();
-    assert_eq!(tally.primitives_drawn, points);
-    assert_eq!(tally.primitives_sent, tally.frames * (scene.draws * scene.points) as u64);
-    (tally, all - settled)
+    let (_, stats) = stage.picture.stats().next().unwrap();
+    assert_eq!(stats.primitives_drawn, points);
+    assert_eq!(stats.primitives_sent, stats.frames * (scene.draws * scene.points) as u64);
+    (stats, all - settled)
 }
 
 #[test]
@@ -101,16 +103,16 @@ fn loss_leaves_holes_and_spares_the_state_and_the_frame_rate() {
 
 #[test]
 fn reliable_delivery_leaves_no_hole() {
-    let (tally, _) = animate(MODEL, wireless(), Delivery::Reliable);
-    assert!(tally.frames >= 15 && tally.share_drawn() == 1.0, "{tally:?}");
+    let (stats, _) = animate(MODEL, wireless(), Delivery::Reliable);
+    assert!(stats.frames >= 15 && stats.share_drawn() == 1.0, "{stats:?}");
 }
 
 #[test]
 fn a_link_that_reorders_duplicates_and_bursts_draws_nothing_false() {
     let millis = Duration::from_millis;
     let link = wireless().burst(millis(5)).jitter(millis(4)).reorder(true).duplicate(0.05);
-    let (tally, _) = animate(GAME, link, Delivery::Lossy);
-    assert!(tally.frames >= 15, "{tally:?}");
+    let (stats, _) = animate(GAME, link, Delivery::Lossy);
+    assert!(stats.frames >= 15, "{stats:?}");
 }
 
 #[test]
@@ -134,9 +136,9 @@ fn holes_are_repaired_when_the_program_stops_swapping() {
     assert!(!MODEL.check(&holed[0], 0) && !holed[0].is_replay);
     assert!(MODEL.check(&repaired[0], 0) && repaired[0].is_replay);
 
-    painter.finish(Duration::from_secs(5)).unwrap();
+    painter.close(Duration::from_secs(5)).unwrap();
     stage.run(100, |_| {});
-    assert_eq!(stage.troubles(), [None]);
+    assert_eq!(stage.failures(), [None]);
 }
 
 #[test]
@@ -196,7 +198,7 @@ fn a_stalled_or_dead_program_does_not_hang_the_rest() {
 
     stage.simulation.run_for(Duration::from_secs(60));
     assert_eq!(phase(&mut stage, 1000, false), [false]);
-    assert!(matches!(stage.troubles()[..], [Some(why)] if why.contains("silent")));
+    assert!(matches!(stage.failures()[..], [Some(why)] if why.contains("silent")));
     assert_eq!(stage.record.forgotten, [2]);
 }
 
@@ -229,8 +231,8 @@ fn a_refused_program_is_told_why_and_the_others_go_on() {
     let mut frames = 0;
     stage.run(1000, |_| LIGHT.animate(&mut good, &mut frames));
     assert!(frames > 30);
-    let troubles = stage.troubles();
-    assert_eq!(troubles.iter().flatten().filter(|why| why.contains("damaged")).count(), 5);
+    let failures = stage.failures();
+    assert_eq!(failures.iter().flatten().filter(|why| why.contains("damaged")).count(), 5);
     let error = bad.swap().unwrap_err();
     assert!(error.to_string().contains("that call is forbidden"), "{error}");
 }
@@ -240,7 +242,7 @@ fn finishing_times_out_if_nothing_is_shown() {
     let mut stage = Stage::new(1);
     let (mut painter, _wire) = stage.painter(clean(), Delivery::Lossy);
     painter.swap().unwrap();
-    assert!(matches!(painter.finish(Duration::from_secs(1)), Err(PaintError::TimedOut)));
+    assert!(matches!(painter.close(Duration::from_secs(1)), Err(PaintError::TimedOut)));
 }
 
 #[test]
@@ -254,15 +256,17 @@ fn a_painter_with_its_thread_swaps_and_finishes() {
             GAME.paint(&mut painter, frame);
             painter.swap()?;
         }
-        painter.finish(PATIENCE)
+        painter.close(PATIENCE)
     });
     let (mut picture, mut record) = (Picture::new(listener), Record::default());
-    let trouble = loop {
-        if let News::Left { trouble, .. } = picture.show(&mut record, PATIENCE).unwrap().unwrap() {
-            break trouble;
+    let failure = loop {
+        if let Activity::Left { failure, .. } =
+            picture.show(&mut record, PATIENCE).unwrap().unwrap()
+        {
+            break failure;
         }
     };
     program.join().unwrap().unwrap();
-    assert_eq!((trouble, record.pictures.len()), (None, 20));
+    assert_eq!((failure, record.pictures.len()), (None, 20));
     assert!(record.pictures.iter().zip(0..).all(|(layers, frame)| GAME.check(&layers[0], frame)));
 }
