@@ -221,7 +221,8 @@ impl Ticket {
         write!(f, "/{}", utf8_percent_encode(&self.name, ESCAPED))?;
         let pin = self.pin.map(|pin| ("pin", BASE64_URL_SAFE_NO_PAD.encode(pin)));
         let token = token.map(|token| ("token", utf8_percent_encode(token, ESCAPED).to_string()));
-        let others = self.addresses().skip(1).map(|address| ("alt", address));
+        // Fields are unescaped when they are read, and an IPv6 zone may look like an escape.
+        let others = self.addresses().skip(1).map(|address| ("alt", address.replace('%', "%25")));
         let path = self.network_only.then(|| ("path", "network".to_owned()));
         let fields = pin.into_iter().chain(token).chain(others).chain(path);
         for (index, (key, value)) in fields.enumerate() {
@@ -371,6 +372,13 @@ mod tests {
         assert_eq!(ticket.to_string(), text);
         assert_eq!(text.parse(), Ok(ticket));
         assert_eq!("freshwire:///arm".parse(), Ok(Ticket::local("arm")));
+    }
+
+    #[test]
+    fn link_local_addresses_keep_zones_that_look_like_escapes() {
+        let addresses = ["[fe80::1%12]:7", "[fe80::2%12]:7", "[fe80::3%ab0]", "[fe80::4%25]"];
+        let ticket = Ticket::new("arm", addresses.map(|it| it.parse().unwrap()).into(), None, None);
+        assert_eq!(ticket.to_string().parse(), Ok(ticket));
     }
 
     #[test]
