@@ -30,6 +30,8 @@ mod clock;
 mod dial;
 mod error;
 mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hooks;
 mod hub;
 mod inspector;

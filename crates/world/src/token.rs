@@ -4,10 +4,12 @@
 //! ticket can invite others with no call to the hub, and a relay can check the hub's invitations
 //! with the public key alone.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+
 use std::time::Duration;
 
 use freshwire::Ticket;
-use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use parking_lot::RwLock;
 use ring::signature::{Ed25519KeyPair, KeyPair};
@@ -169,26 +171,23 @@ impl Keyring {
             return Ok(Pass::OWNER);
         }
         let problem = match self.claims(token) {
-            Some(Some(claims)) => {
+            Some(claims) if jsonwebtoken::get_current_timestamp() < claims.exp => {
                 return Ok(Pass { name: claims.sub, may_relay: claims.relay, is_owner: false });
             }
-            Some(None) => "the ticket has expired; ask for a new one",
+            Some(_) => "the ticket has expired; ask for a new one",
             None => "the ticket was not issued for this world; ask for a new one",
         };
         Err(RefusalKind::BadToken.because(problem))
     }
 
-    /// `None` if none of the keys has signed it, and `Some(None)` if it has expired.
-    fn claims(&self, token: &str) -> Option<Option<Claims>> {
+    /// `None` if none of the keys has signed it. It may have expired.
+    fn claims(&self, token: &str) -> Option<Claims> {
         let mut validation = Validation::new(Algorithm::EdDSA);
         validation.set_audience(&[AUDIENCE]);
-        validation.leeway = 0;
-        validation.reject_tokens_expiring_in_less_than = 1; // at `exp` itself it has expired
+        validation.validate_exp = false;
         self.public_keys().iter().find_map(|key| {
-            match jsonwebtoken::decode(token, &DecodingKey::from_ed_der(key), &validation) {
-                Ok(token) => Some(Some(token.claims)),
-                Err(error) => (*error.kind() == ErrorKind::ExpiredSignature).then_some(None),
-            }
+            let decoded = jsonwebtoken::decode(token, &DecodingKey::from_ed_der(key), &validation);
+            decoded.ok().map(|token| token.claims)
         })
     }
 }

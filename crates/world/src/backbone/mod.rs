@@ -6,6 +6,8 @@
 
 mod bridge;
 mod connect;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 #[cfg(test)]
 mod golden;
 mod nats;

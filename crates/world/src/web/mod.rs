@@ -23,13 +23,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod http;
 mod metrics;
 mod origins;
 mod routes;
 mod server;
 mod socket;
-mod tab;
+pub(crate) mod tab;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;

@@ -6,6 +6,8 @@
 mod agent;
 mod commands;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod login;
 mod messages;
 
