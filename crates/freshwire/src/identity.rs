@@ -1,5 +1,8 @@
 //! Identity files, which keep a listener's key, token and port, and so its ticket, over a restart.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;

@@ -52,6 +52,8 @@ mod driver;
 mod error;
 mod fork;
 mod freshness;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gather;
 mod handshakes;
 mod identity;

@@ -8,6 +8,8 @@ mod engine;
 mod entry;
 mod error;
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 #[cfg(test)]
 mod golden;
 mod hello;

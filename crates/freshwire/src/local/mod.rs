@@ -9,6 +9,8 @@ mod connect;
 mod flood;
 mod folder;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod handshake;
 mod inlet;
 mod inspection;

@@ -5,6 +5,8 @@
 //! token: a wrong answer can delay a client, but cannot lead it to an impostor.
 
 mod client;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod server;
 mod wire;
 

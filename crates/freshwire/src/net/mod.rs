@@ -14,6 +14,8 @@ mod closing;
 mod dial;
 mod endpoint;
 mod ends;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod gathering;
 #[cfg(test)]
 mod golden;

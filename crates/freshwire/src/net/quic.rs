@@ -165,7 +165,7 @@ impl Quic {
         self.stirred = true;
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub(super) fn send_unchecked(&mut self, packet: Vec<u8>) {
         self.connection.datagrams().send(packet.into(), false).unwrap();
         self.stirred = true;

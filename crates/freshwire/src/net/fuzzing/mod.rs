@@ -1,0 +1,4 @@
+//! The network path, as `crate::fuzzing` offers it.
+
+pub mod channel;
+pub mod greeting;

@@ -1,0 +1,3 @@
+#![no_main]
+
+freshwire_fuzz::target!(freshwire::fuzzing::memory);

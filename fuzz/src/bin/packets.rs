@@ -1,0 +1,3 @@
+#![no_main]
+
+freshwire_fuzz::target!(freshwire_proto::fuzzing::packets, freshwire::fuzzing::channel);
