@@ -6,7 +6,7 @@ use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use freshwire::{Driver, WaitSet};
+use freshwire::{Driver, Options, WaitSet};
 use freshwire_world::{Audience, Error, Map, Member, Object, Update};
 
 use crate::referee::{Cut, Referee, TEAM_SIZE};
@@ -100,9 +100,8 @@ impl Crowd {
         let builder = Member::builder(target(0), &self.name_of(bot));
         let builder = (1..targets.len()).map(target).fold(builder, |b, other| b.fallback(other));
         let builder = builder.at(walker.position).payload(&self.payload).path(self.plan.path);
-        let builder = self.driver.iter().fold(builder, |builder, driver| builder.driver(driver));
-        let member =
-            builder.options(self.plan.options.clone()).timeout(self.plan.timeout).start()?;
+        let options = self.driver.iter().fold(self.plan.options.clone(), Options::driver);
+        let member = builder.options(options).timeout(self.plan.timeout).start()?;
 
         let waker = self.waits.waker(bot);
         waker.wake_by_ref();

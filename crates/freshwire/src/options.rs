@@ -108,6 +108,11 @@ impl Options {
         self
     }
 
+    /// The [`driver`](Self::driver) that was given, for a layer that must turn it while it waits.
+    pub fn own_driver(&self) -> Option<&Driver> {
+        self.driver.as_ref()
+    }
+
     /// How long a blocking call polls before it sleeps. Spinning saves the time of a wake-up and
     /// costs a core. Default: zero.
     pub fn spin(mut self, spin: Duration) -> Self {

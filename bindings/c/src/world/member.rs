@@ -98,7 +98,6 @@ unsafe fn enter(
         (false, true) => to,
     };
     let driver = read(from.options, "options")?.driver()?;
-    to = apply(to, driver.as_ref(), MemberBuilder::driver);
     let inner = Arc::new(finish(to)?);
     let updates = Updates::new(inner.clone(), driver);
     let main = Member { inner, shelf: Shelf::default() };

@@ -215,7 +215,7 @@ impl fmt::Debug for Reply {
 }
 
 /// How a command ended, if not in a reply.
-#[derive(Clone, Debug, PartialEq, Eq, Error)]
+#[derive(Clone, PartialEq, Eq, Error)]
 #[non_exhaustive]
 pub enum CommandError {
     /// The handler answered with this error.
@@ -227,6 +227,17 @@ pub enum CommandError {
     /// The command may have run, or may still be running.
     #[error("the command may or may not have run, as {0}; check before sending it again")]
     Unknown(Cause),
+}
+
+/// A handler's error is mostly text, and `unwrap` should show it so.
+impl fmt::Debug for CommandError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(error) => write!(f, "Failed(\"{}\")", error.escape_ascii()),
+            Self::NotRun(cause) => f.debug_tuple("NotRun").field(cause).finish(),
+            Self::Unknown(cause) => f.debug_tuple("Unknown").field(cause).finish(),
+        }
+    }
 }
 
 /// Why a command ended without an answer.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use freshwire::{Driver, Options, Path};
+use freshwire::{Options, Path};
 
 use super::Member;
 use super::session::{Identity, Session};
@@ -24,7 +24,6 @@ pub struct MemberBuilder {
     payload: Vec<u8>,
     is_observer: bool,
     timeout: Duration,
-    driver: Option<Driver>,
 }
 
 /// Where the avatar first stands.
@@ -47,7 +46,6 @@ impl MemberBuilder {
             payload: Vec::new(),
             is_observer: false,
             timeout: Duration::from_secs(10),
-            driver: None,
         }
     }
 
@@ -92,15 +90,9 @@ impl MemberBuilder {
     }
 
     /// The options of its channel. The limits on keys, state and events' bytes are set for you.
+    /// With a [driver](Options::driver), its blocking calls turn that.
     pub fn options(mut self, options: Options) -> Self {
         self.routes.options = options;
-        self
-    }
-
-    /// Runs its channel on a driver with no thread, which its blocking calls then turn. Give it
-    /// here and not in the [`options`](Self::options), where only the channel would know of it.
-    pub fn driver(mut self, driver: &Driver) -> Self {
-        self.driver = Some(driver.clone());
         self
     }
 
@@ -133,16 +125,13 @@ impl MemberBuilder {
     /// [`Connected`](crate::Update::Connected) or the error.
     pub fn start(self) -> Result<Member, Error> {
         self.routes.check()?;
-        let mut routes = self.routes.clone();
-        if let Some(driver) = &self.driver {
-            routes.options = routes.options.driver(driver);
-        }
-        self.start_with(Box::new(Dialler::new(routes)))
+        let dial = Dialler::new(self.routes.clone());
+        self.start_with(Box::new(dial))
     }
 
     pub(crate) fn start_with(self, dial: Box<dyn Dial>) -> Result<Member, Error> {
-        let Self { name, credential: Secret(credential), start, payload, timeout, driver, .. } =
-            self;
+        let driver = self.routes.options.own_driver().cloned();
+        let Self { name, credential: Secret(credential), start, payload, timeout, .. } = self;
         if credential.len() > crate::wire::MAX_CREDENTIAL_BYTES {
             let text =
                 format!("a credential holds 4 KiB, not {} bytes; shorten it", credential.len());
