@@ -16,7 +16,8 @@ use crate::sync::Mutex;
 /// it over a network. Clones share the account. See [`Options::stream_memory`].
 ///
 /// A stream that cannot reserve what it needs first makes the others give back their optional
-/// memory. It never reserves more than the host or the container has free, whatever the limit.
+/// memory. No one stream reserves more than the host or the container has free. Those from a
+/// network take their memory as frames arrive, so keep the limit within what the host can spare.
 ///
 /// [`Options::stream_memory`]: crate::Options::stream_memory
 #[derive(Clone)]

@@ -26,6 +26,8 @@ impl Control {
         let file = sys::create_memory(shape.bytes())?;
         if commits {
             sys::commit(&file, 0, shape.bytes())?;
+        } else {
+            sys::promise(&file, 0, shape.bytes())?;
         }
         let control =
             Self::new(Region::new(Mapping::new(&file, shape.bytes())?), shape, heavy_barriers);

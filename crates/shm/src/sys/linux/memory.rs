@@ -56,9 +56,11 @@ pub(crate) fn commit(file: &Handle, start: usize, bytes: usize) -> io::Result<()
     Ok(())
 }
 
-/// Lets a range be touched. Linux needs no notice, and allocates each page at its first use.
-pub(crate) fn promise(_: &Handle, _start: usize, _bytes: usize) -> io::Result<()> {
-    Ok(())
+/// Lets a range be touched. Each page is allocated at its first use, unless the kernel accounts
+/// strictly and could refuse it then, which would raise SIGBUS.
+pub(crate) fn promise(file: &Handle, start: usize, bytes: usize) -> io::Result<()> {
+    let mode = std::fs::read("/proc/sys/vm/overcommit_memory");
+    if mode.is_ok_and(|mode| mode.starts_with(b"2")) { commit(file, start, bytes) } else { Ok(()) }
 }
 
 /// Returns the pages of a range to the system.
