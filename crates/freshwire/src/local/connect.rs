@@ -43,8 +43,17 @@ pub(super) fn connect_in(
     let driver = Driver::for_options(options).map_err(ConnectError::io("start the driver"))?;
     let ticket = ticket.filter(|ticket| ticket.has_address());
     let attempt = Attempt { service, ticket, options, terms, driver, deadline };
-    let (socket, offer) = attempt.await_offer(folder)?;
-    attempt.shake_hands(socket, offer)
+    loop {
+        let (socket, offer) = attempt.await_offer(folder)?;
+        let is_wanted =
+            matches!(&offer, Message::Offer { name, .. } if name == service.name.as_bytes());
+        match attempt.shake_hands(socket, offer) {
+            // A hang-up after the offer may mean that this handshake gave way to another.
+            Err(ConnectError::NotFound { .. }) if is_wanted && clock::now() < deadline => {}
+            outcome => return outcome,
+        }
+        attempt.driver.block_on(deadline.min(clock::now() + CROWDED_PAUSE), |_| false);
+    }
 }
 
 struct Attempt<'a> {
