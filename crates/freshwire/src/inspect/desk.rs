@@ -12,7 +12,8 @@ use crate::fork::PerProcess;
 use crate::sync::Mutex;
 use crate::{Driver, local};
 
-/// An answer is this short, so that it never holds up the driver, and fits one message.
+/// An answer is this short, so that it fits one message and the driver soon goes on. Each local
+/// queue and each writer costs a heavy barrier, and waits for a send that is under way.
 const PAGE_ENDS: usize = 64;
 const PAGE_BYTES: usize = 32 << 10;
 const MAX_PROGRAM_CHARS: usize = 64;

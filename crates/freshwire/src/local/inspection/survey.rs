@@ -66,7 +66,9 @@ fn ask(pid: u32, socket: Socket, question: &str, patience: Duration) -> Option<V
 fn doors() -> io::Result<BTreeSet<(u32, String)>> {
     let prefix = prefix();
     let door = |name: String| {
-        let (pid, _nonce) = name.strip_prefix(&prefix)?.split_once('/')?;
+        let (pid, nonce) = name.strip_prefix(&prefix)?.split_once('/')?;
+        // Any user can bind a name, and one that cannot be dialled must not end the survey.
+        u64::from_str_radix(nonce, 16).ok()?;
         Some((pid.parse().ok()?, name))
     };
     Ok(sys::abstract_names()?.into_iter().filter_map(door).collect())
