@@ -58,7 +58,7 @@ impl Quota {
         self
     }
 
-    /// The size of an event or a command. Default: 64 KiB, and at most 15 MiB.
+    /// The size of an event or a command. Default: 64 KiB. At most 15 MiB, and 3 for a command.
     pub fn event_bytes(mut self, bytes: usize) -> Self {
         self.event_bytes = bytes.min(Self::MAX_PAYLOAD_BYTES);
         self
@@ -106,6 +106,15 @@ impl Quota {
             return Ok(());
         }
         let text = format!("a payload holds at most 15 MiB, not {bytes} bytes; send it as a file");
+        Err(RefusalKind::OverQuota.because(text))
+    }
+
+    /// A command shares its link's window with the record that announces it.
+    pub(crate) fn check_command(bytes: usize) -> Result<(), Refusal> {
+        if bytes <= 3 << 20 {
+            return Ok(());
+        }
+        let text = format!("a command holds at most 3 MiB, not {bytes} bytes; send it as a file");
         Err(RefusalKind::OverQuota.because(text))
     }
 

@@ -163,6 +163,8 @@ impl Link {
         waker: Option<&Waker>,
     ) -> Result<Call, SendError> {
         self.feed.log.push(&Record::Calling { from, to }, Time::now());
+        // Before the flush, or room that came just after it would wake nobody.
+        waker.into_iter().for_each(|waker| self.wake_for_room(waker));
         let call = match (self.flush_log(), waker) {
             (Err(error), _) => Err(error),
             _ if !self.feed.log.is_empty() => Err(SendError::Full),

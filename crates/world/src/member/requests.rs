@@ -187,6 +187,7 @@ impl Session {
     ) -> Result<Call, Error> {
         let parties = (Some(self.name().clone()), to.map(Name::of_member).transpose()?);
         self.terms()?.quota.check_event(data.len())?;
+        crate::Quota::check_command(data.len())?;
         self.check_room_to_send()?;
         let waker = self.waker.clone();
         self.barrier(data.len(), |link| {

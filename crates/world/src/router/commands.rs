@@ -61,7 +61,7 @@ impl Router {
     ) -> Result<Call, Error> {
         let next = self.members.get(to).map(|guest| guest.peer).or(self.upstream_peer());
         let (next, to) = (next.ok_or_else(|| no_such_member(to))?, Name::of_member(to)?);
-        crate::Quota::check_payload(data.len())?;
+        crate::Quota::check_command(data.len())?;
         let call = self.call(next, (None, Some(to)), Outgoing::new(data), timeout);
         call.map_err(Error::unsent)
     }

@@ -132,6 +132,13 @@ fn an_event_names_only_so_many_members() {
 }
 
 #[test]
+fn a_command_too_large_for_a_link_is_refused_whatever_the_quota() {
+    let mut stage = Stage::with(Quota::new().event_bytes(8 << 20), ());
+    let call = stage.join("ada", HUB).try_command(None, vec![0; 5 << 20], ms(1000));
+    assert_over(call.unwrap_err(), "at most 3 MiB");
+}
+
+#[test]
 fn a_member_subscribes_to_only_so_many_streams() {
     let mut stage = Stage::with(Quota::new().events_per_second(2000), ());
     let ada = stage.join("ada", HUB);
