@@ -15,6 +15,7 @@ use crate::recording::{self, Entry, Moment};
 
 /// The member that owns the hub's objects, and sends its events.
 const HUB: &str = "recorded-hub";
+const NOBODY: &str = "recorded-nobody";
 /// Between tries of what the world cannot take yet.
 const PAUSE: Duration = Duration::from_millis(1);
 
@@ -120,13 +121,24 @@ impl<'a> Cast<'a> {
     /// The recorder saw every room, so what left its view has left the world.
     fn remove(&mut self, recorded_id: &str) -> Result<()> {
         if let Some(name) = recorded_id.strip_prefix('@').map(|name| self.prefixed(name)) {
-            self.owners.retain(|_, owner| *owner != name);
+            let owned = Vec::from_iter(self.owners.extract_if(|_, owner| *owner == name));
+            owned.iter().try_for_each(|(id, owner)| self.release(id, owner))?;
             let actor = self.actors.remove(&name);
             actor.map(|actor| actor.member.close(self.route.timeout)).transpose()?;
         } else if let Some((id, owner)) = self.owners.remove_entry(&self.prefixed(recorded_id)) {
-            self.act(&owner, |member| member.remove(&id))?;
+            self.release(&id, &owner)?;
         }
         Ok(())
+    }
+
+    /// Waits until the hub has removed it, as another actor may put the same id next. The outcome
+    /// of any command tells that, since the hub takes a member's requests in order.
+    fn release(&mut self, id: &str, owner: &str) -> Result<()> {
+        self.act(owner, |member| member.remove(id))?;
+        let timeout = self.route.timeout;
+        self.act(owner, |member| {
+            member.try_command(Some(NOBODY), "", timeout).map(|call| drop(call.wait()))
+        })
     }
 
     fn act(&mut self, name: &str, deed: impl Fn(&Member) -> Result<(), Error>) -> Result<()> {
