@@ -96,7 +96,7 @@ fn a_full_block_links_to_the_next() {
 #[test]
 fn a_control_area_has_these_words() {
     let shape = Shape::new(2, 2);
-    let (control, memory) = Control::create(shape, false).unwrap();
+    let (control, memory) = Control::create(shape, false, true).unwrap();
     let mut claimer = Claimer::new(Control::join(&memory, shape, false).unwrap());
     let mut feed = Feed::new(control);
     let frame = |time| Descriptor { time, start: 0x1000, bytes: 9, ..Descriptor::default() };
@@ -161,7 +161,7 @@ fn memory_of_a_later_layout_is_refused() {
     raise_version(&memory, 0);
     assert!(Segment::join(memory.as_fd(), [CAPACITY; QUEUES]).is_err());
 
-    let (_producer, memory) = Control::create(Shape::new(2, 2), false).unwrap();
+    let (_producer, memory) = Control::create(Shape::new(2, 2), false, true).unwrap();
     raise_version(&memory, 7);
     assert!(Control::join(&memory, Shape::new(2, 2), false).is_err());
 }

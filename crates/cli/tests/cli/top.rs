@@ -118,7 +118,7 @@ fn a_hub_shows_its_members_links_to_its_own_ticket_alone() {
     let host = Host::new();
     let mut hub = host.start("hub --ticket-file hub");
     hub.wait_for_status("listening");
-    let member = Member::builder(&host.read("hub"), "ada").path(Path::Network);
+    let member = Member::builder(host.read("hub"), "ada").path(Path::Network);
     let _ada = member.timeout(Duration::from_secs(60)).join().unwrap();
 
     let mut top = host.start(&format!("{QUICK} @hub --path network --timeout 60s --json"));
