@@ -5,6 +5,7 @@ packages=(nats-server)
 build() {
   step "rust: format and lints"
   lint
+  cargo fmt --manifest-path fuzz/Cargo.toml --check
   step "rust: build"
   build_workspace
 }

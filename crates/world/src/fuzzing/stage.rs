@@ -82,7 +82,8 @@ impl Stage {
     }
 
     pub(crate) fn member(&self, name: &str, channel: Channel) -> Member {
-        let builder = Member::builder("", name).driver(self.simulation.driver());
+        let options = Options::new().driver(self.simulation.driver());
+        let builder = Member::builder("", name).options(options);
         builder.start_with(Box::new(Once(Some(channel)))).unwrap()
     }
 

@@ -83,5 +83,6 @@ fn kinds_of_refusal_have_these_numbers() {
         BadToken, BadName, BadPlace, NameTaken, Replaced, NotOwner, NotFound, OverQuota, Denied,
         Isolated,
     ];
-    assert_eq!(wire::encode(&kinds), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    let numbers = kinds.map(|kind| wire::encode(&kind.because(""))[0]);
+    assert_eq!(numbers, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
 }
