@@ -74,7 +74,10 @@ impl Engine {
         self.session.on_heard(now);
         self.handle_fates(now);
         if self.session.closed.is_some() {
-            self.transit.ack_soon(now);
+            // If both sides have closed, answers to bare acknowledgements would never end.
+            if header.number != 0 {
+                self.transit.ack_soon(now);
+            }
             return Ok(());
         }
 

@@ -133,6 +133,18 @@ fn a_close_that_runs_out_of_time_says_so() {
 }
 
 #[test]
+fn closes_that_cross_start_no_exchange_of_acknowledgements() {
+    let mut pair = Pair::new(Limits::default(), &clean().delay(MS / 100), 1);
+    pair.run(100 * MS);
+    let sent = |end: &End| end.engine.stats(end.now).transit.packets_sent;
+    let before = sent(&pair.a);
+    [&mut pair.a, &mut pair.b].into_iter().for_each(|end| end.engine.close(Time::NEVER));
+    pair.run(2 * SECOND);
+    assert!(pair.a.engine.is_finished() && pair.b.engine.is_finished());
+    assert_eq!(sent(&pair.a) - before, 2, "a FIN, and the acknowledgement of the other");
+}
+
+#[test]
 fn both_sides_can_close_at_once() {
     let mut pair = Pair::connected(Limits::default());
     for end in [&mut pair.a, &mut pair.b] {
