@@ -78,8 +78,7 @@ pub(crate) fn run(
     };
     soak.start(fault)?;
 
-    let mut histories: Vec<_> =
-        soak.lasting.iter().map(|it| History::new(it.name, it.id())).collect();
+    let mut histories: Vec<_> = soak.lasting.iter().map(History::of).collect();
     let (started, length) = (Instant::now(), Duration::from_secs(seconds));
     let outcome = soak.endure(length, &mut histories).and_then(|()| soak.finish());
     if let Some(file) = samples {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Instant;
@@ -19,6 +20,8 @@ pub(crate) type Counts = Arc<Mutex<BTreeMap<String, u64>>>;
 /// Dropping it kills the process, with `SIGKILL`.
 pub(crate) struct Process {
     pub(crate) name: &'static str,
+    /// The bytes that it last said it had allocated.
+    pub(crate) allocated: Arc<AtomicU64>,
     child: Child,
     tickets: mpsc::Receiver<String>,
 }
@@ -47,16 +50,21 @@ impl Stage {
             .spawn()?;
         let (output, counts) = (child.stdout.take().unwrap(), Arc::clone(&self.counts));
         let (found, tickets) = mpsc::channel();
+        let allocated = Arc::<AtomicU64>::default();
+        let told = Arc::clone(&allocated);
         thread::spawn(move || {
             for line in BufReader::new(output).lines().map_while(Result::ok) {
                 let Some((first, rest)) = line.split_once(' ') else { continue };
-                match first.parse::<u64>() {
-                    Ok(count) => *counts.lock().unwrap().entry(rest.into()).or_default() += count,
-                    Err(_) => drop(found.send(rest.into())),
+                match (first.parse::<u64>(), rest.parse()) {
+                    (Ok(count), _) => {
+                        *counts.lock().unwrap().entry(rest.into()).or_default() += count
+                    }
+                    (_, Ok(bytes)) => told.store(bytes, Ordering::Relaxed),
+                    _ => drop(found.send(rest.into())),
                 }
             }
         });
-        Ok(Process { name, child, tickets })
+        Ok(Process { name, allocated, child, tickets })
     }
 }
 

@@ -1,8 +1,9 @@
 //! What every process under the conductor has: its pace, its counts, and the order to end.
 //!
 //! A process prints `ticket TICKET` for each thing that it serves, then `N WHAT` for what it has
-//! checked. The end of its input tells it to finish.
+//! checked and `allocated BYTES` for what it holds. The end of its input tells it to finish.
 
+use std::alloc::System;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -10,6 +11,7 @@ use std::time::Duration;
 use std::{io, mem, thread};
 
 use freshwire::Options;
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 /// The time between two turns of each loop. It sets the load.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
@@ -27,6 +29,10 @@ pub(crate) enum Fault {
     LeakMemory,
     LeakDescriptors,
 }
+
+/// Resident memory creeps as the heap fragments, which would hide a small leak.
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 static FAULT: OnceLock<Option<Fault>> = OnceLock::new();
 static ENDING: AtomicBool = AtomicBool::new(false);
@@ -49,6 +55,8 @@ pub(crate) fn begin(fault: Option<Fault>) {
             thread::sleep(5 * TICK);
             let counts = mem::take(&mut *COUNTS.lock().unwrap());
             counts.iter().for_each(|(what, count)| println!("{count} {what}"));
+            let heap = HEAP.stats();
+            println!("allocated {}", heap.bytes_allocated.saturating_sub(heap.bytes_deallocated));
         }
     });
 }

@@ -2,28 +2,40 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+
+use crate::process::Process;
 
 /// In a shorter run, warming up would look like a leak.
 const SHORTEST_RUN: Duration = Duration::from_secs(600);
 
 /// Each with the growth that is put down to chance, on top of a twentieth.
-const MEASURES: [(&str, u64); 5] =
-    [("heap KiB", 512), ("shared KiB", 2048), ("descriptors", 8), ("mappings", 16), ("threads", 2)];
+const MEASURES: [(&str, u64); 6] = [
+    ("allocated KiB", 64),
+    ("resident KiB", 512),
+    ("shared KiB", 2048),
+    ("descriptors", 8),
+    ("mappings", 16),
+    ("threads", 2),
+];
 
 type Sample = [u64; MEASURES.len()];
 
 pub(crate) struct History {
     name: &'static str,
     process: u32,
+    allocated: Arc<AtomicU64>,
     samples: Vec<(Duration, Sample)>,
 }
 
 impl History {
-    pub(crate) fn new(name: &'static str, process: u32) -> Self {
-        Self { name, process, samples: Vec::new() }
+    pub(crate) fn of(process: &Process) -> Self {
+        let allocated = Arc::clone(&process.allocated);
+        Self { name: process.name, process: process.id(), allocated, samples: Vec::new() }
     }
 
     pub(crate) fn sample(&mut self, at: Duration) -> Result<()> {
@@ -34,10 +46,12 @@ impl History {
             let number = line.and_then(|line| line.split_whitespace().next()?.parse::<u64>().ok());
             number.with_context(|| format!("the {} has ended", self.name))
         };
-        let heap = field("RssAnon:")? + field("VmSwap:")?;
+        let allocated = self.allocated.load(Ordering::Relaxed) >> 10;
+        let resident = field("RssAnon:")? + field("VmSwap:")?;
         let descriptors = fs::read_dir(format!("{folder}/fd"))?.count() as u64;
         let mappings = fs::read_to_string(format!("{folder}/maps"))?.lines().count() as u64;
-        let sample = [heap, field("RssShmem:")?, descriptors, mappings, field("Threads:")?];
+        let sample =
+            [allocated, resident, field("RssShmem:")?, descriptors, mappings, field("Threads:")?];
         self.samples.push((at, sample));
         Ok(())
     }
