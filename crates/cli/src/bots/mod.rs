@@ -101,7 +101,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 fn join(plan: Plan) -> Result<Crowd> {
     let targets = plan.targets.clone();
     Crowd::join(plan).map_err(|error| match error.downcast_ref::<Error>() {
-        Some(cause @ Error::Connect(_)) => flags::explain_world(cause.clone(), &targets),
+        Some(Error::Connect(cause)) => {
+            targets.iter().find_map(|target| flags::explain(cause, target)).unwrap_or(error)
+        }
         _ => error,
     })
 }
