@@ -24,13 +24,17 @@ const MOST_BYTES: usize = 1100;
 /// Each flight of the handshake, and of what follows it, needs a turn.
 const TURNS: usize = 6;
 
-struct Client(Mutex<Vec<Vec<u8>>>);
+struct Client {
+    datagrams: Mutex<Vec<Vec<u8>>>,
+    /// A close may overtake the datagrams, so a client that must get in stays.
+    leaves: bool,
+}
 
 impl Greeter for Client {
     fn greet(&self, now: Time, quic: &mut Quic) -> Option<Engine> {
-        let mut datagrams = self.0.lock();
+        let mut datagrams = self.datagrams.lock();
         let reason = datagrams.pop()?;
-        if datagrams.is_empty() {
+        if datagrams.is_empty() && self.leaves {
             quic.close(now, Code::Aborted, String::from_utf8_lossy(&reason).into());
         } else {
             datagrams.drain(..).for_each(|datagram| quic.send_unchecked(datagram));
@@ -67,10 +71,10 @@ impl Admit for Lobby {
 /// Only a client with the token gets in, and a channel works on the limits that it claims.
 pub fn run(steps: &[Vec<u8>]) {
     let has_token = |step: &Vec<u8>| step.windows(TOKEN.len()).any(|it| it == TOKEN.as_bytes());
-    assert!(!gets_in(steps, |_, turns| turns == TURNS) || steps.iter().any(has_token));
+    assert!(!gets_in(steps, true, |_, turns| turns == TURNS) || steps.iter().any(has_token));
 }
 
-fn gets_in(steps: &[Vec<u8>], is_done: impl Fn(bool, usize) -> bool) -> bool {
+fn gets_in(steps: &[Vec<u8>], leaves: bool, is_done: impl Fn(bool, usize) -> bool) -> bool {
     let driver = Driver::new().unwrap();
     let (options, lobby) = (program::options().driver(&driver), Arc::new(Lobby::default()));
     let access = Access::Check(Arc::new(|token| token == TOKEN));
@@ -80,7 +84,7 @@ fn gets_in(steps: &[Vec<u8>], is_done: impl Fn(bool, usize) -> bool) -> bool {
 
     let remote = listener.ticket().addresses().next().unwrap().parse().unwrap();
     let datagrams = steps.iter().filter(|step| step.len() <= MOST_BYTES).take(8).cloned();
-    let client = Arc::new(Client(Mutex::new(datagrams.collect())));
+    let client = Arc::new(Client { datagrams: Mutex::new(datagrams.collect()), leaves });
     let quic = quinn_proto::Endpoint::new(settings::endpoint(b"client"), None, false, None);
     let socket = Socket::towards(remote, None).unwrap();
     let endpoint = Endpoint::open(&driver, socket, quic, client).unwrap();
@@ -112,5 +116,7 @@ pub fn seeds() -> Vec<Vec<Vec<u8>>> {
 #[test]
 fn the_seed_gets_in() {
     let start = std::time::Instant::now();
-    assert!(gets_in(&seeds()[0], |is_in, _| is_in || start.elapsed() > Duration::from_secs(30)));
+    assert!(
+        gets_in(&seeds()[0], false, |is_in, _| is_in || start.elapsed() > Duration::from_secs(30))
+    );
 }
