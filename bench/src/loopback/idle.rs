@@ -18,7 +18,7 @@ const SHORTEST_RUN: Duration = Duration::from_secs(2);
 
 pub fn lead(run: &Run) -> Result<Figure> {
     let listener = channel::listener(Options::new())?;
-    let partner = run.spawn_partner(&listener.ticket().to_string())?;
+    let partner = run.spawn_partner(listener.ticket().to_string())?;
     let channels = (0..CHANNELS).map(|_| listener.accept()).collect::<Result<Vec<_>, _>>()?;
     thread::sleep(SHORTEST_RUN / 4);
 
