@@ -112,7 +112,7 @@ impl GatewayBuilder {
     }
 
     /// Serves HTTPS with this PEM certificate chain and unencrypted private key. Default: HTTP.
-    pub fn tls(mut self, chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
+    pub fn certificate(mut self, chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
         self.tls = Some(socket::tls_config(chain.as_ref(), key.as_ref()));
         self
     }

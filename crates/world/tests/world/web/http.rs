@@ -138,9 +138,12 @@ fn mistakes_in_the_settings_are_named() {
     for (builder, cause) in [
         (builder().allow_origin("game.example"), "is no origin"),
         (builder().address(address(&taken)), "give a free ADDR:PORT"),
-        (builder().tls("", ""), "no certificate"),
-        (builder().tls(pem("CERTIFICATE", one.cert.der()), ""), "no private key"),
-        (builder().tls(pem("CERTIFICATE", one.cert.der()), key_pem(&other)), "was issued for"),
+        (builder().certificate("", ""), "no certificate"),
+        (builder().certificate(pem("CERTIFICATE", one.cert.der()), ""), "no private key"),
+        (
+            builder().certificate(pem("CERTIFICATE", one.cert.der()), key_pem(&other)),
+            "was issued for",
+        ),
     ] {
         let error = builder.bind().unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
@@ -151,7 +154,8 @@ fn mistakes_in_the_settings_are_named() {
 fn it_serves_https_and_secure_websockets() {
     let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     let chain = format!("\u{feff}{}", pem("CERTIFICATE", identity.cert.der()));
-    let gateway = with_stats(Stats::default()).tls(chain, key_pem(&identity)).bind().unwrap();
+    let gateway =
+        with_stats(Stats::default()).certificate(chain, key_pem(&identity)).bind().unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(identity.cert.der().clone()).unwrap();
     #[allow(deprecated, reason = "any provider will do")]
