@@ -3,9 +3,12 @@
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use super::clock::Clock;
 use super::commands::Commands;
+use super::fault::Fault;
 use super::files::Files;
-use super::messages::{Batch, Clock, Fault, Notice, Request, Whereabouts};
+use super::framing::Batch;
+use super::messages::{MAX_NUMBER, Notice, Request, Whereabouts};
 use crate::{Error, Member, Object, Place, Update};
 
 /// No further update is added to a batch of this size.
@@ -13,8 +16,6 @@ const BATCH_BYTES: usize = 64 << 10;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How often open commands and files are looked after.
 const TICK: Duration = Duration::from_millis(50);
-/// What JavaScript can hold in a number.
-const SERIAL_MASK: u64 = (1 << 53) - 1;
 
 pub(super) struct Agent {
     member: Member,
@@ -137,7 +138,7 @@ impl Agent {
             Update::Event(event) => {
                 let (sender, topic, born) = (event.sender(), event.topic(), clock.ago(event.age()));
                 let (serial, audience) =
-                    (event.serial & SERIAL_MASK, event.audience().clone().into());
+                    (event.serial & MAX_NUMBER, event.audience().clone().into());
                 out.push(&Notice::Event { sender, serial, audience, topic, born }, event.data());
             }
             Update::Command { sender, command } => {

@@ -6,7 +6,10 @@ use std::task::{Context, Poll};
 
 use freshwire::{Answer, Call, Command, CommandError, Reply, TryReplyError};
 
-use super::messages::{Batch, Clock, Fault, Notice, Verdict};
+use super::clock::Clock;
+use super::fault::Fault;
+use super::framing::Batch;
+use super::messages::{Notice, Verdict};
 use crate::Error;
 
 /// In each direction.

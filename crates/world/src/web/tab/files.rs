@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
-use super::messages::{Batch, Fault, FileNews, Notice};
+use super::fault::Fault;
+use super::framing::Batch;
+use super::messages::{FileNews, MAX_NUMBER, Notice};
 use crate::Member;
 use crate::name::Name;
 use crate::parcel::{Checksum, MAX_TRANSFERS, PROBE_INTERVAL, Parcel, Part, REPORT_BYTES};
@@ -13,8 +15,6 @@ use crate::wire::Bytes;
 
 /// But for a file's last. A window of smaller ones would take many times its size.
 const MIN_CHUNK_BYTES: u64 = 1 << 10;
-/// The largest whole number of JavaScript.
-const MAX_NUMBER: u64 = (1 << 53) - 1;
 
 pub(super) struct Files {
     me: Name,

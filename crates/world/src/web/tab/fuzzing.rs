@@ -4,7 +4,8 @@
 use std::task::{Context, Waker};
 
 use super::agent::Agent;
-use super::messages::{self, Batch, Clock};
+use super::clock::Clock;
+use super::framing::{self, Batch};
 use crate::fuzzing::stage::{Stage, TICK};
 
 const IS_WHOLE: u8 = 2;
@@ -40,7 +41,7 @@ impl Scene {
         let (tab, mut answers) =
             (&mut self.tabs[usize::from(first % 2)], Batch::new(self.clock, false));
         let mut is_understood = false;
-        for (request, data) in messages::split(&message).map_while(Result::ok) {
+        for (request, data) in framing::split(&message).map_while(Result::ok) {
             is_understood |= request.is_ok();
             tab.obey(request, data, &mut answers);
         }

@@ -7,7 +7,9 @@ use std::task::Waker;
 use freshwire::ConnectError;
 use parking_lot::Mutex;
 
-use super::messages::{self, Fault, Login, Request, VERSION};
+use super::fault::Fault;
+use super::framing;
+use super::messages::{Login, Request, VERSION};
 use crate::Member;
 use crate::dial::{Dial, Dialled, Dialler, Search};
 use crate::web::server::Site;
@@ -41,7 +43,7 @@ pub(super) fn start<'a>(
     site: &'a Site,
     bell: &Arc<Bell>,
 ) -> Result<(Member, Visit<'a>), Fault> {
-    let Some(Ok((Ok(Request::Login(login)), data))) = messages::split(message).next() else {
+    let Some(Ok((Ok(Request::Login(login)), data))) = framing::split(message).next() else {
         let text = "the login is malformed; check the types of the name, the token and the place";
         return Err(Fault::new("other", text));
     };

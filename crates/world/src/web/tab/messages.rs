@@ -9,20 +9,14 @@
 //! The tab's first record is its login, which states the version. Both sides ignore fields that
 //! they do not know. Times are milliseconds on the connection's own clock.
 
-use std::time::{Duration, Instant};
-use std::{fmt, iter};
-
-use freshwire::CommandError;
 use serde::{Deserialize, Serialize};
 
-use crate::{Audience, Door, Error, Object, Place, Position, Refusal, Room};
+use super::fault::Fault;
+use crate::{Audience, Door, Place, Position, Room};
 
 pub(super) const VERSION: u32 = 1;
-const LENGTHS_BYTES: usize = 8;
-/// Decoded JSON takes many times its size.
-const MAX_JSON_BYTES: usize = 256 << 10;
-/// The module sends far fewer. It bounds the answers to one message.
-const MAX_RECORDS: usize = 4096;
+/// The largest whole number of JavaScript. All its 53 bits are set.
+pub(super) const MAX_NUMBER: u64 = (1 << 53) - 1;
 
 /// From the tab. Each but the first three gets one [`Notice::Done`], in order.
 #[derive(Deserialize)]
@@ -221,12 +215,12 @@ pub(super) enum Notice<'a> {
 /// An object, whose payload is its record's data.
 #[derive(Serialize)]
 pub(super) struct Seen<'a> {
-    id: &'a str,
-    owner: Option<&'a str>,
-    stays: bool,
-    room: usize,
-    position: Position,
-    born: f64,
+    pub(super) id: &'a str,
+    pub(super) owner: Option<&'a str>,
+    pub(super) stays: bool,
+    pub(super) room: usize,
+    pub(super) position: Position,
+    pub(super) born: f64,
 }
 
 #[derive(Clone, Serialize)]
@@ -241,121 +235,6 @@ pub(super) struct FileNews {
     pub(super) state: &'static str,
     pub(super) sha256: Option<String>,
     pub(super) reason: Option<String>,
-}
-
-/// What the module throws.
-#[derive(Serialize)]
-pub(super) struct Fault {
-    kind: String,
-    message: String,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Clock(Instant);
-
-/// A message for the tab.
-pub(super) struct Batch {
-    bytes: Vec<u8>,
-    clock: Clock,
-    needs_credit: bool,
-}
-
-/// A request that may not be understood, with its data.
-pub(super) type Record<'a> = (Result<Request, Fault>, &'a [u8]);
-
-/// The records of a message. An outer error means that the rest cannot be read.
-pub(super) fn split(mut message: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Fault>> {
-    let mut count = 0;
-    iter::from_fn(move || {
-        count += 1;
-        (!message.is_empty()).then(|| match count > MAX_RECORDS {
-            true => Err(Fault::garbled("it has too many records")),
-            false => take_record(&mut message).ok_or_else(|| Fault::garbled("it is cut short")),
-        })
-    })
-}
-
-fn take_record<'a>(message: &mut &'a [u8]) -> Option<Record<'a>> {
-    let mut length = || Some(u32::from_le_bytes(message.split_off(..4)?.try_into().ok()?) as usize);
-    let (json_bytes, data_bytes) = (length()?, length()?);
-    let (json, data) = (message.split_off(..json_bytes)?, message.split_off(..data_bytes)?);
-    let request = match json.len() > MAX_JSON_BYTES {
-        true => Err("its names and lists exceed 256 KiB".into()),
-        false => serde_json::from_slice(json).map_err(|error| error.to_string()),
-    };
-    let explain =
-        |why| Fault::new("other", format!("the call is malformed: {why}; check its arguments"));
-    Some((request.map_err(explain), data))
-}
-
-impl Clock {
-    pub(super) fn new() -> Self {
-        Self(Instant::now())
-    }
-
-    /// To a tenth of a millisecond, which keeps the JSON short.
-    fn at(self, offset_seconds: f64) -> f64 {
-        ((self.0.elapsed().as_secs_f64() + offset_seconds) * 1e4).round() / 10.0
-    }
-
-    pub(super) fn ago(self, age: Duration) -> f64 {
-        self.at(-age.as_secs_f64())
-    }
-
-    pub(super) fn after(self, wait: Duration) -> f64 {
-        self.at(wait.as_secs_f64())
-    }
-
-    pub(super) fn until(self, time: f64) -> Duration {
-        Duration::try_from_secs_f64((time - self.at(0.0)).max(0.0) / 1e3).unwrap_or(Duration::MAX)
-    }
-
-    pub(super) fn seen(self, object: &Object) -> Seen<'_> {
-        Seen {
-            id: object.id(),
-            owner: object.owner(),
-            stays: object.stays(),
-            room: object.room(),
-            position: object.position(),
-            born: self.ago(object.age()),
-        }
-    }
-}
-
-impl Batch {
-    pub(super) fn new(clock: Clock, needs_credit: bool) -> Self {
-        Self { bytes: Vec::new(), clock, needs_credit }
-    }
-
-    pub(super) fn push(&mut self, notice: &Notice, data: &[u8]) {
-        if self.is_empty() {
-            let (time, needs_credit) = (self.clock.at(0.0), self.needs_credit);
-            self.append(&Notice::Batch { time, needs_credit }, &[]);
-        }
-        self.append(notice, data);
-    }
-
-    fn append(&mut self, notice: &Notice, data: &[u8]) {
-        let start = self.bytes.len();
-        self.bytes.extend([0; LENGTHS_BYTES]);
-        serde_json::to_writer(&mut self.bytes, notice).expect("every notice is valid JSON");
-        let lengths = [self.bytes.len() - start - LENGTHS_BYTES, data.len()];
-        let lengths = lengths.map(|length| (length as u32).to_le_bytes());
-        self.bytes[start..][..LENGTHS_BYTES].copy_from_slice(lengths.as_flattened());
-        self.bytes.extend_from_slice(data);
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub(super) fn finish(self) -> Vec<u8> {
-        self.bytes
-    }
 }
 
 impl Whereabouts {
@@ -388,52 +267,5 @@ impl From<Audience> for Recipients {
             Audience::Members(names) => Self::Members(names),
             Audience::Hub => Self::Hub,
         }
-    }
-}
-
-impl Fault {
-    pub(super) fn new(kind: &str, message: impl fmt::Display) -> Self {
-        Self { kind: kind.into(), message: message.to_string() }
-    }
-
-    pub(super) fn garbled(why: &str) -> Self {
-        let advice = "use the module that this gateway serves";
-        Self::new("other", format!("the gateway cannot read a message, as {why}; {advice}"))
-    }
-}
-
-impl From<Refusal> for Fault {
-    fn from(refusal: Refusal) -> Self {
-        let mut kind = format!("{:?}", refusal.kind());
-        kind[..1].make_ascii_lowercase();
-        Self::new(&kind, refusal)
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Refused(refusal) => refusal.into(),
-            Error::Disconnected => Self::new("disconnected", error),
-            Error::Full => Self::new("full", error),
-            Error::TimedOut => Self::new("timedOut", error),
-            Error::Closed => Self::new("closed", error),
-            // The cause may name this host's files, and the tab has not been admitted.
-            error => {
-                tracing::warn!(%error, "the gateway cannot reach its world");
-                Self::new("connect", "the gateway cannot reach its hub; check that it runs")
-            }
-        }
-    }
-}
-
-impl From<&CommandError> for Fault {
-    fn from(error: &CommandError) -> Self {
-        let kind = match error {
-            CommandError::Failed(_) => "failed",
-            CommandError::NotRun(_) => "notRun",
-            _ => "unknown",
-        };
-        Self::new(kind, error)
     }
 }

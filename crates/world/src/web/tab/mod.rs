@@ -4,8 +4,11 @@
 //! queue, where a newer value replaces an older, and never in TCP.
 
 mod agent;
+mod clock;
 mod commands;
+mod fault;
 mod files;
+mod framing;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod login;
@@ -17,8 +20,11 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use agent::Agent;
+use clock::Clock;
+use fault::Fault;
+use framing::Batch;
 pub(super) use login::Visits;
-use messages::{Batch, Clock, Fault, Notice, Request};
+use messages::{Notice, Request};
 use tungstenite::protocol::{Role, WebSocketConfig};
 use tungstenite::{Bytes, Message, WebSocket};
 
@@ -107,7 +113,7 @@ impl Connection {
     fn turn(&mut self, agent: &mut Agent, context: &mut Context) -> Result<bool, Ending> {
         let (message, mut answers) = (self.read()?, Batch::new(self.clock, false));
         if let Some(Message::Binary(message)) = &message {
-            for record in messages::split(message) {
+            for record in framing::split(message) {
                 match record? {
                     (Ok(Request::Credit), _) => _ = self.untaken.pop_front(),
                     (Ok(Request::Ping { sent }), _) => answers.push(&Notice::Pong { sent }, &[]),
