@@ -40,6 +40,8 @@ impl Default for Quota {
 impl Quota {
     /// No payload can be larger than this, whatever the quota: a channel must be able to carry it.
     const MAX_PAYLOAD_BYTES: usize = 15 << 20;
+    /// A command shares its link's 4 MiB with the record that announces it.
+    const MAX_COMMAND_BYTES: usize = 3 << 20;
 
     /// The defaults.
     pub fn new() -> Self {
@@ -58,7 +60,7 @@ impl Quota {
         self
     }
 
-    /// The size of an event or a command. Default: 64 KiB. At most 15 MiB, and 3 for a command.
+    /// The size of an event or a command. Default: 64 KiB. At most 15 MiB, or 3 MiB for a command.
     pub fn event_bytes(mut self, bytes: usize) -> Self {
         self.event_bytes = bytes.min(Self::MAX_PAYLOAD_BYTES);
         self
@@ -109,9 +111,8 @@ impl Quota {
         Err(RefusalKind::OverQuota.because(text))
     }
 
-    /// A command shares its link's window with the record that announces it.
     pub(crate) fn check_command(bytes: usize) -> Result<(), Refusal> {
-        if bytes <= 3 << 20 {
+        if bytes <= Self::MAX_COMMAND_BYTES {
             return Ok(());
         }
         let text = format!("a command holds at most 3 MiB, not {bytes} bytes; send it as a file");

@@ -7,7 +7,6 @@ mod outages;
 #[cfg(test)]
 mod tests;
 
-use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,7 +36,6 @@ pub(crate) struct Referee {
 #[derive(Default)]
 struct Room {
     occupants: HashSet<usize>,
-    in_reach: OnceCell<Vec<usize>>,
 }
 
 struct Bot {
@@ -101,9 +99,7 @@ impl Referee {
     }
 
     fn rooms_in_reach(&self, bot: usize) -> impl Iterator<Item = &Room> {
-        let from = self.bots[bot].room;
-        let find = || (0..self.rooms.len()).filter(|&to| self.map.sees(from, to)).collect();
-        self.rooms[from].in_reach.get_or_init(find).iter().map(|&room| &self.rooms[room])
+        self.map.seen_from(self.bots[bot].room).map(|room| &self.rooms[room])
     }
 
     pub(crate) fn next_note(&self, bot: usize) -> Note {

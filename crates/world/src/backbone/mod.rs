@@ -13,7 +13,6 @@ mod golden;
 mod nats;
 mod offset;
 mod sibling;
-
 mod trunk;
 mod values;
 mod wire;
@@ -25,7 +24,6 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use bridge::Bridge;
-
 use freshwire::{Channel, ConnectError, Listener, Options};
 use tokio::sync::oneshot;
 

@@ -75,6 +75,8 @@ pub(crate) fn check_room(map: &Map, room: RoomId) -> Result<(), Violation> {
 
 impl Violation {
     pub(crate) const OFF_THE_MAP: Self = Self("a room is not on the map");
+    pub(crate) const BROKEN_MAP: Self = Self("the map is broken");
+    pub(crate) const OUT_OF_PLACE: Self = Self("a record is out of place");
 }
 
 impl From<postcard::Error> for Violation {

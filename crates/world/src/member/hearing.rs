@@ -86,7 +86,7 @@ impl Session {
             Record::Event(event) => {
                 return Ok(self.senders.is_new(&event).then_some(Update::Event(event)));
             }
-            Record::Welcome(rules) => self.adopt(*rules)?,
+            Record::Welcome(rules) => self.take_rules(*rules)?,
             Record::Admit { .. } => self.settle_in(),
             Record::Dismiss { refusal, .. } => self.take_dismissal(refusal),
             Record::Synced => self.pending.push_back(Update::Synced),
@@ -96,7 +96,7 @@ impl Session {
             Record::Rejoined { missed_events } => {
                 self.pending.push_back(Update::Rejoined { missed_events })
             }
-            _ => return Err(Violation("a record is out of place")),
+            _ => return Err(Violation::OUT_OF_PLACE),
         }
         Ok(None)
     }

@@ -122,8 +122,8 @@ impl Session {
         connection.map(|connection| (connection.link.channel, is_sent)).ok_or(before)
     }
 
-    pub(super) fn adopt(&mut self, Rules { plan, quota, .. }: Rules) -> Result<(), Violation> {
-        let map = Map::new(plan).ok_or(Violation("the map is broken"))?.into();
+    pub(super) fn take_rules(&mut self, Rules { plan, quota, .. }: Rules) -> Result<(), Violation> {
+        let map = Map::new(plan).ok_or(Violation::BROKEN_MAP)?.into();
         self.terms = Some(Terms { map, quota, allowance: Allowance::strict(&quota) });
         Ok(())
     }

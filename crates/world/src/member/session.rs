@@ -48,7 +48,7 @@ pub(super) struct Session {
     pub(super) avatar: Name,
     pub(super) visit: Visit,
     pub(super) dial: Box<dyn Dial>,
-    /// Until the first login, the time left for it.
+    /// Until the first login, when it is given up.
     pub(super) first_deadline: Option<Time>,
     pub(super) name_refused_since: Option<Time>,
     pub(super) connection: Option<Connection>,

@@ -26,8 +26,6 @@ pub(super) enum Act {
     Leave,
 }
 
-const OUT_OF_PLACE: Violation = Violation("a record is out of place");
-
 impl Router {
     #[inline]
     pub(super) fn dispatch(&mut self, id: PeerId, incoming: Incoming) -> Result<(), Violation> {
@@ -44,12 +42,14 @@ impl Router {
                 }
                 Record::Register { name, token } => self.greet_relay(id, name, token),
                 Record::Inspect { token } => self.greet_inspector(id, token),
-                _ => return Err(OUT_OF_PLACE),
+                _ => return Err(Violation::OUT_OF_PLACE),
             },
             (Role::Inspector(_), Incoming::Command { command, .. }) => {
                 self.answer_inspector(id, *command)
             }
-            (Role::Stranger | Role::Applicant | Role::Inspector(_), _) => return Err(OUT_OF_PLACE),
+            (Role::Stranger | Role::Applicant | Role::Inspector(_), _) => {
+                return Err(Violation::OUT_OF_PLACE);
+            }
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl Router {
                 }
             }
             Record::Report(reports) if is_relay => self.take_reports(id, reports),
-            _ => return Err(OUT_OF_PLACE),
+            _ => return Err(Violation::OUT_OF_PLACE),
         }
         Ok(())
     }

@@ -107,8 +107,7 @@ impl Router {
             }
             return true;
         };
-        self.peers[id].link.channel.abort(why);
-        self.drop_peer(id, &why);
+        self.abort_peer(id, why);
         false
     }
 }

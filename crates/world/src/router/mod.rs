@@ -4,6 +4,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `turn` | Waits, reads each link, and sends each its changes |
+//! | `peer` | How each link begins, is told things, and ends |
 //! | `dispatch` | Checks who may say what, and passes it to one of the modules below |
 //! | `logins` | Who is a member, and through which link |
 //! | `objects`, `claims`, `ownership` | The objects held here, who may change them, and hand-overs |
@@ -12,7 +13,7 @@
 //! | `parcels`, `streams` | Files and frames |
 //! | `limits` | What a router refuses for the sake of the whole, beyond each member's quota |
 //! | `report`, `inspection` | What an operator is told |
-//! | `upstream` | A relay's link to its hub |
+//! | `upstream` | A relay's link to its hub, or a hub's to its backbone |
 
 #[cfg(test)]
 mod audit;

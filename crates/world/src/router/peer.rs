@@ -147,6 +147,12 @@ impl Router {
         self.tell(id, &Record::Refused { member: member.clone(), refusal });
     }
 
+    /// Ends a peer's channel at once, tells it why, and forgets it.
+    pub(super) fn abort_peer(&mut self, id: PeerId, why: &str) {
+        self.peers[id].link.channel.abort(why);
+        self.drop_peer(id, &why);
+    }
+
     /// Forgets a peer and all its members. What it has been told is still delivered, for a while.
     pub(super) fn drop_peer(&mut self, id: PeerId, why: &dyn std::fmt::Display) {
         let Some(peer) = self.peers.get_mut(id) else { return };

@@ -145,10 +145,11 @@ impl Router {
                 }
                 Ok(())
             });
-            if let (Err(violation), Some(peer)) = (outcome, self.peers.get(id)) {
+            if let Err(violation) = outcome
+                && self.peers.contains(id)
+            {
                 tracing::warn!(%violation, "closing a link");
-                peer.link.channel.abort(&violation.to_string());
-                self.drop_peer(id, &violation);
+                self.abort_peer(id, &violation.to_string());
             }
         }
         self.inbox = inbox;
@@ -234,10 +235,7 @@ impl Router {
                 peer.link.channel.abort_lagged();
                 self.drop_peer(id, &"it fell too far behind");
             }
-            Err(error) => {
-                peer.link.channel.abort(&error.to_string());
-                self.drop_peer(id, &error);
-            }
+            Err(error) => self.abort_peer(id, &error.to_string()),
         }
     }
 
@@ -266,8 +264,7 @@ impl Router {
                 Role::Stranger => "no login came within 10 s; check the link",
                 _ => "the member was silent for too long; check its link",
             };
-            self.peers[id].link.channel.abort(why);
-            self.drop_peer(id, &why);
+            self.abort_peer(id, why);
         }
         self.calls.retain(|_, forwarded| !forwarded.is_cancelled());
         self.review_taps();

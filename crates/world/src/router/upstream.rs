@@ -224,7 +224,7 @@ impl Router {
             }
             Record::Welcome(mut rules) => {
                 if self.take_keys(id, mem::take(&mut rules.keys)) {
-                    self.adopt(*rules)?;
+                    self.take_rules(*rules)?;
                 }
             }
             Record::Keys(keys) => _ = self.take_keys(id, keys),
@@ -262,15 +262,18 @@ impl Router {
                 upstream.has_missed_events |= missed_events;
                 self.update_isolation();
             }
-            _ => return Err(Violation("a record is out of place")),
+            _ => return Err(Violation::OUT_OF_PLACE),
         }
         Ok(())
     }
 
     /// Takes the hub's rules, and tells it all that it must know of this site.
-    fn adopt(&mut self, Rules { plan, quota, vetted_topics, .. }: Rules) -> Result<(), Violation> {
+    fn take_rules(
+        &mut self,
+        Rules { plan, quota, vetted_topics, .. }: Rules,
+    ) -> Result<(), Violation> {
         if (&plan, &quota, &vetted_topics) != (self.map.plan(), &self.quota, &self.vetted_topics) {
-            let map = Map::new(plan).ok_or(Violation("the map is broken"))?;
+            let map = Map::new(plan).ok_or(Violation::BROKEN_MAP)?;
             for id in self.peers_where(Peer::is_below) {
                 self.drop_peer(id, &"the hub has another map or other rules now");
             }

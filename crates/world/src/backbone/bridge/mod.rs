@@ -290,7 +290,7 @@ impl Bridge {
                 self.tell_all(&Note::Sync(self.syncs_asked));
             }
             Record::Subscribe { .. } => {} // frames stay with their hub
-            _ => return Err(Violation("a record is out of place")),
+            _ => return Err(Violation::OUT_OF_PLACE),
         }
         Ok(())
     }
