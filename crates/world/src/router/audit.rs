@@ -1,5 +1,7 @@
 //! What tests may ask of a router's insides.
 
+use std::cmp::Reverse;
+
 use super::Router;
 
 impl Router {
@@ -37,6 +39,11 @@ impl Router {
         ]);
         leftovers.extend(self.unfinished());
         leftovers
+    }
+
+    /// The sends that are scheduled for links that have gone.
+    pub(crate) fn orphaned_sends(&self) -> usize {
+        self.due.iter().filter(|&&Reverse((_, id))| !self.peers.contains(id)).count()
     }
 
     pub(crate) fn has_relays(&self) -> bool {

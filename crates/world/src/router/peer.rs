@@ -171,6 +171,10 @@ impl Router {
             self.objects[key].viewers.retain(|viewer| viewer.peer() != id);
         }
         let peer = self.peers.remove(id);
+        if peer.is_due {
+            // The next peer with this id would be sent to twice an interval, for as long as it is busy.
+            self.due.retain(|&Reverse((_, due))| due != id);
+        }
 
         self.withdraw_applicants(id);
         self.forget_streams_of(id);

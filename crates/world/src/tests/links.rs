@@ -181,3 +181,13 @@ fn a_member_who_keeps_to_its_own_limits_is_never_refused() {
     assert!(refused_here > 0);
     assert_eq!(stage.router(HUB).stats().refusals, 0);
 }
+
+#[test]
+fn a_link_that_has_gone_leaves_no_send_for_the_next_to_inherit() {
+    let mut stage = Stage::new();
+    let [_ada, bob] = ["ada", "bob"].map(|name| stage.join(name, HUB));
+    stage.wait_for_view(&bob, &["@ada"]);
+    stage.world().dismiss("ada", "the class is over").unwrap();
+    assert_eq!(stage.router(HUB).orphaned_sends(), 0);
+    stage.wait_for_view(&bob, &[]);
+}
