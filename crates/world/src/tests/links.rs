@@ -1,9 +1,16 @@
 //! Members on lossy, slow and stopped links.
 
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Wake, Waker};
 use std::time::Duration;
 
+use freshwire::sim::Simulation;
+use freshwire::{Channel, Listener, Outgoing, SendError};
+
 use super::stage::{HUB, Stage, corridor, event, events, lan, ms, refusal, waiting, wan};
+use crate::link::Link;
 use crate::{Audience, Member, Quota, RefusalKind, TransferState, Update};
 
 #[test]
@@ -190,4 +197,38 @@ fn a_link_that_has_gone_leaves_no_send_for_the_next_to_inherit() {
     stage.world().dismiss("ada", "the class is over").unwrap();
     assert_eq!(stage.router(HUB).orphaned_sends(), 0);
     stage.wait_for_view(&bob, &[]);
+}
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// A member flushes after a refused call. If room has come by then, that flush leaves no waker, so
+/// the call itself must have left one.
+#[test]
+fn a_command_whose_announcement_finds_no_room_is_woken_when_there_is() {
+    let simulation = Simulation::new(1);
+    let listener = simulation.listen(Listener::builder("hub")).unwrap();
+    let (channel, _wire) = simulation.connect(Channel::builder("hub"), lan()).unwrap();
+    simulation.run_for(ms(100));
+    let mut hub = listener.try_accept().unwrap().unwrap();
+    let mut link = Link::new(channel).unwrap();
+    while link.channel.try_send(Outgoing::new(b"fill")).is_ok() {}
+
+    let woken = Arc::new(Woken::default());
+    let waker = Waker::from(woken.clone());
+    let mut call = || link.call((None, None), Outgoing::new(b"go"), ms(1000), Some(&waker));
+    assert!(matches!(call(), Err(SendError::Full)));
+    assert!(!woken.0.load(Ordering::Relaxed));
+    for _ in 0..200 {
+        simulation.run_for(ms(10));
+        while hub.try_recv().unwrap().is_some() {}
+    }
+    assert!(woken.0.load(Ordering::Relaxed));
+    assert!(call().is_ok());
 }
