@@ -1,5 +1,6 @@
 use std::fmt::Write;
 
+use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -217,4 +218,83 @@ fn a_map_is_written_as_text_that_gives_it_again() {
     for map in [Map::building(), SCHOOL.parse().unwrap(), odd.parse().unwrap()] {
         assert_eq!(map.to_toml().parse(), Ok(map));
     }
+}
+
+/// Changes a byte, a line, a number or a name.
+fn mutate(text: &mut Vec<u8>, rng: &mut Pcg64) {
+    const NUMBERS: &str = "0 -0.0 1 2 -1 0.1 9.999999 nan -nan inf -inf 1e-46 1e-40 3.4028235e38 \
+        -3.4028235e38 1e39 1e999 65535 65536 4294967296 9223372036854775807 \
+        99999999999999999999999999999999999999999 0x10 1_0 true [] [[0]] {} 1979-05-27";
+    const NAMES: &str = r#""hall" "café" "lab" "" "@" 'a"b\c' "\u0000" "\u2028" "\uFEFF" "\uD800"
+        """hall""" 0 1 -1 65536 ["hall"] {}"#;
+    let pick = |words: &str, rng: &mut Pcg64| {
+        words.split_whitespace().collect::<Vec<_>>().choose(rng).unwrap().as_bytes().to_vec()
+    };
+    // From some byte that `begins` it, up to the next that `ends` it.
+    let span = |begins: fn(&u8) -> bool, ends: fn(&u8) -> bool, rng: &mut Pcg64| {
+        let starts: Vec<_> = (0..text.len()).filter(|&at| begins(&text[at])).collect();
+        starts.choose(rng).map_or(0..0, |&start| {
+            start..(start + 1..text.len()).find(|&at| ends(&text[at])).unwrap_or(text.len())
+        })
+    };
+    let line = |rng: &mut Pcg64| span(|&byte| byte == b'\n', |&byte| byte == b'\n', rng);
+    let name = |rng: &mut Pcg64| span(|&byte| byte == b'"', |byte| b",]\n".contains(byte), rng);
+    let (old, new): (_, Vec<u8>) = match rng.random_range(0..10) {
+        0 => (span(|_| true, |_| true, rng), vec![rng.random()]),
+        1 => (span(|_| true, |_| true, rng), Vec::new()),
+        2 => (span(|_| true, |_| false, rng), Vec::new()),
+        3 => (line(rng), Vec::new()),
+        4 => (line(rng), text[line(rng)].to_vec()),
+        5 => (name(rng), pick(NAMES, rng)),
+        6 => (name(rng), format!("'{}'", "n".repeat(rng.random_range(254..258))).into_bytes()),
+        _ => (span(u8::is_ascii_digit, |byte| b",]\n".contains(byte), rng), pick(NUMBERS, rng)),
+    };
+    *text = [&text[..old.start], &new[..], &text[old.end..]].concat();
+}
+
+fn assert_sound(map: &Map, seed: u64) {
+    assert_eq!(map.to_toml().parse::<Map>().as_ref(), Ok(map), "seed {seed}");
+    for (index, room) in map.rooms().iter().enumerate() {
+        assert_eq!(map.room_named(room.name()), Some(index), "seed {seed}");
+        assert!(map.sees(index, index), "seed {seed}");
+        assert!(map.seen_from(index).all(|other| map.sees(other, index)), "seed {seed}");
+        let (id, spawn) = map.locate("ball", Place::In(room.name()), None).unwrap();
+        assert!(usize::from(id) == index && map.check(id, spawn).is_ok(), "seed {seed}");
+        for position in [room.min(), room.max(), spawn] {
+            assert!(map.room_at(position).is_some_and(|first| first <= index), "seed {seed}");
+        }
+    }
+    for door in map.doors() {
+        let [from, to] = door.between();
+        assert_eq!(map.sees(from, to), map.reach() > 0, "seed {seed}");
+        assert!(door.position().iter().all(|part| part.is_finite()), "seed {seed}");
+    }
+    assert_eq!(map.room_at([f32::NAN; 3]), None, "seed {seed}");
+}
+
+#[test]
+fn a_mutated_file_gives_a_clear_error_or_a_sound_map() {
+    const SEEDS: u64 = 3000;
+    let originals = [SCHOOL.to_owned(), SCHOOL.parse::<Map>().unwrap().to_toml()];
+    let mut maps = 0;
+    for seed in 0..SEEDS {
+        let mut rng = Pcg64::seed_from_u64(seed);
+        let mut text = originals.choose(&mut rng).unwrap().clone().into_bytes();
+        for _ in 0..=seed % 3 {
+            mutate(&mut text, &mut rng);
+        }
+        match load(&text) {
+            Ok(map) => {
+                assert_sound(&map, seed);
+                maps += 1;
+            }
+            Err(error) => {
+                let lines = 1..=text.split(|byte| b"\r\n".contains(byte)).count();
+                assert!(error.line().is_none_or(|n| lines.contains(&n)), "seed {seed}: {error}");
+                let place = error.line().map(|n| format!("line {n}: ")).unwrap_or_default();
+                assert!(error.to_string().len() > place.len(), "seed {seed}: no cause is given");
+            }
+        }
+    }
+    assert!((SEEDS / 50..SEEDS / 2).contains(&maps), "{maps} of the files were maps");
 }
