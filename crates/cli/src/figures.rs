@@ -75,6 +75,11 @@ pub(crate) fn time(millis: f64) -> String {
     }
 }
 
+/// `1 frame`, or `2 frames`.
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }

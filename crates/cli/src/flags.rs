@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use freshwire::{
-    Authorities, BindError, Certificate, Channel, ChannelBuilder, ConnectError, Listener,
-    ListenerBuilder, Options, OptionsError, Path, Ticket,
+    Authorities, Certificate, Channel, ChannelBuilder, Listener, ListenerBuilder, Options, Path,
+    Ticket,
 };
 
-use crate::{text_file, ticket_file, units};
-
-pub(crate) const NO_TOKEN: &str =
-    "the ticket has no token; a shell cuts it off at `&`, so put it in quotes";
+use crate::mistakes::{explain, explain_bind};
+use crate::text_file::read_pem;
+use crate::{ticket_file, units};
 
 /// For every command that serves.
 #[derive(clap::Args)]
@@ -53,10 +52,9 @@ pub(crate) struct ServeFlags {
 impl ServeFlags {
     /// Starts listening, and makes the ticket known.
     pub(crate) fn bind(&self, builder: ListenerBuilder) -> Result<Listener> {
-        let listener = self.configure(builder)?.bind().map_err(|error| match error {
-            BindError::Options(error) => as_flag(&error),
-            error => error.into(),
-        })?;
+        let listener = self.configure(builder)?.bind();
+        let listener =
+            listener.map_err(|error| explain_bind(&error).unwrap_or_else(|| error.into()))?;
         let (ticket, name) = (listener.ticket(), listener.ticket().name());
         match (self.write_ticket(ticket)?, &self.bind) {
             (Some(file), _) => status!("listening as {name}; the ticket is in {}", file.display()),
@@ -101,15 +99,6 @@ impl ServeFlags {
         }
         Ok(builder)
     }
-}
-
-pub(crate) fn read_pem(path: &std::path::Path) -> Result<Vec<u8>> {
-    let text = text_file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.into_bytes())
-}
-
-fn looks_like_an_address(text: &str) -> bool {
-    text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
 }
 
 pub(crate) fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
@@ -195,38 +184,6 @@ impl RouteFlags {
         let authorities = Authorities::from_pem(&read_pem(file)?);
         Ok(options.authorities(&authorities.context("cannot use --authorities")?))
     }
-}
-
-/// Better words than the library's, for the mistakes that are made on a command line.
-pub(crate) fn explain(error: &ConnectError, target: &str) -> Option<anyhow::Error> {
-    Some(match error {
-        ConnectError::Options(error) => as_flag(error),
-        ConnectError::WrongToken if !target.contains("token=") => anyhow!(NO_TOKEN),
-        ConnectError::NotFound { name } if looks_like_an_address(name) => {
-            anyhow!("an address alone lets nobody in; use the ticket of the listener at {name}")
-        }
-        ConnectError::NotFound { name } if std::path::Path::new(name).is_file() => {
-            anyhow!("no service is named {name:?}; for the ticket in that file, write @{name}")
-        }
-        _ => return None,
-    })
-}
-
-/// The same for a world that is reached through any of `targets`.
-pub(crate) fn explain_world(error: freshwire_world::Error, targets: &[String]) -> anyhow::Error {
-    let better = match &error {
-        freshwire_world::Error::Connect(cause) => {
-            targets.iter().find_map(|target| explain(cause, target))
-        }
-        _ => None,
-    };
-    better.unwrap_or_else(|| error.into())
-}
-
-/// The library's complaint, with the flag's name in place of the method's.
-pub(crate) fn as_flag(error: &OptionsError) -> anyhow::Error {
-    let flag = format!("--{}", error.option().replace('_', "-"));
-    anyhow!(error.to_string().replace(&format!("the option `{}`", error.option()), &flag))
 }
 
 /// For a command whose standard output carries messages or frames.

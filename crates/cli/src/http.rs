@@ -6,7 +6,7 @@ use anyhow::Result;
 use freshwire_world::Running;
 use freshwire_world::web::Gateway;
 
-use crate::flags::read_pem;
+use crate::text_file::read_pem;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Browsers, metrics and health")]
@@ -43,7 +43,7 @@ impl HttpFlags {
             builder = builder.max_tabs(tabs);
         }
         if let (Some(chain), Some(key)) = (&self.http_certificate, &self.http_private_key) {
-            builder = builder.tls(read_pem(chain)?, read_pem(key)?);
+            builder = builder.certificate(read_pem(chain)?, read_pem(key)?);
         }
         Ok(Some(builder.bind()?))
     }

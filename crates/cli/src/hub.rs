@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::backbone::BackboneFlags;
 use crate::logs::LogFlags;
-use crate::serving::{ServerFlags, TUNING, apply, in_flags};
+use crate::mistakes::explain_world;
+use crate::serving::{ServerFlags, TUNING, apply};
 use crate::{json, units};
 
 /// Serve a world, in which each member sees what is near it
@@ -130,7 +131,7 @@ impl Args {
         let builder = apply!(builder, server => max_members, max_send_interval, member_timeout, max_backlog_bytes);
         let builder = apply!(builder, self => max_kept_objects, max_kept_bytes);
         let builder = self.backbone.backbone()?.into_iter().fold(builder, HubBuilder::backbone);
-        server.attend(builder.bind().map_err(in_flags)?.spawn()?)
+        server.attend(builder.bind().map_err(|error| explain_world(error, &[]))?.spawn()?)
     }
 }
 

@@ -9,8 +9,8 @@ use anyhow::{Result, bail, ensure};
 use freshwire::Ticket;
 use freshwire_world::Invitation;
 
-use crate::flags::{self, is_same_file};
-use crate::{ticket_file, units};
+use crate::flags::is_same_file;
+use crate::{mistakes, ticket_file, units};
 
 /// For a hub that the same script has just started.
 const FILE_PATIENCE: Duration = Duration::from_secs(5);
@@ -67,7 +67,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.valid_for.as_secs() > 0, "it would expire at once; give --valid-for 1s or more");
     let invitation = args.name.iter().fold(Invitation::new(args.valid_for), Invitation::name);
     let own = args.read(&args.own)?;
-    ensure!(own.token().is_some(), flags::NO_TOKEN);
+    ensure!(own.token().is_some(), mistakes::NO_TOKEN);
     let issued = invitation.relay(args.relay).issue(&own)?;
     let token = issued.token().unwrap_or_default();
     let line = match (&args.at, &args.page) {

@@ -29,6 +29,7 @@ mod listen;
 mod listing;
 mod logs;
 mod ls;
+mod mistakes;
 mod names;
 mod publish;
 mod record;

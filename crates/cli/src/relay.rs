@@ -4,11 +4,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use freshwire_world::{Error, Relay};
+use freshwire_world::Relay;
 
-use crate::flags::{self, RouteFlags};
+use crate::flags::RouteFlags;
 use crate::logs::LogFlags;
-use crate::serving::{ServerFlags, apply, in_flags};
+use crate::mistakes::explain_world;
+use crate::serving::{ServerFlags, apply};
 use crate::ticket_file;
 
 /// Stand in for a hub at a site, and spare the link to it
@@ -50,7 +51,7 @@ impl Args {
         let builder = builder.path(route.path()).timeout(route.timeout);
         let builder = builder.listener(listener).options(route.options(server.options()?)?);
         let builder = apply!(builder, server => max_members, max_send_interval, member_timeout, max_backlog_bytes);
-        server.attend(builder.bind().map_err(|error| explain(error, &hubs))?.spawn()?)
+        server.attend(builder.bind().map_err(|error| explain_world(error, &hubs))?.spawn()?)
     }
 
     fn read_tickets(&self) -> Result<Vec<String>> {
@@ -62,8 +63,4 @@ impl Args {
         };
         self.hubs.iter().map(read).collect()
     }
-}
-
-fn explain(error: Error, hubs: &[String]) -> anyhow::Error {
-    if let Error::Connect(_) = error { flags::explain_world(error, hubs) } else { in_flags(error) }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::Resettable;
-use freshwire::{BindError, Driver, Listener, ListenerBuilder, Options, Ticket};
+use freshwire::{Driver, Listener, ListenerBuilder, Options, Ticket};
 use freshwire_world::web::Gateway;
-use freshwire_world::{Error, Invitation, Running};
+use freshwire_world::{Invitation, Running};
 
-use crate::flags::{self, ServeFlags};
+use crate::flags::ServeFlags;
 use crate::http::HttpFlags;
 use crate::{sys, units};
 
@@ -142,15 +142,4 @@ impl ServerFlags {
 /// Secrets go to standard output, apart from the logs. A server goes on if nobody reads it.
 fn print_line(line: impl std::fmt::Display) {
     let _ = writeln!(io::stdout(), "{line}");
-}
-
-/// The library's error, with a flag's name in place of a method's.
-pub(crate) fn in_flags(error: Error) -> anyhow::Error {
-    match &error {
-        Error::Bind(cause) => match &**cause {
-            BindError::Options(cause) => flags::as_flag(cause),
-            _ => error.into(),
-        },
-        _ => error.into(),
-    }
 }

@@ -40,6 +40,11 @@ pub(crate) fn is_pipe(file: impl AsFd) -> bool {
     rustix::fs::fstat(file).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo())
 }
 
+/// Whether it is a terminal that can move its cursor.
+pub(crate) fn can_redraw(stream: impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
 /// Returns once the pipe has no reader.
 pub(crate) fn wait_until_unread(pipe: impl AsFd) -> io::Result<()> {
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&pipe, PollFlags::empty())], None))?;

@@ -3,9 +3,17 @@
 use std::path::Path;
 use std::{fs, io};
 
+use anyhow::{Context, Result};
+
 /// Reads UTF-8 or UTF-16 text, without its byte order mark and with `\n` ending every line.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
     fs::read(path).map(|bytes| decode(&bytes))
+}
+
+/// Reads certificates or a key. The error names the file.
+pub(crate) fn read_pem(path: &Path) -> Result<Vec<u8>> {
+    let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.into_bytes())
 }
 
 /// The lines that are neither blank nor comments, trimmed.

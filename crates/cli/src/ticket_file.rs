@@ -12,8 +12,9 @@ use crate::text_file;
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
-/// The file appears whole, and only its owner can read it.
-pub(crate) fn write(path: &Path, ticket: &impl Display) -> Result<()> {
+/// The file appears whole, and only its owner can read it. Unlike `Ticket::save`, this also takes
+/// the address that `link` gives and the page that `invite` gives.
+pub(crate) fn write(path: &Path, line: &impl Display) -> Result<()> {
     let name = path.display();
     ensure!(
         !path.symlink_metadata().is_ok_and(|found| !found.is_file()),
@@ -23,7 +24,7 @@ pub(crate) fn write(path: &Path, ticket: &impl Display) -> Result<()> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))
             .map_err(|error| error.kind())?;
-        writeln!(file, "{ticket}")?;
+        writeln!(file, "{line}")?;
         Ok(file.persist(path).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {name}; give --ticket-file a folder of yours"))

@@ -153,7 +153,7 @@ impl Parent {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Door {
     pub(crate) address: SocketAddr,
-    /// Empty for TCP.
+    /// Empty for TCP and plain UDP.
     pub(crate) ticket: String,
 }
 

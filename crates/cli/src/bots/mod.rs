@@ -14,9 +14,9 @@ use freshwire::Options;
 use freshwire_bots::{Crowd, MIN_PAYLOAD_BYTES, Plan, Walk};
 use freshwire_world::Error;
 
-use crate::flags::{self, RouteFlags};
+use crate::flags::RouteFlags;
 use crate::signals::Stop;
-use crate::{ticket_file, units};
+use crate::{mistakes, ticket_file, units};
 
 /// Walk a crowd of headless members through a world, and check what they see
 ///
@@ -102,7 +102,7 @@ fn join(plan: Plan) -> Result<Crowd> {
     let targets = plan.targets.clone();
     Crowd::join(plan).map_err(|error| match error.downcast_ref::<Error>() {
         Some(Error::Connect(cause)) => {
-            targets.iter().find_map(|target| flags::explain(cause, target)).unwrap_or(error)
+            targets.iter().find_map(|target| mistakes::explain(cause, target)).unwrap_or(error)
         }
         _ => error,
     })

@@ -17,6 +17,7 @@ use serde_json::json;
 
 use self::settings::Settings;
 use self::target::Target;
+use crate::flags::is_same_file;
 use crate::signals::Stop;
 use crate::{json, ticket_file, units};
 
@@ -122,10 +123,9 @@ impl Args {
     }
 
     fn check_ticket_file(&self, target: &str) -> Result<()> {
-        let source = target.strip_prefix('@').and_then(|name| Path::new(name).canonicalize().ok());
-        let written = self.ticket_file.as_ref().and_then(|path| path.canonicalize().ok());
+        let files = target.strip_prefix('@').zip(self.ticket_file.as_deref());
         ensure!(
-            source.is_none() || source != written,
+            !files.is_some_and(|(source, written)| is_same_file(Path::new(source), written)),
             "--ticket-file would replace the server's own ticket; give it another name"
         );
         Ok(())

@@ -11,11 +11,11 @@ use anyhow::{Context, Result, ensure};
 use freshwire::{Channel, ChannelBuilder, ConnectError, Listener, Options};
 use freshwire_world::{Error, Member, Update};
 
-use crate::flags::{self, RouteFlags, ServeFlags};
+use crate::flags::{RouteFlags, ServeFlags};
 use crate::recording::{Source, Writer};
 use crate::signals::Stop;
 use crate::tuning::{LimitFlags, LinkFlags};
-use crate::{sys, ticket_file, units};
+use crate::{mistakes, sys, ticket_file, units};
 
 /// The longest wait for a message, between looks at the clock and the signals.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -198,7 +198,7 @@ impl Args {
                 status!("connected over the {} path", channel.path());
                 self.record_channel(self.begin(self.channel_source())?, channel)
             }
-            Err(error) => Err(flags::explain_world(error, &[target])),
+            Err(error) => Err(mistakes::explain_world(error, &[target])),
         }
     }
 

@@ -10,11 +10,13 @@ use freshwire::Options;
 use freshwire_world::{Audience, Error, Member, Position, RefusalKind, Update};
 
 use super::pace::{Pace, Stage};
-use crate::flags::{self, RouteFlags};
+use crate::flags::RouteFlags;
+use crate::mistakes;
 use crate::recording::{self, Entry, Moment};
 
 /// The member that owns the hub's objects, and sends its events.
 const HUB: &str = "recorded-hub";
+/// No member has this name, so the hub itself ends a command to it.
 const NOBODY: &str = "recorded-nobody";
 /// Between tries of what the world cannot take yet.
 const PAUSE: Duration = Duration::from_millis(1);
@@ -165,7 +167,7 @@ impl<'a> Cast<'a> {
             let may_pass = matches!(kind, Some(NameTaken | NotOwner | OverQuota))
                 || matches!(error, Error::Full | Error::Disconnected | Error::TimedOut);
             if !may_pass || began.elapsed() >= patience {
-                let error = flags::explain_world(error, std::slice::from_ref(&self.target));
+                let error = mistakes::explain_world(error, std::slice::from_ref(&self.target));
                 return Err(match kind {
                     Some(NameTaken | NotOwner) => error.context("it needs a --prefix"),
                     Some(BadPlace) => error.context("the hub needs the map from --print-map"),

@@ -1,9 +1,11 @@
 //! A view on standard error that is redrawn while an experiment runs.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use terminal_size::{Height, terminal_size_of};
+
+use crate::sys;
 
 const FRAME: Duration = Duration::from_millis(30);
 /// Lines that wrapped could not be counted, so wrapping is off while a frame is drawn.
@@ -22,8 +24,7 @@ pub(crate) struct Live {
 
 impl Live {
     pub(crate) fn new(title: String) -> Self {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let is_terminal = io::stderr().is_terminal() && !is_dumb;
+        let is_terminal = sys::can_redraw(io::stderr());
         if !is_terminal {
             status!("{title}");
         }

@@ -1,6 +1,6 @@
 //! The line on standard error that shows a stream's rate, age and gaps.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::figures::time;
+use crate::figures::{count, time};
 use crate::flags::StatsFlags;
-use crate::json;
+use crate::{json, sys};
 
 /// How often the two sides look at their channel, and how often the line changes.
 const TICK: Duration = Duration::from_millis(100);
@@ -85,10 +85,6 @@ impl Tally {
     }
 }
 
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Runs `work`, which may block on a pipe for ever, on a thread of its own. Meanwhile `look` gives
 /// the receiver's tally, or an error that ends the wait. A terminal gets one line that is redrawn,
 /// unless `stats` asks for a line every second.
@@ -121,8 +117,7 @@ struct Line {
 
 impl Line {
     fn new(stats: StatsFlags) -> Self {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let is_redrawn = io::stderr().is_terminal() && !is_dumb && !stats.stats;
+        let is_redrawn = sys::can_redraw(io::stderr()) && !stats.stats;
         Self { is_redrawn, stats, shown: Tally::default(), shown_at: Instant::now() }
     }
 

@@ -11,7 +11,8 @@ use freshwire::stream::{Ended, Frame, Item, Reader, RecvError};
 use freshwire::{Lane, Listener, Message, Options, Priority, Receiver, Sender};
 use parking_lot::Mutex;
 
-use super::live::{self, TALLY_KEY, Tally, count};
+use super::live::{self, TALLY_KEY, Tally};
+use crate::figures::count;
 use crate::flags::{ServeFlags, StatsFlags};
 use crate::tuning::LinkFlags;
 use crate::units;

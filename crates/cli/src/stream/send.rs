@@ -11,7 +11,8 @@ use freshwire::{CloseReason, Message, Options, Path, Receiver, Sender};
 
 use super::cut::Format;
 use super::h264::Pictures;
-use super::live::{self, TALLY_KEY, Tally, count};
+use super::live::{self, TALLY_KEY, Tally};
+use crate::figures::count;
 use crate::flags::{DialFlags, StatsFlags};
 use crate::tuning::{LinkFlags, PacingFlags};
 use crate::{sys, units};

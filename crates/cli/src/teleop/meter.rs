@@ -10,9 +10,14 @@ use crate::figures::{Summary, millis};
 use crate::sys::host_time;
 
 /// The start of a run, which is not measured.
-pub(super) const WARM_UP: Duration = Duration::from_secs(1);
+const WARM_UP: Duration = Duration::from_secs(1);
 pub(super) const STAMP_BYTES: usize = size_of::<u64>();
 const AGE_STEP: Duration = Duration::from_millis(1);
+
+/// The part of a run that counts.
+pub(super) fn measured(start: Duration, seconds: u32) -> Range<Duration> {
+    start + WARM_UP..start + WARM_UP + Duration::from_secs(seconds.into())
+}
 
 /// Puts the host's time before `data`, so that no figure rests on the library's own clock estimate.
 pub(super) fn stamped(data: &[u8]) -> Vec<u8> {

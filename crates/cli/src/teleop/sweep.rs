@@ -9,7 +9,7 @@ use anyhow::Result;
 use freshwire::{Message, Options, Path};
 use serde::{Deserialize, Serialize};
 
-use super::meter::{Flow, Meter, STAMP_BYTES, WARM_UP, stamped};
+use super::meter::{Flow, Meter, STAMP_BYTES, measured, stamped};
 use super::{Job, Link, Pair, sweep_view};
 use crate::figures::millis;
 use crate::report::Live;
@@ -93,10 +93,6 @@ pub(super) fn run(mut link: Link, seconds: u32) -> Result<Figures> {
         runs.push(Run { carrier, gap_ms, delivered_kbit_per_second: rate, flow });
     }
     Ok(Figures { link: description, seconds, runs })
-}
-
-fn measured(start: Duration, seconds: u32) -> Range<Duration> {
-    start + WARM_UP..start + WARM_UP + Duration::from_secs(seconds.into())
 }
 
 /// The kilobits a second that each link delivers within `window`.

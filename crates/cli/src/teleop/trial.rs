@@ -9,7 +9,7 @@ use freshwire_sim::Proxy;
 use serde::{Deserialize, Serialize};
 
 use super::arm::{self, Frame, Stop};
-use super::meter::{Flow, WARM_UP};
+use super::meter::{self, Flow};
 use super::{Job, Link, MILLIMETRES_A_METRE, Pair, operator, trial_view};
 use crate::figures::{Summary, millis};
 use crate::report::Live;
@@ -41,7 +41,7 @@ impl Plan {
     }
 
     pub(super) fn measured_from(&self, start: Duration) -> Range<Duration> {
-        start + WARM_UP..start + WARM_UP + Duration::from_secs(self.seconds.into())
+        meter::measured(start, self.seconds)
     }
 
     pub(super) fn cut(&self) -> Range<Duration> {

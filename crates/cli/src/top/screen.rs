@@ -1,6 +1,6 @@
 //! Where refreshes go: over one another on a terminal, and otherwise one after another.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
@@ -35,10 +35,9 @@ pub(super) struct Screen<'a> {
 
 impl<'a> Screen<'a> {
     pub(super) fn new(args: &'a Args) -> Result<Self> {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         let mode = if args.json {
             Mode::Json
-        } else if args.once || is_dumb || !io::stdout().is_terminal() {
+        } else if args.once || !sys::can_redraw(io::stdout()) {
             Mode::Plain
         } else {
             sys::before_ending_by_signal(restore).context("cannot watch for signals")?;

@@ -8,8 +8,8 @@ use freshwire::inspect::{Row, Snapshot};
 use freshwire_world::{Inspector, Stats};
 use serde::Serialize;
 
-use crate::flags::{self, RouteFlags};
-use crate::{sys, ticket_file};
+use crate::flags::RouteFlags;
+use crate::{mistakes, sys, ticket_file};
 
 pub(super) enum Source {
     Host,
@@ -52,7 +52,7 @@ impl Source {
         let target = ticket_file::resolve(target, route.timeout)?;
         let builder = Inspector::builder(&target).path(route.path()).timeout(route.timeout);
         let connected = builder.options(route.options(Options::new())?).connect();
-        let inspector = connected.map_err(|error| flags::explain_world(error, &[target]))?;
+        let inspector = connected.map_err(|error| mistakes::explain_world(error, &[target]))?;
         Ok(Self::Hub { inspector: Box::new(inspector), timeout: route.timeout })
     }
 

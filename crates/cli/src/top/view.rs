@@ -7,6 +7,7 @@ use freshwire::inspect::{Role, Row};
 
 use super::columns::{self, amount, cut};
 use super::source::{HubFigures, Report};
+use crate::figures;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -113,5 +114,5 @@ fn hub_lines(hub: &HubFigures) -> Vec<(Style, String)> {
 }
 
 fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    figures::count(count as u64, noun)
 }
