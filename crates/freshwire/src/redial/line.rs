@@ -18,6 +18,7 @@ use crate::reader::Reader;
 use crate::shared::Shared;
 use crate::stream::{Attachment, OpenError, Source, Streams};
 use crate::sync::{Mutex, MutexGuard};
+use crate::waiting::Waiters;
 use crate::{Channel, ChannelBuilder, ConnectError, Driver, Options, Path, clock};
 
 /// Each unread connection keeps its memory, so a reader may fall only so far behind.
@@ -51,7 +52,7 @@ pub(super) struct State {
     /// Why events may have been lost, until a flush has reported it.
     loss: Option<Closed>,
     /// Those who wait while there is no connection to wait on.
-    waiters: Vec<Waker>,
+    waiters: Waiters,
 }
 
 pub(super) struct Line {
@@ -79,7 +80,7 @@ pub(crate) fn open(first: Ends, builder: ChannelBuilder, options: &Options) -> C
         cadence: None,
         close_by: None,
         loss: None,
-        waiters: Vec::new(),
+        waiters: Waiters::default(),
     };
     let line = Arc::new_cyclic(|line: &Weak<Line>| {
         let line = line.clone();
@@ -164,9 +165,9 @@ impl Line {
     fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state();
         change(&mut state);
-        let waiters = std::mem::take(&mut state.waiters);
+        let waiters = mem::take(&mut state.waiters);
         drop(state);
-        waiters.into_iter().for_each(Waker::wake);
+        waiters.wake();
     }
 
     /// The connection, if it is one that can still wake a waiter.
@@ -305,10 +306,8 @@ impl Link for Line {
     fn watch(&self, topic: Topic, waker: &Waker) {
         let mut state = self.state();
         state.connection.link.watch(topic, waker);
-        if state.connection.closed().is_some()
-            && !state.waiters.iter().any(|it| it.will_wake(waker))
-        {
-            state.waiters.push(waker.clone());
+        if state.connection.closed().is_some() {
+            state.waiters.add(waker);
         }
     }
 
