@@ -21,7 +21,8 @@ use crate::{ConnectError, Driver, Options, Service, Ticket, clock};
 /// The pause after finding the listener full of other callers.
 const CROWDED_PAUSE: Duration = Duration::from_millis(5);
 
-/// Makes one attempt. With a `ticket` that has an address, only that ticket's listener will do.
+/// Waits for a crowded listener, but not for an absent one. With a `ticket` that has an address,
+/// only that ticket's listener will do.
 pub(crate) fn connect(
     service: &Service,
     ticket: Option<&Ticket>,
@@ -52,7 +53,7 @@ pub(super) fn connect_in(
             Err(ConnectError::NotFound { .. }) if is_wanted && clock::now() < deadline => {}
             outcome => return outcome,
         }
-        attempt.driver.block_on(deadline.min(clock::now() + CROWDED_PAUSE), |_| false);
+        attempt.pause();
     }
 }
 
@@ -74,7 +75,7 @@ impl Attempt<'_> {
                 Message::Refusal(Refusal::Busy) => {}
                 offer => return Ok((socket, offer)),
             }
-            self.driver.block_on(self.deadline.min(clock::now() + CROWDED_PAUSE), |_| false);
+            self.pause();
             if clock::now() >= self.deadline {
                 return Err(ConnectError::Busy);
             }
@@ -92,12 +93,15 @@ impl Attempt<'_> {
                 ErrorKind::WouldBlock if clock::now() >= self.deadline => {
                     return Err(self.no_answer());
                 }
-                ErrorKind::WouldBlock => {
-                    self.driver.block_on(clock::now() + CROWDED_PAUSE, |_| false);
-                }
+                ErrorKind::WouldBlock => self.pause(),
                 _ => return Err(ConnectError::io(format!("use {}", folder.describe()))(error)),
             }
         }
+    }
+
+    /// Gives a crowded listener time to serve the others.
+    fn pause(&self) {
+        self.driver.block_on(self.deadline.min(clock::now() + CROWDED_PAUSE), |_| false);
     }
 
     fn shake_hands(&self, socket: Arc<Socket>, offer: Message) -> Result<Ends, ConnectError> {
@@ -199,7 +203,7 @@ impl Attempt<'_> {
             watch.is_err() || !matches!(outcome, Ok(None))
         });
         watch.transpose().map_err(ConnectError::io("watch the listener's socket"))?;
-        // A listener that hangs up now is on its way out.
+        // A listener that hangs up now is on its way out, or has made room for another caller.
         let (bytes, file) =
             outcome.map_err(|_| self.not_found())?.ok_or_else(|| self.no_answer())?;
         Ok((Message::decode(&buffer[..bytes]).ok_or_else(garbled)?, file))

@@ -111,3 +111,48 @@ fn a_listener_that_is_silent_garbled_or_of_another_version_is_named_as_such() {
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
+
+/// What a client of "arm" makes of a listener that hangs up after each of `answers`, and how many
+/// of them it came for.
+fn dial_through(answers: &[Message]) -> (ConnectError, usize) {
+    let root = tempfile::tempdir().unwrap();
+    let folder = Folder::at(root.path());
+    let (_claim, door) = folder.claim(&service("arm"), PATIENCE).unwrap();
+    let connect = || -> Option<ConnectError> {
+        let (arm, deadline) = (Service::new("arm", None).unwrap(), clock::now() + PATIENCE);
+        crate::local::connect::connect_in(&folder, &arm, None, &Options::new(), deadline).err()
+    };
+    std::thread::scope(|scope| {
+        let client = scope.spawn(connect);
+        let mut served = 0;
+        while served < answers.len() && !client.is_finished() {
+            if let Some(caller) = door.accept().unwrap() {
+                caller.send(&answers[served].encode(), None).unwrap();
+                caller.hang_up();
+                served += 1;
+            }
+            std::thread::yield_now();
+        }
+        (client.join().unwrap().unwrap(), served)
+    })
+}
+
+fn offer(name: &str) -> Message {
+    let (kind, pin) = (Vec::new(), Vec::new());
+    Message::Offer { name: name.into(), kind, pin, has_token: false, nonce: [0; 16] }
+}
+
+#[test]
+fn a_client_whose_handshake_gives_way_dials_again() {
+    let answers = [offer("arm"), offer("arm"), Message::Foreign { version: 99 }];
+    let (error, served) = dial_through(&answers);
+    assert_eq!(served, answers.len());
+    assert!(error.to_string().contains("version 99"), "{error}");
+}
+
+#[test]
+fn a_client_that_is_offered_another_service_does_not_dial_again() {
+    let (error, served) = dial_through(&[offer("leg"), Message::Foreign { version: 99 }]);
+    assert_eq!(served, 1);
+    assert!(matches!(error, ConnectError::NotFound { .. }), "{error}");
+}
