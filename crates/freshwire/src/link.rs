@@ -126,6 +126,11 @@ pub(crate) trait Link: Send + Sync {
     /// Only a path with packets has a use for it.
     fn set_cadence(&self, _interval: Duration) {}
 
+    #[cfg(test)]
+    fn has_cadence(&self) -> bool {
+        false
+    }
+
     /// Whether the peer has all that was marked, and so can read it whatever becomes of us.
     /// `Err` if the channel ended without that.
     fn flushed(&self) -> Result<bool, Closed>;

@@ -61,8 +61,8 @@ impl Sender {
     /// What is [gathered](crate::gather) then leaves in one system call, unpaced up to 16 packets
     /// and padded by up to a fifth. Acknowledgements both ways wait up to one and a half intervals
     /// for data to ride on, so a flush, and the repair of a burst's last packet, take that much
-    /// longer. It counts in whole milliseconds up to 50, and lasts until the connection ends or it
-    /// is set to zero. The local path ignores it.
+    /// longer. It counts in whole milliseconds up to 50, and lasts until it is set to zero, also
+    /// across a redial. The local path ignores it.
     pub fn set_cadence(&self, interval: Duration) {
         if self.shared.check_process().is_ok() {
             self.shared.link.set_cadence(interval);

@@ -192,6 +192,11 @@ impl Link for NetworkLink {
         self.session.update(|state, _| state.engine.set_cadence(interval));
     }
 
+    #[cfg(test)]
+    fn has_cadence(&self) -> bool {
+        self.session.lock().engine.sends_bursts()
+    }
+
     fn flushed(&self) -> Result<bool, Closed> {
         self.session.lock().engine.flushed()
     }

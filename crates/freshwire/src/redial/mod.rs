@@ -9,6 +9,8 @@ mod ends;
 mod lanes;
 mod line;
 mod reset;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use ends::{Inlet, Outlet};
 pub(crate) use line::open;
