@@ -32,6 +32,7 @@
 //! | send state, events, lossy units and commands | [`Lane`], [`Outgoing`], [`Call`] |
 //! | open lanes, flush and close | [`Sender`] |
 //! | read messages, or look values up | [`Receiver`], [`Message`], [`Mirror`] |
+//! | send large frames, such as video | [`stream`] |
 //! | send to many subscribers | [`Publisher`] |
 //! | wait on many channels | [`WaitSet`] |
 //! | see rates and ages in running programs | [`inspect`] |

@@ -287,7 +287,7 @@ impl Outlet {
         on_any_path!(self, outlet => outlet.backlog(now))
     }
 
-    /// The whole channel's statistics. Called on lane 0's first outlet only.
+    /// The whole channel's statistics. Called only on an outlet of lane 0.
     pub(crate) fn stats(&self) -> Stats {
         on_any_path!(self, outlet => outlet.stats())
     }

@@ -87,7 +87,8 @@ impl Command {
         self.record.priority
     }
 
-    /// A number that no other command from this peer has.
+    /// A number that no other command from this peer has. After a [`Reset`](crate::Reset) the
+    /// numbers start again.
     pub fn id(&self) -> u64 {
         self.id
     }
