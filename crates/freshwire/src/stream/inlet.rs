@@ -1,19 +1,19 @@
-//! The reading end of a stream, which never blocks: it claims frames, and judges them.
+//! The reading end of a stream, which never blocks: it claims frames, and hands over those that
+//! its ledger finds fit.
 
 use std::io;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use freshwire_proto::Time;
-use freshwire_shm::frames::{Area, Claim, Claimer, Control, Farewell, Gap, GapCause, Gaps};
+use freshwire_shm::frames::{Area, Claim, Claimer, Control, Farewell, Gap, Gaps};
 use freshwire_shm::{Corrupt, Handle};
 
 use super::frame::{Held, View};
+use super::ledger::Ledger;
 use super::{Ended, Frame, Info, Item, ReaderStats, RecvError, Signal};
 use crate::ForkGuard;
 use crate::fork::Unshared;
-use crate::inspect::{self, Listing};
-use crate::message::has_expired;
+use crate::inspect::Listing;
 
 /// What a reader needs to join a stream.
 pub(crate) struct Keys {
@@ -50,61 +50,6 @@ pub(crate) struct Inlet {
     passed_over: Gaps,
 }
 
-/// What has become of the frames so far.
-struct Ledger {
-    /// Those that the application has not been told of.
-    gaps: Gaps,
-    /// The last gap, unless a frame has been handed over since.
-    last_gap: Option<Gap>,
-    has_dependents: bool,
-    stats: ReaderStats,
-    listing: Listing,
-}
-
-impl Ledger {
-    #[inline(never)]
-    fn miss(&mut self, gap: Gap) {
-        self.gaps.push(gap);
-        self.stats.missed.count(gap);
-        self.listing.count_missed(gap.frames);
-        self.last_gap = Some(gap);
-    }
-
-    /// Why `frame` is not to be handed over, if it is not.
-    #[inline(always)]
-    fn judge(&mut self, frame: &Frame, wanted_from: u64) -> Option<GapCause> {
-        self.has_dependents |= frame.is_dependent();
-        if frame.time() < wanted_from {
-            Some(GapCause::Skipped)
-        } else if frame.is_retracted() {
-            Some(GapCause::Retracted)
-        } else if has_expired(frame.stamp()) {
-            Some(GapCause::Expired)
-        } else if frame.is_dependent() {
-            let joined_late = (self.stats.frames == 0).then_some(GapCause::Skipped);
-            self.last_gap.map(|gap| gap.cause).or(joined_late)
-        } else {
-            None
-        }
-    }
-
-    #[inline(always)]
-    fn hand_over(&mut self, frame: &Frame) {
-        self.stats.frames += 1;
-        self.stats.bytes += frame.len() as u64;
-        self.last_gap = None;
-        if inspect::is_watched() {
-            self.count(frame.stamp().born, frame.len());
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn count(&self, born: Time, bytes: usize) {
-        self.listing.count(born, bytes, 0);
-    }
-}
-
 impl Inlet {
     /// Maps a stream. `connect` is given this end's signal, for the producer's doorbell to wake,
     /// and returns the doorbell that wakes the producer's.
@@ -127,7 +72,6 @@ impl Inlet {
             frame_bytes: info.frame_bytes,
             doorbell: connect(&signal)?,
         };
-        let (gaps, stats, listing) = Default::default();
         Ok(Self {
             claimer,
             view: Ok(Arc::new(view)),
@@ -137,7 +81,7 @@ impl Inlet {
             is_awaited: info.lossless,
             stays: false,
             hops: 0,
-            ledger: Ledger { gaps, last_gap: None, has_dependents: false, stats, listing },
+            ledger: Ledger::default(),
             obstacle: None,
             set_aside: None,
             passed_over: Gaps::default(),

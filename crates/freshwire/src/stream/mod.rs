@@ -36,6 +36,7 @@ mod error;
 mod frame;
 mod info;
 mod inlet;
+mod ledger;
 mod memory;
 mod offer;
 mod outlet;
