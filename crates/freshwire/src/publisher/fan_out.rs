@@ -134,13 +134,17 @@ impl FanOut {
     }
 
     /// Gives a subscriber the current state and its mark, and from then on every change.
-    pub(super) fn add(&self, mut subscriber: Subscriber) {
+    ///
+    /// `list` makes it known. It runs once no later change can miss the subscriber, and before the
+    /// snapshot is sent, so that whoever learns of the snapshot can also flush it.
+    pub(super) fn add(&self, mut subscriber: Subscriber, list: impl FnOnce()) {
         // While this is held, the journal keeps all that follows the snapshot.
         let mut far = self.far.lock();
         let mut near = self.near.lock();
         let snapshot = near.table.snapshot(&subscriber.channel().interest);
         let first_change = near.journal.follow();
         drop(near);
+        list();
         subscriber.start_from(&snapshot.into_changes());
         if subscriber.channel().link.path() == Path::Local {
             let near = &mut *self.near.lock();

@@ -9,6 +9,8 @@ mod lane;
 mod reception;
 mod subscriber;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::future::poll_fn;

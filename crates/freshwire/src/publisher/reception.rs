@@ -120,9 +120,9 @@ impl Reception {
         let (sender, receiver) = channel.split();
         let channel = Arc::clone(&sender.shared);
         door.streams.iter().filter_map(WeakSource::upgrade).for_each(|it| offer(&it, &channel));
-        // Listed first, so that whoever learns of the snapshot can also flush it.
-        self.roster.lock().insert(id, Arc::clone(&channel));
-        self.fan_out.add(Subscriber::new(id, sender, self.fan_out.limits));
+        self.fan_out.add(Subscriber::new(id, sender, self.fan_out.limits), || {
+            self.roster.lock().insert(id, Arc::clone(&channel));
+        });
         self.inbox.add(id, receiver);
         let (channel, reception) = (Arc::downgrade(&channel), self.me.clone());
         Arc::new(Lookout { id, channel, reception }).wake();
