@@ -1,5 +1,7 @@
 //! What snapshots show of this process and of others.
 
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -226,6 +228,22 @@ fn only_the_same_folder_is_seen_however_it_is_spelled() {
         }
     };
     stage(lead, |part| assert_eq!(host_rows().len(), usize::from(part == "same")));
+}
+
+#[test]
+fn a_stray_socket_whose_name_cannot_be_dialled_ends_no_survey() {
+    let lead = || {
+        let _listener = listen();
+        let door = doors().remove(0);
+        let (stem, _nonce) = door.rsplit_once('/').unwrap();
+        // Read as text, each of these bytes becomes three, which no socket's address has room for.
+        let mut name = format!("freshwire/{stem}/").into_bytes();
+        name.resize(100, 0xff);
+        let address = SocketAddr::from_abstract_name(name).unwrap();
+        let _stray = UnixListener::bind_addr(&address).unwrap();
+        assert_eq!(the(Role::Listener, &host_rows()).name.as_deref(), Some(NAME));
+    };
+    stage(lead, |_| ());
 }
 
 #[test]
