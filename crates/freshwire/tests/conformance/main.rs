@@ -64,6 +64,7 @@ mod processes;
 mod publishing;
 mod publishing_load;
 mod publishing_model;
+mod publishing_subscribers;
 mod redial;
 mod rig;
 mod state;
