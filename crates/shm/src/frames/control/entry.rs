@@ -2,9 +2,9 @@
 //!
 //! ```text
 //! frame    | position + 1 | details | time | born | expires | start | bytes | annex |
-//! gap      | position + 1 | details | from | to | frames |
+//! gap      | position + 1 | details | first | last | frames |
 //! details  | metadata bytes: 16 | hops: 8 | pieces: 8 | dependent: 8 | 0 for a frame, or cause + 1: 8 |
-//! summary  | count | details, from, to and frames of each gap |
+//! summary  | count | details, first, last and frames of each gap |
 //! ```
 //!
 //! The reader copies these while the producer may be writing them. It trusts a copy only after

@@ -140,7 +140,7 @@ impl Feed {
     /// Frees the frames that the reader has finished with.
     #[inline]
     pub fn collect(&mut self, mut free: impl FnMut(u32)) -> Result<(), Corrupt> {
-        // Acquire: pairs with the swap in `Claimer::claim`, so the holds named before it are seen.
+        // Acquire: pairs with `Claimer::advance`, so the holds named before it are seen.
         self.follow(Cursor(self.control.word(CURSOR).load(Acquire)))?;
         // Each hold is read once and keeps one frame, whatever the reader does meanwhile.
         let mut kept = 0;
@@ -196,7 +196,7 @@ impl Feed {
             let Some((entries, summary)) = self.summarise(&judge) else { return Ok(0) };
             let next = self.cursor.after_taking_back(self.cursor.position() + entries as u64);
             entry::write_summary(&self.control.region, next.summary_place(), &summary);
-            // Pairs with the swap in `Claimer::claim`, in both directions.
+            // Pairs with `Claimer::advance`, in both directions.
             match self.control.word(CURSOR).compare_exchange(self.cursor.0, next.0, AcqRel, Acquire)
             {
                 Ok(_) => {

@@ -35,7 +35,7 @@ const WORD: usize = 8;
 const FAREWELL: usize = WORD;
 /// The reader wants no frame before this virtual time.
 const WANTED_FROM: usize = LINE;
-/// The reader needs an independent frame at or after this virtual time, less one. Zero for none.
+/// The reader needs an independent frame at or after this virtual time. Zero for no wish.
 const BROKEN_BEFORE: usize = LINE + WORD;
 const LEFT: usize = LINE + 2 * WORD;
 const READER_BELL: usize = 2 * LINE;

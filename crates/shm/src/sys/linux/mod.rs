@@ -73,8 +73,8 @@ pub(crate) fn kernel_nanos() -> i64 {
     now.tv_sec * 1_000_000_000 + now.tv_nsec
 }
 
-/// Whether [`ticks`](crate::cpu::ticks) runs evenly and alike on all cores. The kernel checks that before it takes
-/// the counter for its own clock, so we follow its choice.
+/// Whether [`ticks`](crate::cpu::ticks) runs evenly and alike on all cores. The kernel checks
+/// that before it takes the counter for its own clock, so we follow its choice.
 pub(crate) fn ticks_are_steady() -> bool {
     const SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
     static STEADY: PerProcess<bool> = PerProcess::new(|| {
