@@ -212,7 +212,7 @@ impl Wake for Woken {
 /// the call itself must have left one.
 #[test]
 fn a_command_whose_announcement_finds_no_room_is_woken_when_there_is() {
-    let simulation = Simulation::new(1);
+    let mut simulation = Simulation::new(1);
     let listener = simulation.listen(Listener::builder("hub")).unwrap();
     let (channel, _wire) = simulation.connect(Channel::builder("hub"), lan()).unwrap();
     simulation.run_for(ms(100));
