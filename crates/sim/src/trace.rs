@@ -47,7 +47,7 @@ pub enum TraceError {
 
 impl Trace {
     /// Reads a trace file.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, TraceError> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, TraceError> {
         String::from_utf8(fs::read(path)?).map_err(|_| TraceError::NotText)?.parse()
     }
 

@@ -137,7 +137,7 @@ fn a_crowd_follows_a_mobile_link() {
 fn a_crowd_follows_a_recorded_link() {
     let path = std::env::var("FRESHWIRE_TRACE").expect("FRESHWIRE_TRACE names a mahimahi trace");
     let mut ages = Delays::default();
-    seeds(3).for_each(|seed| ages.pool(&crowd_over(Trace::read(&path).unwrap(), seed)));
+    seeds(3).for_each(|seed| ages.pool(&crowd_over(Trace::load(&path).unwrap(), seed)));
     println!("recorded link, age p50: {:.1}", ages.percentile(50.0));
     Checks::default().check("recorded link, age p95", ages.percentile(95.0), ..230.0);
 }
