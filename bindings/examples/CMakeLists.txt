@@ -5,7 +5,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(freshwire_examples C CXX)
 
-find_package(Freshwire 0.1 REQUIRED)
+find_package(Freshwire 1.0 REQUIRED)
 
 add_executable(consumer consumer.cpp)
 target_link_libraries(consumer PRIVATE Freshwire::freshwire)

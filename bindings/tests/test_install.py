@@ -14,7 +14,7 @@ def needs(program: Path) -> str:
 
 
 def test_only_the_shared_target_needs_the_library(examples: Path) -> None:
-    assert "[libfreshwire.so.0]" in needs(examples / "arm")
+    assert "[libfreshwire.so.1]" in needs(examples / "arm")
     assert "libfreshwire" not in needs(examples / "arm_static")
 
 
@@ -35,16 +35,17 @@ def cmake_finds(wanted: str, prefix: Path, project: Path) -> bool:
 
 @pytest.mark.parametrize(
     ("wanted", "found"),
-    [("", True), ("0.0.1", True), ("0.99", False), ("0...99", True), ("0...<0.1", False)],
+    [("", True), ("1.0", True), ("1.99", False), ("1...<2", True), ("0...<1", False)],
 )
 def test_cmake_checks_the_version(prefix: Path, tmp_path: Path, wanted: str, found: bool) -> None:
     assert cmake_finds(wanted, prefix, tmp_path) == found
 
 
-def test_a_later_major_release_serves_a_project_written_for_the_first(tmp_path: Path) -> None:
+@pytest.mark.parametrize("later", ["1.0.1", "1.12.0", "2.0.0"])
+def test_a_later_release_serves_a_project_written_for_the_first(tmp_path: Path, later: str) -> None:
     for template in (ROOT / "bindings/packaging").glob("*.cmake.in"):
-        (tmp_path / template.stem).write_text(template.read_text().replace("@VERSION@", "2.0.0"))
-    assert cmake_finds("0.1", tmp_path, tmp_path)
+        (tmp_path / template.stem).write_text(template.read_text().replace("@VERSION@", later))
+    assert cmake_finds("1.0", tmp_path, tmp_path)
 
 
 def test_installing_again_leaves_a_loaded_library_alone(prefix: Path) -> None:

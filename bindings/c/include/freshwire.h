@@ -33,7 +33,7 @@
 #define FRESHWIRE_FOREVER 9223372036854775807
 
 // This header's release, as major * 1000000 + minor * 1000 + patch.
-#define FRESHWIRE_VERSION 1000
+#define FRESHWIRE_VERSION 1000000
 
 // The longest name of a key, service, service type or stream.
 #define FRESHWIRE_MAX_NAME_BYTES 255

@@ -11,7 +11,7 @@ pub type Handle = c_void;
 /// A timeout, lifetime or interval with no end.
 pub const FOREVER: i64 = 0x7fff_ffff_ffff_ffff;
 /// This header's release, as major * 1000000 + minor * 1000 + patch.
-pub const VERSION: u32 = 1000;
+pub const VERSION: u32 = 1000000;
 /// The longest name of a key, service, service type or stream.
 pub const MAX_NAME_BYTES: usize = 255;
 /// Room for the longest name and its NUL.

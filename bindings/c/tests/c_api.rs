@@ -46,7 +46,7 @@ fn compiler() -> Command {
 fn run(source: &Path, library: &Path, arguments: &[String]) -> String {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
-    std::os::unix::fs::symlink(library, folder.path().join("libfreshwire.so.0")).unwrap();
+    std::os::unix::fs::symlink(library, folder.path().join("libfreshwire.so.1")).unwrap();
     succeed(compiler().arg(source).arg(library).args(STATIC_NEEDS).arg("-o").arg(&program));
     succeed(
         Command::new(program)

@@ -6,7 +6,7 @@
 
 #define FRESHWIRE_BEGIN_NAMESPACE                                                                  \
     namespace freshwire {                                                                          \
-    inline namespace v0_1 {
+    inline namespace v1_0 {
 #define FRESHWIRE_END_NAMESPACE                                                                    \
     }                                                                                              \
     }
