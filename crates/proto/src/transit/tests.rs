@@ -3,7 +3,9 @@
 use proptest::prelude::*;
 
 use super::header::Arrival;
+use super::output::{MAX_PROBE_WAIT, REMEMBERED_PROBES};
 use super::*;
+use crate::wire::Reader;
 
 const CARRIER_BYTES: usize = 53;
 const PACKET_BYTES: usize = 1162;
