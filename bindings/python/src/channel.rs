@@ -12,7 +12,7 @@ use crate::error::{OrRaise, Raise};
 use crate::handle::Handle;
 use crate::lane::{Lane, Outlet};
 use crate::message::describe;
-use crate::operation::{Operation, Outcome, Turn, Wait};
+use crate::operation::{Operation, Outcome, Turn, Wait, take_batch};
 use crate::protocols::{Leave, context_manager, iterable};
 use crate::stream::{self, Writer};
 
@@ -23,7 +23,7 @@ use crate::stream::{self, Writer};
 /// Any thread or task may use it.
 #[pyclass(frozen, extends = Lane, module = "freshwire")]
 pub(crate) struct Channel {
-    outlet: Handle<Outlet>,
+    pub(crate) outlet: Handle<Outlet>,
     pub(crate) inlet: Handle<Inlet>,
 }
 
@@ -61,7 +61,7 @@ impl Outcome for freshwire::Channel {
 }
 
 impl Channel {
-    pub(crate) fn with_sender<R: Send>(
+    fn with_sender<R: Send>(
         &self,
         py: Python<'_>,
         action: impl FnOnce(&mut Sender) -> R + Send,
@@ -77,11 +77,7 @@ impl Channel {
 
     fn batch(&self, max: usize, may_be_empty: bool) -> impl Wait {
         let attempt = move |inlet: &mut Inlet, turn: Turn| {
-            let first = if max == 0 { None } else { inlet.recv(turn).or_raise()? };
-            let Some(first) = first else { return Ok((max == 0 || may_be_empty).then(Vec::new)) };
-            // A closed channel says so again at the next call.
-            let rest = (1..max).map_while(|_| inlet.recv(Turn::Try).ok().flatten());
-            Ok(Some([first].into_iter().chain(rest).collect()))
+            take_batch(max, may_be_empty, turn, |turn| inlet.recv(turn))
         };
         Operation::new(&self.inlet, attempt).blocks(Inlet::may_block)
     }
@@ -162,9 +158,10 @@ impl Channel {
         frame_bytes: usize,
         settings: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Writer> {
-        let (config, outlet) =
-            (stream::config(name, frame_bytes, settings)?, self.outlet.shared()?);
-        py.detach(|| outlet.lock(|it| it.sender().open_stream(&config).or_raise())).map(Writer::new)
+        let config = stream::config(name, frame_bytes, settings)?;
+        let writer =
+            self.outlet.without_gil(py, |it| it.sender().open_stream(&config).or_raise())?;
+        Ok(Writer::new(writer))
     }
 
     /// Give the peer `Synced` once it has the state as it is now. Only the first call counts.

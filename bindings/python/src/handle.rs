@@ -59,6 +59,16 @@ impl<T: Send + 'static> Handle<T> {
         shared.with_slot(py, |slot| action(shared.open(slot)?))
     }
 
+    /// Like [`with`](Self::with), for what opens files, reserves memory or takes a second lock.
+    pub(crate) fn without_gil<R: Send>(
+        &self,
+        py: Python<'_>,
+        action: impl FnOnce(&mut T) -> PyResult<R> + Send,
+    ) -> PyResult<R> {
+        let shared = self.shared()?;
+        py.detach(|| shared.lock(action))
+    }
+
     /// Puts what `change` makes of the object in its place.
     pub(crate) fn replace(&self, py: Python<'_>, change: fn(T) -> T) -> PyResult<()> {
         self.shared()?.with_slot(py, |slot| *slot = slot.take().map(change));

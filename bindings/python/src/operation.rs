@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use crate::Object;
 use crate::arguments::Seconds;
 use crate::asyncio::{self, Awaited, Task};
-use crate::error::{TimeoutError, is_clean_end};
+use crate::error::{OrRaise, Raise, TimeoutError, is_clean_end};
 use crate::handle::Handle;
 use crate::lock::Mutex;
 
@@ -230,6 +230,20 @@ impl<T: Send + 'static, R: Outcome, F: Attempt<T, R>> Awaited for Operation<T, R
             shared.bell.remove(task);
         }
     }
+}
+
+/// One attempt at a batch of up to `max`. Only its first item is waited for.
+pub(crate) fn take_batch<T, E: Raise>(
+    max: usize,
+    may_be_empty: bool,
+    turn: Turn,
+    mut recv: impl FnMut(Turn) -> Result<Option<T>, E>,
+) -> PyResult<Option<Vec<T>>> {
+    let first = if max == 0 { None } else { recv(turn).or_raise()? };
+    let Some(first) = first else { return Ok((max == 0 || may_be_empty).then(Vec::new)) };
+    // What has ended says so again at the next call.
+    let rest = (1..max).map_while(|_| recv(Turn::Try).ok().flatten());
+    Ok(Some([first].into_iter().chain(rest).collect()))
 }
 
 /// Runs `work`, which cannot be interrupted, on a thread of its own. If the wait is given up, so

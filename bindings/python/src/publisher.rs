@@ -238,9 +238,8 @@ impl Publisher {
         frame_bytes: usize,
         settings: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Writer> {
-        let (config, shared) =
-            (stream::config(name, frame_bytes, settings)?, self.handle.shared()?);
-        py.detach(|| shared.lock(|it| it.open_stream(&config).or_raise())).map(Writer::new)
+        let config = stream::config(name, frame_bytes, settings)?;
+        self.handle.without_gil(py, |it| it.open_stream(&config).or_raise()).map(Writer::new)
     }
 
     /// Those that it has now, oldest first.

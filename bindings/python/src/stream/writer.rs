@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use freshwire::Sender;
 use freshwire::stream::{self, FlushError, Gap, GapCause, Info};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -85,8 +84,10 @@ impl Writer {
     /// Make the peer of `channel` a reader from the next frame on, while the `Offer` is kept.
     fn offer(&self, py: Python<'_>, channel: &Channel) -> PyResult<Offer> {
         let writer = self.handle.shared()?;
-        let offer = |sender: &mut Sender| writer.lock(|writer| writer.offer(sender).or_raise());
-        Ok(Offer(Handle::new(channel.with_sender(py, offer)??, "the offer is withdrawn")))
+        let offer = channel.outlet.without_gil(py, |outlet| {
+            writer.lock(|writer| writer.offer(outlet.sender()).or_raise())
+        })?;
+        Ok(Offer(Handle::new(offer, "the offer is withdrawn")))
     }
 
     /// The stream's name.

@@ -63,8 +63,7 @@ impl Member {
         py: Python<'_>,
         action: impl FnOnce(&world::Member) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        let seat = self.seat.shared()?;
-        py.detach(|| seat.lock(|seat| action(&seat.member).or_raise()))
+        self.seat.without_gil(py, |seat| action(&seat.member).or_raise())
     }
 
     fn event(&self, to: To, topic: String, data: Option<Data>) -> impl Wait {

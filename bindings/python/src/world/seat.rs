@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::error::{OrRaise, Raise, TimeoutError};
 use crate::handle::Handle;
-use crate::operation::{Operation, Outcome, Turn, Wait, on_thread};
+use crate::operation::{Operation, Outcome, Turn, Wait, on_thread, take_batch};
 
 pub(crate) struct Seat {
     /// A close runs on a thread, which shares it.
@@ -52,11 +52,7 @@ impl Handle<Seat> {
 
     pub(super) fn batch(&self, max: usize, may_be_empty: bool) -> impl Wait {
         let attempt = move |seat: &mut Seat, turn: Turn| {
-            let first = if max == 0 { None } else { seat.recv(turn).or_raise()? };
-            let Some(first) = first else { return Ok((max == 0 || may_be_empty).then(Vec::new)) };
-            // A member that has ended says so again at the next call.
-            let rest = (1..max).map_while(|_| seat.recv(Turn::Try).ok().flatten());
-            Ok(Some([first].into_iter().chain(rest).collect()))
+            take_batch(max, may_be_empty, turn, |turn| seat.recv(turn))
         };
         Operation::new(self, attempt).late(no_update)
     }
