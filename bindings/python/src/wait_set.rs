@@ -1,7 +1,7 @@
 //! One thread waits on many handles.
 
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use freshwire::Waitable;
 use pyo3::exceptions::PyTypeError;
@@ -14,10 +14,14 @@ use crate::channel::{Channel, Inlet};
 use crate::command::{Call, Progress};
 use crate::handle::Handle;
 use crate::listener::Listener;
+use crate::lock::Mutex;
 use crate::operation::{Operation, Outcome, Turn, Wait};
 use crate::publisher::Publisher;
 use crate::stream::{Reader, Writer};
 use crate::world::Member;
+
+/// The members of every set. Taken only with the GIL, so never held across a fork.
+static ROSTERS: Mutex<Vec<Weak<Py<PyDict>>>> = Mutex::new(Vec::new());
 
 /// Lets one thread wait on channels, listeners, publishers, calls, streams and members of worlds.
 ///
@@ -57,6 +61,20 @@ impl Place {
 }
 
 impl WaitSet {
+    fn register(&self) {
+        let mut rosters = ROSTERS.lock();
+        rosters.retain(|roster| roster.strong_count() > 0);
+        rosters.push(Arc::downgrade(&self.members));
+    }
+
+    /// A member that has come here has left its last set, whose `remove` must no longer reach it.
+    fn strike_from_others(&self, py: Python<'_>, token: usize) {
+        let rosters: Vec<_> = ROSTERS.lock().iter().filter_map(Weak::upgrade).collect();
+        for roster in rosters.iter().filter(|&roster| !Arc::ptr_eq(roster, &self.members)) {
+            let _ = roster.bind(py).del_item(token);
+        }
+    }
+
     fn place(&self, member: &Bound<'_, PyAny>, token: Option<usize>) -> PyResult<()> {
         let py = member.py();
         let place = Place(self.set.with(py, |set| Ok(set.clone()))?, token);
@@ -106,6 +124,7 @@ impl WaitSet {
     fn new(py: Python<'_>, members: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
         let set = Handle::new(Arc::default(), "the program is ending");
         let set = Self { set, members: PyDict::new(py).unbind().into() };
+        set.register();
         members.iter().try_for_each(|member| set.add(member))?;
         Ok(set)
     }
@@ -115,7 +134,9 @@ impl WaitSet {
         let token = member.as_ptr().addr();
         let members = self.members.bind(member.py());
         members.set_item(token, member)?;
-        self.place(member, Some(token)).inspect_err(|_| drop(members.del_item(token)))
+        self.place(member, Some(token)).inspect_err(|_| drop(members.del_item(token)))?;
+        self.strike_from_others(member.py(), token);
+        Ok(())
     }
 
     /// Take a member out, if it is one.

@@ -174,6 +174,16 @@ def test_a_wait_set_reports_the_members_that_have_something(pair):
         assert (members.try_wait(), len(members)) == ([], 1)
 
 
+def test_a_member_that_has_moved_belongs_to_its_new_wait_set_alone(pair):
+    a, b = pair
+    old = fw.WaitSet(b)
+    new = fw.WaitSet(b)
+    assert (len(old), len(new)) == (0, 1)
+    old.remove(b)
+    a.send("news")
+    assert new.wait(timeout=30) == [b]
+
+
 def test_only_the_right_ticket_gets_in():
     with fw.Listener("door", network="127.0.0.1:0", tokens=["sesame"], service_type="t") as door:
         good, bad = door.ticket.with_token("sesame"), door.ticket.with_token("barley")
