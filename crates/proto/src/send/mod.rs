@@ -29,6 +29,9 @@ use crate::stream::Outgoing;
 use crate::window::{Levels, Load, Window};
 use crate::{Key, LaneError, LaneId, Limits, Occupancy, Payload, Priority, SendError, Stamp, Time};
 
+/// About what an entry adds to its payload on the wire.
+const TYPICAL_HEADER_BYTES: usize = 6;
+
 /// A command in its lane's queue, by which it can be withdrawn.
 #[derive(Clone, Copy, Debug)]
 pub struct Queued {
@@ -344,8 +347,6 @@ impl Sender {
         }
     }
 }
-
-const TYPICAL_HEADER_BYTES: usize = 6;
 
 #[inline]
 fn open(lanes: &mut HashMap<LaneId, Lane>, id: LaneId) -> Result<&mut Lane, SendError> {

@@ -11,7 +11,7 @@ const MIN_CREDIT: Duration = Duration::from_millis(1);
 const MAX_CREDIT: Duration = Duration::from_millis(34);
 /// Gaps shorter than this are not worth a timer each, so packets leave in bursts this far apart.
 const BURST_INTERVAL: Duration = Duration::from_micros(250);
-/// The longest gap, whatever the options say, so that the peer still hears from us.
+/// The longest gap that a rate can ask for, in seconds, so that one near zero cannot overflow.
 const MAX_GAP: f64 = 3600.0;
 
 /// Says when the next packet may leave, given the rate.

@@ -52,7 +52,7 @@ impl RoundTrip {
         self.hold = interval.mul_f32(CADENCES_PER_ACK);
     }
 
-    /// The same, while packets come in order and in no greater number than a burst's.
+    /// How long an acknowledgement waits while packets come in order, and no more than a burst.
     pub(super) fn longest_ack_delay(&self) -> Duration {
         self.ack_delay().max(self.hold)
     }

@@ -2,6 +2,7 @@
 //! starve us and shorten nothing, so act as it does, and test now and then whether it has gone.
 
 use super::signals::Signals;
+use crate::transit::filters::Peak;
 
 /// A loss leaves this share of the window. Cubic keeps less, but it has larger packets, and
 /// never pauses for a test.
@@ -152,7 +153,7 @@ impl Compete {
 pub(super) struct Starvation {
     /// How long there has been a queue, not counting silence.
     queued_for: f64,
-    best_rate: crate::transit::filters::Peak,
+    best_rate: Peak,
 }
 
 impl Starvation {
