@@ -94,6 +94,8 @@ impl ServeFlags {
             builder = builder.any_user(true);
         }
         if let (Some(chain), Some(key)) = (&self.certificate, &self.private_key) {
+            self.spare(chain, "the certificate")?;
+            self.spare(key, "the private key")?;
             let certificate = Certificate::from_pem(&read_pem(chain)?, &read_pem(key)?);
             builder = builder.certificate(certificate.context("cannot use --certificate")?);
         }

@@ -40,6 +40,18 @@ fn a_ticket_file_never_replaces_a_link_or_the_identity() {
 }
 
 #[test]
+fn a_ticket_file_never_replaces_the_certificate_or_its_key() {
+    let host = Host::new();
+    let serve = "listen arm --bind 127.0.0.1:0 --certificate chain --private-key key";
+    for (file, what) in [("chain", "the certificate"), ("key", "the private key")] {
+        host.write(file, "the only copy");
+        host.run(&format!("{serve} --ticket-file ./{file}"), "")
+            .failed_with(&format!("would overwrite {what}"));
+        assert_eq!(host.read(file), "the only copy");
+    }
+}
+
+#[test]
 fn an_identity_file_keeps_the_key_and_token() {
     let host = Host::new();
     let secrets = || {
