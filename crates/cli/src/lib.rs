@@ -30,6 +30,8 @@ mod listing;
 mod logs;
 mod ls;
 mod mistakes;
+#[cfg(test)]
+mod mutation;
 mod names;
 mod publish;
 mod record;

@@ -108,8 +108,9 @@ fn minus(a: Vector, b: Vector) -> Vector {
     [0, 1, 2].map(|axis| a[axis] - b[axis])
 }
 
+/// The squares of a tiny model's coordinates would round to zero.
 fn length([x, y, z]: Vector) -> f64 {
-    (x * x + y * y + z * z).sqrt()
+    x.hypot(y).hypot(z)
 }
 
 fn unit(vector: Vector) -> Option<Vector> {
@@ -121,6 +122,7 @@ fn unit(vector: Vector) -> Option<Vector> {
 mod tests {
     use super::super::obj::parse;
     use super::*;
+    use crate::mutation::mutated;
 
     #[test]
     fn a_concave_face_keeps_its_shape_and_its_side() {
@@ -142,5 +144,40 @@ mod tests {
         let model = Model::new(parse("v 5000000.0 0 0 255 0 0\nv 5000000.1 0 0 0 51 0").unwrap());
         let points = Vec::from_iter(model.points.iter().map(|it| (it.position[0], it.color[1])));
         assert_eq!(points, [(-1.0, 0.0), (1.0, 0.2)]);
+    }
+
+    #[test]
+    fn a_tiny_model_fills_the_sphere_too() {
+        let model = Model::new(parse("v -1e-200 0 0\nv 1e-200 0 0").unwrap());
+        assert_eq!(Vec::from_iter(model.points.iter().map(|it| it.position[0])), [-1.0, 1.0]);
+    }
+
+    #[test]
+    fn a_mutated_file_is_explained_or_gives_a_model_in_the_unit_sphere() {
+        let valid = "o dart\nv 4 0 0 1 0 0\nv 1 1 0\nv 0 4 0\nv 0 0 0\nv 2 2 3\nvn 0 0 1\n\
+            f 1//1 2//1 3//1 4//1\nf -1 1/1 \\\n2\nf 1 2 3 4 5\nl 1 3 5\np 4 -2\n";
+        let (mut models, mut errors) = (0, 0);
+        for seed in 0..5000 {
+            let bytes = mutated(valid.as_bytes(), seed);
+            let text = String::from_utf8_lossy(&bytes);
+            match parse(&text).map(Model::new) {
+                Ok(Model { triangles, lines, points }) => {
+                    let vertices = [triangles, lines, points].concat();
+                    assert!(vertices.len() <= 3 * text.len(), "seed {seed}: {text:?}");
+                    for Vertex { position: [x, y, z, _], normal, .. } in vertices {
+                        let sizes = [[x, y, z], normal].map(|it| length(it.map(f64::from)));
+                        assert!(sizes.iter().all(|&size| size < 1.001), "seed {seed}: {text:?}");
+                    }
+                    models += 1;
+                }
+                Err(error) => {
+                    let words = error.to_string();
+                    let is_clear = words.starts_with("line ") || words.starts_with("it has ");
+                    assert!(is_clear, "seed {seed}: {words}");
+                    errors += 1;
+                }
+            }
+        }
+        assert!(models > 100 && errors > 100, "{models} models, {errors} errors");
     }
 }

@@ -1,4 +1,4 @@
-//! Every cut and every changed byte of one recording.
+//! Recordings that are cut, changed in a byte, or mutated.
 
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
@@ -6,9 +6,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use mcap::MAGIC;
+use mcap::records::op;
 use tempfile::NamedTempFile;
 
+use super::fields::Fields;
 use super::{Entry, Reader, Source, Writer};
+use crate::mutation::mutated;
 
 const CHUNKS: usize = 3;
 
@@ -77,5 +81,89 @@ fn a_changed_byte_is_an_error_or_changes_no_entry() {
             assert!(place >= lengths[CHUNKS - 1] && ids == "012", "{place}: {ids}");
         }
         put(file.as_file(), place, byte);
+    }
+}
+
+/// The opcode and the body of each record of the data section.
+fn outer_records(file: &[u8]) -> Vec<(u8, &[u8])> {
+    let mut rest = Fields(&file[MAGIC.len()..]);
+    let records = std::iter::from_fn(|| {
+        let (opcode, length) = rest.head()?;
+        Some((opcode, rest.bytes(length)?))
+    });
+    records.take_while(|&(opcode, _)| opcode != op::DATA_END).collect()
+}
+
+fn put_record(out: &mut Vec<u8>, opcode: u8, body: &[u8]) {
+    out.push(opcode);
+    out.extend((body.len() as u64).to_le_bytes());
+    out.extend(body);
+}
+
+/// The header, the metadata and each record of the chunks, with no checksum over them.
+fn unchunked(file: &[u8]) -> Vec<(u8, &[u8])> {
+    /// The times, the size, the checksum, no compression, and the length.
+    const CHUNK_HEAD_BYTES: usize = 24 + 4 + 4 + 8;
+    let mut records = Vec::new();
+    for (opcode, body) in outer_records(file) {
+        if opcode == op::CHUNK {
+            let mut rest = Fields(&body[CHUNK_HEAD_BYTES..]);
+            while let Some((opcode, length)) = rest.head() {
+                records.push((opcode, rest.bytes(length).unwrap()));
+            }
+        } else if opcode != op::MESSAGE_INDEX {
+            records.push((opcode, body));
+        }
+    }
+    records
+}
+
+/// By the seed, the damage is within one record, anywhere in a chunk, or anywhere in the file. The
+/// lengths and the checksum around it are right, so that it reaches the parser.
+fn damaged(records: &[(u8, &[u8])], seed: u64) -> Vec<u8> {
+    let (depth, victim) = (seed % 3, (seed / 3) as usize % records.len());
+    let (mut file, mut inner) = (MAGIC.to_vec(), Vec::new());
+    for (index, &(opcode, body)) in records.iter().enumerate() {
+        let out = if index < 2 { &mut file } else { &mut inner };
+        let body = if (depth, index) == (0, victim) { mutated(body, seed) } else { body.to_vec() };
+        put_record(out, opcode, &body);
+    }
+    if depth == 1 {
+        inner = mutated(&inner, seed);
+    }
+    let mut chunk = vec![0; 24];
+    chunk.extend(crc32fast::hash(&inner).to_le_bytes());
+    chunk.extend([0; 4]);
+    chunk.extend((inner.len() as u64).to_le_bytes());
+    chunk.extend(inner);
+    put_record(&mut file, op::CHUNK, &chunk);
+    if depth == 2 { mutated(&file, seed) } else { file }
+}
+
+#[test]
+fn a_mutated_recording_is_explained_or_read() {
+    let channel: &[u8] = include_bytes!("../../tests/cli/recording/channel-1.mcap");
+    let world: &[u8] = include_bytes!("../../tests/cli/recording/world-1.mcap");
+    let file = NamedTempFile::new().unwrap();
+    for valid in [channel, world] {
+        let records = unchunked(valid);
+        let (mut read_whole, mut errors) = (0, String::new());
+        for seed in 0..600 {
+            fs::write(file.path(), damaged(&records, seed)).unwrap();
+            match read(file.path()) {
+                Ok(_) => read_whole += 1,
+                Err(error) => {
+                    // Words of ours, and not the system's about a read that failed.
+                    let cause = error.root_cause().to_string();
+                    let is_clear = cause.starts_with("it") || cause.starts_with("another tool");
+                    assert!(is_clear, "seed {seed}: {error:#}");
+                    errors += &cause;
+                }
+            }
+        }
+        assert!(read_whole > 0);
+        for words in ["a bad entry", "a record overruns its chunk"] {
+            assert!(errors.contains(words), "no seed led to {words:?}");
+        }
     }
 }
