@@ -1,16 +1,13 @@
 //! Recordings that exist already, are cut short, are damaged or are someone else's.
 
-use std::io::Cursor;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use mcap::WriteOptions;
-use mcap::records::{MessageHeader, Metadata};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{FIRST_CHANNEL, PATIENCE, SERVE, serve, summary};
+use super::{FIRST_CHANNEL, PATIENCE, SERVE, serve, summary, written_with};
 use crate::host::{Ending, Host, Process, event};
 
 /// The command, under a limit of the shell's `ulimit`.
@@ -80,18 +77,9 @@ fn check(host: &Host, bytes: &[u8]) -> Ending {
     host.run("replay odd.mcap --check --json", "")
 }
 
-/// A file as another writer makes it.
+/// The recording of a channel, as another writer makes it.
 fn written(profile: &str, version: &str, entries: &[serde_json::Value]) -> Vec<u8> {
-    let mut file = WriteOptions::new().profile(profile).create(Cursor::new(Vec::new())).unwrap();
-    let metadata = [("version", version), ("source", "channel")].map(|(k, v)| (k.into(), v.into()));
-    file.write_metadata(&Metadata { name: "freshwire".into(), metadata: metadata.into() }).unwrap();
-    let channel_id = file.add_channel(0, "/any", "json", &Default::default()).unwrap();
-    for entry in entries {
-        let header = MessageHeader { channel_id, sequence: 0, log_time: 0, publish_time: 0 };
-        file.write_to_known_channel(&header, entry.to_string().as_bytes()).unwrap();
-    }
-    file.finish().unwrap();
-    file.into_inner().into_inner()
+    written_with(profile, &[("version", version), ("source", "channel")], entries)
 }
 
 #[test]
@@ -136,4 +124,39 @@ fn a_claimed_size_reserves_nothing() {
         "ticks": 1, "per_ns": 1, "starts_at": 0});
     let flags = "--publish arm --subscribers 0";
     refused(&written("freshwire", "1", &[opening]), flags, "--max-stream-bytes");
+}
+
+#[test]
+fn a_number_at_either_extreme_is_played_or_explained() {
+    let entries = [
+        json!({"kind": "state", "key": 1, "data": "a", "lifetime_ms": 1, "replaced": 0,
+            "lane": 1, "priority": "bulk"}),
+        json!({"kind": "stream_opened", "stream": 1, "name": "camera", "lossless": false,
+            "frame_bytes": 8, "depth": 2, "holds": 1, "validity_ms": 100, "priority": "bulk",
+            "ticks": 1, "per_ns": 1, "starts_at": 0}),
+        json!({"kind": "gap", "stream": 1, "first": 1, "last": 2, "frames": 2, "cause": "lost"}),
+        json!({"kind": "frame", "stream": 1, "time": 3, "bytes": 0, "dependent": false,
+            "metadata_base64": ""}),
+    ];
+    let host = Host::new();
+    let play = |entries: &[serde_json::Value]| {
+        host.write("odd.mcap", written("freshwire", "1", entries));
+        host.run("replay odd.mcap --publish arm --subscribers 0", "")
+    };
+    play(&entries).succeeded();
+    for (index, entry) in entries.iter().enumerate() {
+        for (field, _) in entry.as_object().unwrap().iter().filter(|(_, value)| value.is_number()) {
+            for extreme in [0, u64::MAX] {
+                let mut odd = entries.clone();
+                odd[index][field] = extreme.into();
+                let ending = play(&odd);
+                let is_orderly = matches!(ending.status.code(), Some(0 | 1));
+                assert!(
+                    is_orderly && !ending.stderr.contains("panicked"),
+                    "{}: {ending:?}",
+                    odd[index]
+                );
+            }
+        }
+    }
 }

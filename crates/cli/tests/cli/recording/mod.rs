@@ -4,9 +4,12 @@ mod channels;
 mod files;
 mod worlds;
 
+use std::io::Cursor;
 use std::time::Duration;
 
 use freshwire::Ticket;
+use mcap::WriteOptions;
+use mcap::records::{MessageHeader, Metadata};
 use serde_json::Value;
 
 use crate::host::{Host, Process};
@@ -28,4 +31,18 @@ fn serve(host: &Host, arguments: &str) -> (Process, Ticket) {
 /// What a file holds.
 fn summary(host: &Host, file: &str) -> Value {
     host.run(&format!("replay {file} --check --json"), "").succeeded().lines().remove(0)
+}
+
+/// A file as another writer makes it, with all its entries at one time.
+fn written_with(profile: &str, about: &[(&str, &str)], entries: &[Value]) -> Vec<u8> {
+    let mut file = WriteOptions::new().profile(profile).create(Cursor::new(Vec::new())).unwrap();
+    let metadata = about.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    file.write_metadata(&Metadata { name: "freshwire".into(), metadata }).unwrap();
+    let channel_id = file.add_channel(0, "/any", "json", &Default::default()).unwrap();
+    for entry in entries {
+        let header = MessageHeader { channel_id, sequence: 0, log_time: 0, publish_time: 0 };
+        file.write_to_known_channel(&header, entry.to_string().as_bytes()).unwrap();
+    }
+    file.finish().unwrap();
+    file.into_inner().into_inner()
 }

@@ -3,9 +3,10 @@
 use freshwire::{Path, Ticket};
 use freshwire_world::{Audience, Member, MemberBuilder, Update};
 use rustix::process::Signal;
+use serde_json::json;
 
-use super::{FIRST_WORLD, PATIENCE, serve};
-use crate::host::Host;
+use super::{FIRST_WORLD, PATIENCE, serve, written_with};
+use crate::host::{Host, PATHS};
 
 const MAP: &str = "\
 [[room]]\nname = 'hall'\nmin = [0, 0, 0]\nmax = [4, 3, 4]
@@ -124,4 +125,31 @@ fn a_live_member_keeps_its_name_and_another_map_is_explained() {
     let ada = member(&ticket, "ada").join().unwrap();
     host.run("replay first.mcap @ticket --timeout 60s", "").failed_with("--prefix");
     ada.close(PATIENCE).unwrap();
+}
+
+#[test]
+fn an_id_that_one_member_gives_up_is_free_for_the_next_at_once() {
+    let object = |id: &str, owner: &str| {
+        json!({"kind": "object", "id": id, "owner": owner, "room": "hall", "position": HALL,
+            "stays": false, "data": ""})
+    };
+    let mut entries = vec![object("@ada", "ada"), object("@bob", "bob")];
+    // It is removed by itself, and once as its owner leaves.
+    let turns = [("ada", "rover"), ("bob", "rover")].repeat(20);
+    for (owner, gone) in turns.into_iter().chain([("ada", "@ada"), ("bob", "rover")]) {
+        // The event pins the object, which a removal could otherwise replace on its way.
+        let event = json!({"kind": "world_event", "sender": owner, "audience": "everyone",
+            "topic": "drive", "data": ""});
+        entries.extend([object("rover", owner), event, json!({"kind": "left", "id": gone})]);
+    }
+    let host = Host::new();
+    let about = [("version", "1"), ("source", "world"), ("map", MAP)];
+    host.write("turns.mcap", written_with("freshwire", &about, &entries));
+    host.write("map.toml", MAP);
+    let _hub = serve(&host, "hub map.toml");
+    for path in PATHS {
+        let replay =
+            format!("replay turns.mcap @ticket --path {path} --prefix {path}- --timeout 60s");
+        host.run(&replay, "").succeeded();
+    }
 }
