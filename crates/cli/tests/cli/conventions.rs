@@ -1,14 +1,18 @@
 //! What holds for every command. A new one fails here until it has its row.
 
-use std::io;
 use std::process::Command;
+use std::time::Duration;
+use std::{io, thread};
 
+use freshwire::Listener;
+use freshwire_gl::{Activity, Canvas, Picture, SERVICE_TYPE, Unit};
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::host::{Ending, Host, Process, event};
 
 /// For each command, a run that prints and ends on the host that [`stage`] sets. Those with none
-/// write nothing to standard output, or serve on if nobody reads it.
+/// need a peer or a signal, and are in [`run_the_rest`] unless a comment says why not.
 const RUNS: &[(&str, Option<&str>)] = &[
     ("bots", Some("world --count 1 --duration 10ms --timeout 60s --patience 60s")),
     ("completions", Some("bash")),
@@ -16,12 +20,12 @@ const RUNS: &[(&str, Option<&str>)] = &[
     ("demo", None), // too slow for each of these; it reports as `teleop` does
     ("demo world", None),
     ("gl run", None),
-    ("gl serve", None),
+    ("gl serve", None), // needs an X display
     ("gl view", None),
     ("hub", Some("map.toml --check")),
     ("invite", Some("@world.ticket")),
     ("link", Some("--list")),
-    ("listen", None), // `endings` closes its output
+    ("listen", None),
     ("ls", Some("")),
     ("names", None),
     ("publish", None),
@@ -71,6 +75,95 @@ fn run_all(host: &Host, adjust: impl Fn(&str, &mut Command)) -> Vec<(&'static st
         (name, Process::start(&mut command).finish().succeeded())
     };
     runs.map(run).collect()
+}
+
+/// A screen that needs no display.
+struct Blind;
+
+impl Canvas for Blind {
+    fn begin(&mut self, _: u64, _: bool) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn state(&mut self, _: u64, _: &[u8]) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn draw(&mut self, _: u64, _: &Unit) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn present(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn forget(&mut self, _: u64) {}
+}
+
+/// Serves a picture until so many programs have left. Its ticket is in `gl.ticket`.
+fn serve_picture(host: &Host, mut programs: usize) -> thread::JoinHandle<()> {
+    let builder = Listener::builder("gl").network("127.0.0.1:0").unique_name(true);
+    let listener = builder.service_type(SERVICE_TYPE).bind().unwrap();
+    host.write("gl.ticket", listener.ticket().to_string());
+    thread::spawn(move || {
+        let mut picture = Picture::new(listener);
+        while programs > 0 {
+            let news = picture.show(&mut Blind, Duration::from_secs(60)).unwrap();
+            programs -= usize::from(matches!(news.expect("nothing came"), Activity::Left { .. }));
+        }
+    })
+}
+
+/// Runs the commands that need a peer or a signal, as `adjust` changes them. Their peers run as ever.
+fn run_the_rest(adjust: impl Fn(&mut Command)) -> Vec<(&'static str, Ending)> {
+    let host = Host::new();
+    let start = |arguments: &str| {
+        let mut command = host.command(arguments);
+        adjust(&mut command);
+        Process::start(&mut command)
+    };
+    let mut endings = Vec::new();
+
+    let send = "stream send camera --frame-bytes 1 --lossless --timeout 60s";
+    for (name, service, peer, input) in [
+        ("listen", "arm", "connect arm", String::new()),
+        ("publish", "tracker", "connect tracker", event("printed")),
+        ("stream recv", "camera", send, "frames".into()),
+    ] {
+        let server = start(&format!("{name} {service}"));
+        host.run(peer, input);
+        endings.push((name, server.finish().succeeded()));
+    }
+    let (_receiver, mut sender) = (host.start("stream recv camera"), start(send));
+    sender.write("frames");
+    endings.push(("stream send", sender.finish().succeeded()));
+
+    let _hub = stage(&host);
+    for (name, flags, words) in [
+        ("demo world", "--bots 0", "until Ctrl-C"),
+        ("hub", "", "listening"),
+        ("names", "--bind 127.0.0.1:0", "answering"),
+        ("relay", "@world.ticket --timeout 60s", "listening"),
+    ] {
+        let mut server = start(&format!("{name} {flags}"));
+        server.wait_for_status(words);
+        server.signal(Signal::TERM);
+        // The name server has nothing to finish, and leaves the signal to end it.
+        let ending = server.finish();
+        endings.push((name, if name == "names" { ending } else { ending.succeeded() }));
+    }
+
+    host.write("dot.obj", "v 0 0 0");
+    let picture = serve_picture(&host, 2);
+    let target = "@gl.ticket --path network --timeout 60s";
+    for (name, flags) in [
+        ("gl run", format!("{target} -- true")),
+        ("gl view", format!("dot.obj {target} --frames 1")),
+    ] {
+        endings.push((name, start(&format!("{name} {flags}")).finish().succeeded()));
+    }
+    picture.join().unwrap();
+    endings
 }
 
 fn closed_pipe() -> io::PipeWriter {
@@ -164,5 +257,23 @@ fn no_color_wins_even_where_colour_is_forced() {
     };
     for (name, ending) in run_all(&host, plain) {
         assert!(!has_colour(&ending), "{name}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_brings_no_complaint_from_the_rest_either() {
+    for (name, ending) in run_the_rest(|command| _ = command.stdout(closed_pipe())) {
+        let complaints = ["pipe", "panic", "cannot"];
+        assert!(!complaints.iter().any(|word| ending.stderr.contains(word)), "{name}: {ending:?}");
+    }
+}
+
+#[test]
+fn no_color_holds_for_the_rest_too() {
+    let plain = |command: &mut Command| {
+        command.env("CLICOLOR_FORCE", "1").env("NO_COLOR", "1");
+    };
+    for (name, ending) in run_the_rest(plain) {
+        assert!(!(ending.stdout + &ending.stderr).contains('\x1b'), "{name}");
     }
 }
