@@ -26,7 +26,8 @@ pub(crate) fn mutated(valid: &[u8], seed: u64) -> Vec<u8> {
         let (removed, inserted) = match dice.below(6) {
             0 => (at..at + 1, vec![dice.below(256) as u8]),
             1 => {
-                let (width, number) = (2 << dice.below(3), EXTREMES[dice.below(EXTREMES.len())]);
+                let (width, number) =
+                    (2_usize << dice.below(3), EXTREMES[dice.below(EXTREMES.len())]);
                 (at..at + width, number.to_le_bytes()[..width].to_vec())
             }
             2 => (at..at + dice.below(32), Vec::new()),

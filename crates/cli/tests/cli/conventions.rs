@@ -114,7 +114,7 @@ fn serve_picture(host: &Host, mut programs: usize) -> thread::JoinHandle<()> {
     })
 }
 
-/// Runs the commands that need a peer or a signal, as `adjust` changes them. Their peers run as ever.
+/// Runs the commands that need a peer or a signal, as `adjust` changes them.
 fn run_the_rest(adjust: impl Fn(&mut Command)) -> Vec<(&'static str, Ending)> {
     let host = Host::new();
     let start = |arguments: &str| {
