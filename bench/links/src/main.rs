@@ -70,7 +70,7 @@ fn main() -> Result<()> {
     }
     let args = Args::parse();
     let read = |path: &PathBuf| {
-        Trace::read(path).with_context(|| format!("cannot read {}", path.display()))
+        Trace::load(path).with_context(|| format!("cannot read {}", path.display()))
     };
     let rows = rows::all(args.lte_trace.as_ref().map(read).transpose()?.as_ref());
     let store = Store::open(args.results.clone())?;

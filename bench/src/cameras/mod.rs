@@ -49,7 +49,7 @@ struct Ages {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (trace, folder) = (Trace::read(&args.trace)?, tempfile::tempdir()?);
+    let (trace, folder) = (Trace::load(&args.trace)?, tempfile::tempdir()?);
     let file = folder.path().join("video.h264");
     println!("{:.0?} at a mean of {} kbit/s\n", trace.period(), trace.mean_rate() / 1000);
     println!("| cameras | pose p50 | pose p95 | added to p95 | pictures decoded | picture p95 |");

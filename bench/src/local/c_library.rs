@@ -27,7 +27,7 @@ pub fn build() -> Result<()> {
     cargo.arg(root.join("Cargo.toml")).arg("--target-dir").arg(&target);
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the C library did not build");
 
-    let library = beside_this_program("libfreshwire.so.0")?;
+    let library = beside_this_program("libfreshwire.so.1")?;
     fs::copy(target.join("release/libfreshwire_c.so"), &library)?;
     let mut cc = Command::new("cc");
     cc.args(["-O2", "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN", "-I"]);
