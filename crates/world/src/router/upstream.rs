@@ -141,8 +141,13 @@ impl Router {
     }
 
     pub(super) fn forget_syncs(&mut self, id: PeerId) {
-        let syncs = self.upstream.iter_mut().flat_map(|upstream| &mut upstream.syncs);
-        syncs.filter(|peer| **peer == id).for_each(|peer| *peer = GONE);
+        let Some(Upstream { syncs, is_welcomed, .. }) = &mut self.upstream else { return };
+        if *is_welcomed {
+            // Their answers are on the way, and are matched by their order.
+            syncs.iter_mut().filter(|peer| **peer == id).for_each(|peer| *peer = GONE);
+        } else {
+            syncs.retain(|&peer| peer != id);
+        }
     }
 
     pub(super) fn tend_upstream(&mut self) {

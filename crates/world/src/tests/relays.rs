@@ -94,6 +94,24 @@ fn a_login_at_a_site_that_is_cut_off_goes_on_to_the_next_ticket_or_says_why_not(
 }
 
 #[test]
+fn a_site_that_is_cut_off_forgets_the_syncs_of_those_who_leave() {
+    let mut stage = impatient();
+    let relay = stage.relay(&[HUB], wan());
+    let [ada, bob] = ["ada", "bob"].map(|name| stage.join(name, relay));
+    stage.set_link(relay, down());
+    stage.run_for(ms(6000));
+    [&ada, &bob, &bob].iter().for_each(|member| member.sync().unwrap());
+    stage.run_for(ms(100));
+    assert!(stage.router(relay).unfinished().contains(&("syncs", 3)));
+
+    drop(bob);
+    stage.run_for(ms(100));
+    assert!(stage.router(relay).unfinished().contains(&("syncs", 1)));
+    stage.set_link(relay, wan());
+    stage.skip_to(&ada, |update| matches!(update, Update::Synced));
+}
+
+#[test]
 fn a_relay_that_stops_signs_off_with_its_members_last_values() {
     let mut stage = Stage::new();
     let relay = stage.relay(&[HUB], wan());
