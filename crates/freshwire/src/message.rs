@@ -10,7 +10,7 @@ use crate::{Command, Outgoing, Reset, clock, stream};
 
 /// Something that the peer sent, or a notice about it.
 ///
-/// A message owns its bytes. Up to 94 of them are stored inline, with no allocation.
+/// A message owns its bytes. Up to 88 of them are stored inline, with no allocation.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Message {

@@ -78,8 +78,9 @@ impl Driver {
 /// Ends the library's thread, for programs that unload it or are about to exit.
 ///
 /// Channels that were dropped and are still closing get half a second to finish. Those that are
-/// still open work on as if they had a [`Driver`] of their own, and a new channel starts a new
-/// thread.
+/// still open work on as if they had a [`Driver`] of their own, from their next call: a call that
+/// already waits does not drive them, nor does a wait set until they are inserted again. A new
+/// channel starts a new thread.
 pub fn shutdown() {
     let Some(Companion { driver, thread, .. }) = COMPANION.lock().take() else {
         return;

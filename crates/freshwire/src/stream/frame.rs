@@ -180,8 +180,13 @@ impl Frame {
         }
     }
 
+    /// Never longer than the size that was checked, whatever the producer has written since.
     fn joined(&self) -> Vec<u8> {
-        self.pieces().collect::<Vec<_>>().concat()
+        let mut joined = Vec::with_capacity(self.len());
+        for piece in self.pieces() {
+            joined.extend_from_slice(&piece[..piece.len().min(self.len() - joined.len())]);
+        }
+        joined
     }
 
     /// Its pieces, each in place. A frame that came over a network has one.

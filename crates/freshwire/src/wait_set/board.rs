@@ -47,7 +47,7 @@ impl State {
     pub(super) fn count_driver(&mut self, driver: &Driver, change: isize) {
         match self.drivers.iter_mut().find(|(known, _)| known == driver) {
             Some((_, members)) => *members = members.saturating_add_signed(change),
-            None if driver.is_threadless() && !driver.is_inherited() => {
+            None if change > 0 && driver.is_threadless() && !driver.is_inherited() => {
                 self.drivers.push((driver.clone(), 1))
             }
             None => {}
