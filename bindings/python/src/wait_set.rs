@@ -86,7 +86,10 @@ impl WaitSet {
         } else if let Ok(call) = member.cast::<Call>() {
             call.get().0.with(py, |progress| match progress {
                 Progress::Open(call) => place.give_to(call),
-                Progress::Cancelled(_) => Ok(()),
+                Progress::Cancelled(_) => {
+                    token.into_iter().for_each(|token| place.0.waker(token).wake());
+                    Ok(())
+                }
             })
         } else if let Ok(listener) = member.cast::<Listener>() {
             listener.get().handle.with(py, |it| place.give_to(it))

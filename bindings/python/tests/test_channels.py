@@ -184,6 +184,13 @@ def test_a_member_that_has_moved_belongs_to_its_new_wait_set_alone(pair):
     assert new.wait(timeout=30) == [b]
 
 
+def test_a_wait_set_reports_a_call_that_was_cancelled(pair):
+    a, _ = pair
+    call = a.command("move", timeout=30)
+    call.cancel()
+    assert fw.WaitSet(call).try_wait() == [call]
+
+
 def test_only_the_right_ticket_gets_in():
     with fw.Listener("door", network="127.0.0.1:0", tokens=["sesame"], service_type="t") as door:
         good, bad = door.ticket.with_token("sesame"), door.ticket.with_token("barley")
