@@ -125,6 +125,13 @@ fn an_update_outside_its_texture_does_nothing() {
 }
 
 #[test]
+fn a_generated_level_below_a_given_one_takes_updates() {
+    let update = GlCall::TexSubImage2D(TEXTURE_2D, 1, 0, 0, 2, 1, ALPHA, UNSIGNED_BYTE, &[0; 2]);
+    let seen = replay([texture(0, 4, &[]), texture(2, 1, &[]), update]).unwrap();
+    assert_eq!(seen.last(), Some(&update.describe()));
+}
+
+#[test]
 fn textures_are_bounded_and_deleting_makes_room() {
     let make = |name| [GlCall::BindTexture(TEXTURE_2D, name), texture(0, 4096, &[])];
     assert!(matches!(replay((1..=7).flat_map(make)), Err(ReplayError::TooMuch(512, _))));

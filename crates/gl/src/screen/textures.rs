@@ -106,7 +106,8 @@ impl Textures {
             height: (first.height >> number).max(1),
             ..*first
         });
-        levels.get(number as usize).copied().or(generated).unwrap_or_default()
+        let given = levels.get(number as usize).filter(|level| level.texel_bytes > 0);
+        given.copied().or(generated).unwrap_or_default()
     }
 
     fn define(&mut self, key: (u32, u32), number: i32, level: Level) -> Result<bool, ReplayError> {
