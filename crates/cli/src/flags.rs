@@ -103,8 +103,15 @@ impl ServeFlags {
     }
 }
 
+/// Also for a file that is yet to be made.
 pub(crate) fn is_same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
-    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+    let resolve = |path: &std::path::Path| {
+        path.canonicalize().ok().or_else(|| {
+            let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+            Some(folder.join(path.file_name()?))
+        })
+    };
+    matches!((resolve(one), resolve(other)), (Some(one), Some(other)) if one == other)
 }
 
 /// For every command that connects.

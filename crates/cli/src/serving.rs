@@ -27,6 +27,7 @@ const PAGE_VALID_FOR: Duration = Duration::from_secs(24 * 3600);
         .help("Write the ticket to this private file once listening, and not to standard output")),
     mut_arg("identity_file", |file| file.requires(Resettable::Reset)),
     mut_arg("advertise", |address| address.requires(Resettable::Reset)),
+    mut_arg("certificate", |chain| chain.requires(Resettable::Reset).requires("private_key")),
     mut_arg("public", |public| public.requires(Resettable::Reset).hide(true)),
 )]
 pub(crate) struct ServerFlags {

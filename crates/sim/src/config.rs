@@ -109,8 +109,10 @@ impl LinkConfig {
     }
 
     /// A token bucket that drops, and never delays, what exceeds a rate by more than `burst_bytes`.
+    /// A rate of 0 takes it away.
     pub fn policer(self, bits_per_second: u64, burst_bytes: usize) -> Self {
-        Self { policer: Some(Allowance { bits_per_second, burst_bytes }), ..self }
+        let policer = (bits_per_second > 0).then_some(Allowance { bits_per_second, burst_bytes });
+        Self { policer, ..self }
     }
 
     /// Other traffic in the same buffer and bottleneck: `flows` senders that take even turns, each

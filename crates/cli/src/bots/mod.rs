@@ -43,7 +43,7 @@ pub(crate) struct Args {
     duration: Duration,
 
     /// The same, in seconds
-    #[arg(long, value_name = "S", hide = true, conflicts_with = "duration", value_parser = seconds)]
+    #[arg(long, value_name = "S", conflicts_with = "duration", value_parser = seconds)]
     seconds: Option<Duration>,
 
     /// Keep them all in the map's first room

@@ -30,6 +30,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
         .help("The UDP address to serve; [::]:0 is every interface and a free port")),
     mut_arg("identity_file", |file| file.requires(Resettable::Reset)),
     mut_arg("advertise", |address| address.requires(Resettable::Reset)),
+    mut_arg("certificate", |chain| chain.requires(Resettable::Reset).requires("private_key")),
     mut_arg("public", |public| public.requires(Resettable::Reset)),
     after_help = "\
 Examples:

@@ -44,7 +44,7 @@ pub(super) struct Settings {
     /// Longest wait for the bottleneck, beyond which packets are dropped [default: 100ms]
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     buffer: Option<Duration>,
-    /// Drop, and never queue, what exceeds this rate by more than 50 ms of it
+    /// Drop, and never queue, what exceeds this rate by more than 50 ms of it; 0 is no limit
     #[arg(long, value_name = "RATE", value_parser = units::rate)]
     police: Option<u64>,
     /// Lose everything for a while: 2s@10s is for 2 s, 10 s after the start; 2s@10s/30s comes back
@@ -84,7 +84,7 @@ impl Settings {
         link = set(link, self.rate, LinkConfig::rate);
         link = set(link, self.read_trace()?, LinkConfig::trace);
         link = set(link, self.buffer, LinkConfig::buffer);
-        link = set(link, self.police.filter(|&rate| rate > 0), police);
+        link = set(link, self.police, police);
         for &Blackout { length, start, period } in &self.blackout {
             link = link.blackout_every(start, length, period);
         }

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use mcap::records::{MessageHeader, Metadata};
 use mcap::write::NoSeek;
 use mcap::{McapError, WriteOptions};
@@ -133,7 +133,9 @@ impl Writer {
         let flushed = io::Write::flush(&mut self.mcap.into_inner());
         match flushed.and_then(|()| self.file.sync_data()) {
             // A pipe has no disk.
-            Err(error) if error.kind() != io::ErrorKind::InvalidInput => Err(error).context(advice),
+            Err(error) if error.kind() != io::ErrorKind::InvalidInput => {
+                Err(plain(error.into())).context(advice)
+            }
             _ => Ok(self.summary),
         }
     }
@@ -215,10 +217,11 @@ fn metadata(source: &Source) -> Metadata {
     Metadata { name: PROFILE.into(), metadata }
 }
 
-/// The system's own words, where they are the cause.
+/// The system's own words, where they are the cause. They are kept as text, so that a pipe which
+/// breaks under a recording is not taken for a closed standard output.
 fn plain(error: McapError) -> anyhow::Error {
     match error {
-        McapError::Io(error) => error.into(),
+        McapError::Io(error) => anyhow!("{error}"),
         error => error.into(),
     }
 }

@@ -44,16 +44,15 @@ impl ReportFlags {
 
     pub(crate) fn deliver(&self, figures: &impl Serialize, report: &Report) -> Result<()> {
         let written = self.report.as_ref().map(|path| (path, std::fs::write(path, report.html())));
-        if self.json {
-            crate::json::print(figures)?;
-        } else {
-            write!(anstream::stdout(), "{}", report.text())?;
-        }
+        let printed = match self.json {
+            true => crate::json::print(figures),
+            false => write!(anstream::stdout(), "{}", report.text()),
+        };
         if let Some((path, outcome)) = written {
             outcome.with_context(|| format!("cannot write {}", path.display()))?;
             status!("the charts are in {}", path.display());
         }
-        Ok(())
+        Ok(printed?)
     }
 }
 

@@ -53,7 +53,7 @@ pub(super) struct Args {
     validity: Duration,
 
     /// The same, in milliseconds
-    #[arg(long, value_name = "MS", hide = true, conflicts_with = "validity")]
+    #[arg(long, value_name = "MS", conflicts_with = "validity")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     valid_ms: Option<u32>,
 

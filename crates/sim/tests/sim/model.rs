@@ -96,6 +96,8 @@ fn a_policer_passes_its_burst_and_its_rate_without_delay() {
     let arrivals = run(perfect().policer(800_000, 5_000), 1_001, ms(1), 1_000);
     assert!((104..=105).contains(&arrivals.len()));
     assert!(arrivals.iter().all(|&(number, at)| at == ms(number.into())));
+    let lifted = perfect().policer(800_000, 5_000).policer(0, 0);
+    assert_eq!(run(lifted, 1_001, ms(1), 1_000).len(), 1_001);
 }
 
 #[test]

@@ -42,6 +42,26 @@ fn a_file_is_replaced_only_on_request_and_only_once_there_is_a_peer() {
 }
 
 #[test]
+fn a_ticket_file_never_takes_the_place_of_a_new_recording() {
+    Host::new()
+        .run("record new.mcap --listen arm --ticket-file ./new.mcap", "")
+        .failed_with("would overwrite the recording");
+}
+
+#[test]
+fn a_pipe_that_breaks_under_a_recording_is_an_error() {
+    let host = Host::new();
+    assert!(Command::new("mkfifo").arg(host.file("pipe")).status().unwrap().success());
+    let _listener = host.listen("");
+    let mut recorder = host.start("record pipe arm --overwrite --timeout 60s");
+    let reader = fs::File::open(host.file("pipe")).unwrap();
+    recorder.wait_for_status("recording to");
+    drop(reader);
+    recorder.signal(Signal::INT);
+    recorder.finish().failed_with("Broken pipe");
+}
+
+#[test]
 fn a_kill_leaves_what_came_a_moment_before_it() {
     let host = Host::new();
     let (recorder, _) = serve(&host, "record run.mcap --listen quiet");
