@@ -32,12 +32,15 @@ pub(super) struct Cast<'a> {
     owners: HashMap<String, String>,
     /// The names that have been ours. One that has just left may not be free yet.
     names: HashSet<String>,
+    /// The ids that have been removed, each with its last owner.
+    released: HashMap<String, String>,
     refusals: u64,
 }
 
 struct Actor {
     member: Member,
     has_avatar: bool,
+    awaits_sync: bool,
 }
 
 impl<'a> Cast<'a> {
@@ -49,9 +52,19 @@ impl<'a> Cast<'a> {
         prefix: &'a str,
         pace: &'a Pace,
     ) -> Result<Self> {
-        let (actors, owners, names) = Default::default();
-        let mut cast =
-            Self { target, route, options, prefix, pace, actors, owners, names, refusals: 0 };
+        let (actors, owners, names, released) = Default::default();
+        let mut cast = Self {
+            target,
+            route,
+            options,
+            prefix,
+            pace,
+            actors,
+            owners,
+            names,
+            released,
+            refusals: 0,
+        };
         cast.actor_for(None)?;
         Ok(cast)
     }
@@ -92,7 +105,10 @@ impl<'a> Cast<'a> {
             }
         });
         let member = member.with_context(|| format!("cannot join as {name:?}"))?;
-        self.actors.insert(name.into(), Actor { member, has_avatar: avatar.is_some() });
+        self.actors.insert(
+            name.into(),
+            Actor { member, has_avatar: avatar.is_some(), awaits_sync: false },
+        );
         Ok(())
     }
 
@@ -116,8 +132,22 @@ impl<'a> Cast<'a> {
             self.act(&former, |member| member.hand_over(id, Some(owner)))?;
             let is_granted = |member: &Member| member.owned().iter().any(|own| own.id() == id);
             self.act(owner, |member| is_granted(member).then_some(()).ok_or(Error::TimedOut))?;
+        } else if self.released.remove(id).is_some_and(|former| former != owner) {
+            // Late news of the former owner would make the new one give the object up.
+            self.catch_up(owner)?;
         }
         self.act(owner, |member| member.put(id, position, payload))
+    }
+
+    /// Waits until an actor has heard all that the hub had for it.
+    fn catch_up(&mut self, name: &str) -> Result<()> {
+        // The mark of an earlier snapshot must not pass for this one.
+        self.attend()?;
+        self.act(name, Member::sync)?;
+        self.actors.entry(name.into()).and_modify(|actor| actor.awaits_sync = true);
+        let is_synced = |cast: &Self| !cast.actors[name].awaits_sync;
+        self.insist(self.route.timeout, |cast| is_synced(cast).then_some(()).ok_or(Error::TimedOut))
+            .with_context(|| format!("cannot play {name:?}"))
     }
 
     /// The recorder saw every room, so what left its view has left the world.
@@ -137,6 +167,7 @@ impl<'a> Cast<'a> {
     /// of any command tells that, since the hub takes a member's requests in order.
     fn release(&mut self, id: &str, owner: &str) -> Result<()> {
         self.act(owner, |member| member.remove(id))?;
+        self.released.insert(id.into(), owner.into());
         let timeout = self.route.timeout;
         self.act(owner, |member| {
             member.try_command(Some(NOBODY), "", timeout).map(|call| drop(call.wait()))
@@ -209,12 +240,13 @@ impl Stage for Cast<'_> {
     }
 
     fn attend(&mut self) -> Result<bool> {
-        for (name, Actor { member, .. }) in &self.actors {
+        for (name, Actor { member, awaits_sync, .. }) in &mut self.actors {
             while let Some(update) =
                 member.try_recv().with_context(|| format!("{name:?} has left"))?
             {
                 match update {
                     Update::Command { command, .. } => command.decline(),
+                    Update::Synced => *awaits_sync = false,
                     Update::Refused(refusal) => {
                         self.refusals += 1;
                         status!("{name:?} was refused: {refusal}");
