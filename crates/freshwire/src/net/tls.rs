@@ -34,9 +34,9 @@ static PROVIDER: PerProcess<Arc<CryptoProvider>> = PerProcess::new(|| {
     ];
     #[allow(deprecated, reason = "only for its lack of post-quantum key exchange")]
     let ring = rustls::crypto::ring::default_provider();
-    // rustls puts P-384 first, which makes a handshake several times as dear. X25519 matches the
-    // strength of the first cipher and of our keys.
-    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    // It matches the strength of the first cipher and of our keys. With P-384 beside it, in any
+    // order, a rustls server would have the client start again with that, at several times the cost.
+    let kx_groups = vec![kx_group::X25519];
     Arc::new(CryptoProvider { cipher_suites, kx_groups, ..ring })
 });
 

@@ -44,6 +44,7 @@ struct Side {
     link: Link<(SocketAddr, Packet)>,
     quic: Option<Quic>,
     engine: Option<Engine>,
+    handshake_ended: Time,
     /// The path from this side drops larger datagrams.
     path_bytes: usize,
     /// The size of each datagram that this side has sent.
@@ -64,6 +65,7 @@ impl Side {
             link: Link::new(LinkConfig::default().delay(ONE_WAY), port.into()),
             quic: None,
             engine: None,
+            handshake_ended: Time::NEVER,
             path_bytes,
             sizes: Vec::new(),
         }
@@ -88,6 +90,7 @@ impl Side {
         if quic.connection.is_handshaking() {
             quic.flush(now);
         } else {
+            self.handshake_ended = self.handshake_ended.min(now);
             let config = || Config { pacing, ..Config::default() };
             let engine = self.engine.get_or_insert_with(|| Engine::new(now, config()));
             quic.deliver(now, engine);
@@ -118,6 +121,7 @@ impl Side {
 }
 
 struct Rig {
+    began: Time,
     now: Time,
     pacing: Pacing,
     sides: [Side; 2],
@@ -144,7 +148,7 @@ impl Rig {
         let (_, connection) =
             sides[CLIENT].endpoint.connect(to_instant(now), tls, server, "x").unwrap();
         sides[CLIENT].quic = Some(Quic::new(connection, sides[CLIENT].tray.clone()));
-        let mut rig = Self { now, pacing, sides };
+        let mut rig = Self { began: now, now, pacing, sides };
         rig.run_for(ONE_WAY * 20);
         assert!(rig.sides.iter_mut().all(|side| side.engine().is_established()));
         rig
@@ -194,6 +198,13 @@ impl Rig {
         rig.run_for(MS * 100);
         sent.saturating_sub(rig.sent_and_received().1)
     }
+}
+
+#[test]
+fn a_client_ends_its_handshake_after_one_round_trip() {
+    let rig = Rig::unpaced();
+    let [client, server] = rig.sides.map(|side| side.handshake_ended - rig.began);
+    assert!(client < ONE_WAY * 3 && server < ONE_WAY * 4, "{client:?}, {server:?}");
 }
 
 #[test]
