@@ -47,6 +47,16 @@ pub(crate) struct Value {
     pub(crate) born: Time,
 }
 
+impl Value {
+    /// As `clone_from`, but in place.
+    #[inline]
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        let Self { room, position, payload, born } = other;
+        (self.room, self.position, self.born) = (*room, *position, *born);
+        self.payload.clone_from(payload);
+    }
+}
+
 impl Owner {
     pub(crate) fn member(&self) -> Option<&Name> {
         match self {

@@ -219,6 +219,7 @@ impl Bytes {
 }
 
 impl From<&[u8]> for Bytes {
+    #[inline]
     fn from(bytes: &[u8]) -> Self {
         Self(SmallVec::from_slice(bytes))
     }
@@ -228,6 +229,15 @@ impl From<&[u8]> for Bytes {
 impl Clone for Bytes {
     fn clone(&self) -> Self {
         Self::from(&**self)
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        if self.len() == source.len() {
+            self.0.copy_from_slice(source);
+        } else {
+            *self = source.clone();
+        }
     }
 }
 

@@ -112,6 +112,19 @@ impl Intake {
         self.ready.pop_front()
     }
 
+    /// Takes the next thing, if it is a new value that `accept` accepts.
+    #[inline(always)]
+    pub(crate) fn next_change(
+        &mut self,
+        accept: impl FnOnce(Slot, &Object) -> bool,
+    ) -> Option<Object> {
+        let Incoming::Changed { slot, object, .. } = self.ready.front()? else { return None };
+        match accept(*slot, object).then(|| self.ready.pop_front())?? {
+            Incoming::Changed { object, .. } => Some(object),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.ready.is_empty()
     }

@@ -15,7 +15,7 @@ use super::holdings::Holdings;
 use super::view::{Replay, Senders, View};
 use crate::clock::Time;
 use crate::dial::{Dial, Search};
-use crate::link::{Feed, Link};
+use crate::link::{Feed, Link, check_room};
 use crate::name::Name;
 use crate::quota::Allowance;
 use crate::stream_name::StreamName;
@@ -179,6 +179,21 @@ impl Session {
         look(self).or_else(|| {
             self.bell.listen(waker);
             look(self)
+        })
+    }
+
+    /// The next update's object, if it is a change that has already been decoded. Most are, and
+    /// the way through [`next`](Self::next) would copy each a dozen times.
+    #[inline(always)]
+    pub(super) fn next_change(&mut self) -> Option<Object> {
+        let Self { connection: Some(connection), terms: Some(terms), pending, view, .. } = self
+        else {
+            return None;
+        };
+        connection.link.intake.next_change(|slot, object| {
+            pending.is_empty()
+                && check_room(&terms.map, object.value.room).is_ok()
+                && view.change(slot, object)
         })
     }
 

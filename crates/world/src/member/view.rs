@@ -44,7 +44,7 @@ impl View {
     #[inline]
     pub(super) fn change(&mut self, slot: Slot, object: &Object) -> bool {
         let seen = self.slots.get_mut(slot as usize).and_then(Option::as_mut);
-        seen.map(|seen| seen.value.clone_from(&object.value)).is_some()
+        seen.map(|seen| seen.value.copy_from(&object.value)).is_some()
     }
 
     pub(super) fn remove(&mut self, id: &str) -> Option<Object> {

@@ -31,6 +31,9 @@ impl Member {
 
     /// The next update, if one waits.
     pub fn try_recv(&self) -> Result<Option<Update>, Error> {
+        if let Some(object) = self.session.lock().next_change() {
+            return Ok(Some(Update::Changed(object)));
+        }
         let next = || self.session.lock().next();
         let after_polling = || self.driver.as_ref().map(Driver::poll).and_then(|()| next());
         let watch = |waker: &Waker| self.session.lock().look(waker, Session::next);
@@ -39,6 +42,9 @@ impl Member {
 
     /// Waits up to `timeout` for the next update.
     pub fn recv_timeout(&self, timeout: Duration) -> Result<Option<Update>, Error> {
+        if let Some(object) = self.session.lock().next_change() {
+            return Ok(Some(Update::Changed(object)));
+        }
         self.block(Time::now() + timeout, Session::next).transpose()
     }
 
@@ -49,6 +55,9 @@ impl Member {
 
     /// The next update, or a wake-up when there may be one.
     pub fn poll_recv(&self, context: &mut Context<'_>) -> Poll<Result<Update, Error>> {
+        if let Some(object) = self.session.lock().next_change() {
+            return Poll::Ready(Ok(Update::Changed(object)));
+        }
         self.poll(context.waker(), Session::next)
     }
 
