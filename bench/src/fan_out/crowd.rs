@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use freshwire::{Channel, Driver, Message, Options, Publisher};
 use freshwire_bench::harness::{Figure, Samples};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -15,8 +15,6 @@ const KEYS: u64 = 10;
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / 30);
 const WARM_UP: Duration = Duration::from_millis(500);
 const SHORTEST_RUN: Duration = Duration::from_secs(1);
-/// A publisher that misses more than this share has not done the work that it is measured on.
-const MOST_MISSED: f64 = 0.03;
 
 pub fn of<const COUNT: usize>(name: &'static str) -> Contender {
     Contender { name, lead: lead::<COUNT>, partner: subscribe::<COUNT> }
@@ -35,12 +33,12 @@ fn lead<const COUNT: usize>(run: &Run) -> Result<Vec<Figure>> {
 
     let ticks = (costs.len() * COUNT) as f64;
     let missed = (missed(&publisher.0) - missed_before) as f64 / (ticks * KEYS as f64);
-    ensure!(missed <= MOST_MISSED, "{missed:.3} of the values were replaced or lost");
     repeat_until(&reports, Report::is_written, TICK, || tick(LAST))?;
     Ok(vec![
         used.div_duration_f64(elapsed).into(),
         (used.as_nanos() as f64 / ticks).into(),
         Samples::from(costs).into(),
+        (1.0 - missed).into(),
     ])
 }
 

@@ -75,6 +75,7 @@ impl Test {
                 Table::new("the publisher's load", Unit::ShareOfCore),
                 time("CPU for a subscriber's tick"),
                 time("a tick's ten sets"),
+                Table::new("values neither replaced nor lost", Unit::Share),
             ],
         }
     }

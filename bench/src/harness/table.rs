@@ -11,6 +11,7 @@ pub enum Unit {
     PerSecond,
     BitsPerSecond,
     ShareOfCore,
+    Share,
 }
 
 /// One contender's result in one round.
@@ -62,6 +63,7 @@ impl Table {
             (Unit::PerSecond, Some([_, rate, _])) => format!("{:.2} M/s", rate / 1e6),
             (Unit::BitsPerSecond, Some([_, rate, _])) => format!("{:.2} Gbit/s", rate / 1e9),
             (Unit::ShareOfCore, Some([_, share, _])) => format!("{:.2}% CPU", share * 100.0),
+            (Unit::Share, Some([_, share, _])) => format!("{:.1}%", share * 100.0),
         }
     }
 }

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use freshwire::inspect::Snapshot;
 use freshwire_bench::harness::{self, Figure, Samples, Table, Unit};
 
 use c_library::FromC;
@@ -44,6 +45,10 @@ pub enum Test {
     CSpinning,
     /// The same, with both sides sleeping
     CBlocking,
+    /// Round trips while `freshwire top` watches, with both sides polling
+    Watched,
+    /// Messages a second while it watches
+    WatchedRate,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +77,10 @@ impl Contender {
     fn of<P: Pipe>(name: &'static str) -> Self {
         Self { name, lead: lead::<P>, partner: partner::<P> }
     }
+
+    fn watched<P: Pipe>(name: &'static str) -> Self {
+        Self { lead: lead_watched::<P>, ..Self::of::<P>(name) }
+    }
 }
 
 impl harness::Tests for Test {
@@ -80,6 +89,10 @@ impl harness::Tests for Test {
 }
 
 impl Test {
+    fn is_one_way(self) -> bool {
+        matches!(self, Self::Rate | Self::WatchedRate)
+    }
+
     fn table(self) -> Table {
         match self {
             Self::Spinning => Table::new("round trip, spinning", Unit::Nanoseconds),
@@ -87,6 +100,8 @@ impl Test {
             Self::Rate => Table::new("messages a second", Unit::PerSecond),
             Self::CSpinning => Table::new("round trip from C, spinning", Unit::Nanoseconds),
             Self::CBlocking => Table::new("round trip from C, blocking", Unit::Nanoseconds),
+            Self::Watched => Table::new("round trip under top", Unit::Nanoseconds),
+            Self::WatchedRate => Table::new("messages a second under top", Unit::PerSecond),
         }
     }
 
@@ -114,6 +129,10 @@ impl Test {
             Self::CBlocking => vec![
                 Contender::of::<Channel<Events, false>>("events from Rust"),
                 Contender::of::<FromC<false>>("events from C"),
+            ],
+            Self::Watched | Self::WatchedRate => vec![
+                Contender::of::<Channel<Events, true>>("events alone"),
+                Contender::watched::<Channel<Events, true>>("events, watched"),
             ],
             Self::Rate => vec![
                 Contender::of::<Ring<SPIN>>("plain ring"),
@@ -161,12 +180,29 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn lead<P: Pipe>(run: &Run) -> Result<Figure> {
+    measure::<P>(run, || Ok(()))
+}
+
+/// Takes a snapshot as `top` does, after which both processes count what they receive.
+fn lead_watched<P: Pipe>(run: &Run) -> Result<Figure> {
+    ensure!(run.duration < Snapshot::WATCH_TIME, "the watch would end first; lower --millis");
+    let figure = measure::<P>(run, || {
+        ensure!(Snapshot::of_host()?.silent().is_empty(), "a process did not answer");
+        Ok(())
+    });
+    // The next contender must find this process unwatched.
+    std::thread::sleep(Snapshot::WATCH_TIME + Duration::from_secs(1));
+    figure
+}
+
+fn measure<P: Pipe>(run: &Run, on_connected: fn() -> Result<()>) -> Result<Figure> {
     let mut pipe = P::open(run.place.path(), Role::Lead)?;
     let partner = run.spawn_partner(run.place.path())?;
     let (mut message, mut reply, mut number) = ([1; MESSAGE_BYTES], [0; MESSAGE_BYTES], 0);
     // The partner speaks first, so that its start is not timed.
     pipe.recv(&mut reply)?;
-    let figure = if run.test == Test::Rate {
+    on_connected()?;
+    let figure = if run.test.is_one_way() {
         // The message stays as it is: changing it just before each copy would stall the copy.
         harness::rate(run.duration, || pipe.send(black_box(&message)))?.into()
     } else {
@@ -194,7 +230,7 @@ fn partner<P: Pipe>(place: &Path, test: Test) -> Result<()> {
     pipe.send(&message)?;
     while number_of(&message) != LAST {
         pipe.recv(&mut message)?;
-        if test != Test::Rate || number_of(black_box(&message)) == LAST {
+        if !test.is_one_way() || number_of(black_box(&message)) == LAST {
             pipe.send(&message)?;
         }
     }
