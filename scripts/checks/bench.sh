@@ -4,6 +4,6 @@ beside=yes
 
 check() {
   export CARGO_TARGET_DIR=$CARGO_TARGET_DIR/bench-lints CARGO_PROFILE_DEV_DEBUG=false
-  lint --manifest-path bench/Cargo.toml
-  lint --manifest-path bench/links/zenoh/Cargo.toml
+  lint bench
+  lint bench/links/zenoh --no-default-features
 }

@@ -1,11 +1,13 @@
 # The browser module and its page: format, lints, types, and tests in Chromium.
 
-export PATH=$CARGO_TARGET_DIR/node/bin:$PATH
+# Not for the build: cargo builds the Python extension again when the PATH changes.
+use_own_node() { export PATH=$CARGO_TARGET_DIR/node/bin:$PATH; }
 
-has_node() {
+has_node() (
+  use_own_node
   command -v npm >/dev/null &&
     node --eval 'const [a, b] = process.versions.node.split("."); process.exit(+(a * 100 + +b < 2011))'
-}
+)
 
 has_chromium() { [ -n "${CHROMIUM:-}" ] || command -v chromium >/dev/null; }
 
@@ -34,7 +36,6 @@ install_node() {
     fail "Node.js could not be fetched intact; install 20.11 or later, then run this again"
   tar --extract --file "$folder/node.tar.gz" --directory "$folder" --strip-components 1
   rm "$folder/node.tar.gz"
-  hash -r
 }
 
 own_chromium() {
@@ -45,6 +46,7 @@ own_chromium() {
 
 set_up() {
   has_node || install_node
+  use_own_node
   cd bindings/web
   npm ci --no-audit --no-fund
   has_chromium || { own_chromium && npx playwright-core install --no-shell chromium; }
@@ -53,6 +55,7 @@ set_up() {
 build() { build_workspace; }
 
 check() {
+  use_own_node
   cd bindings/web
   has_chromium || own_chromium
   npm run lint
