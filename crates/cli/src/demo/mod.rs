@@ -23,7 +23,7 @@ use crate::worker::Parent;
 use motion::Motion;
 use wire::{Route, Way, Wire};
 
-/// See Freshwire beside TCP, with a slow reader and on a slow link (about 20 s)
+/// See Freshwire beside TCP, with a slow reader and on a slow link (about 25 s)
 ///
 /// Starts real processes on this host and measures them. It needs no root and no set-up.
 #[derive(clap::Args)]
