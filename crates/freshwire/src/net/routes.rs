@@ -128,10 +128,10 @@ impl Routes {
 
     fn handle_event(&mut self, now: Time, handle: ConnectionHandle, event: ConnectionEvent) {
         if let Some(session) = self.sessions.get(&handle) {
-            let state = &mut *session.lock();
-            let now = state.advance(now);
-            state.carrier.handle_event(event);
-            state.carrier.deliver(now, &mut state.engine);
+            session.feed(now, |state, now| {
+                state.carrier.handle_event(event);
+                state.carrier.deliver(now, &mut state.engine);
+            });
         } else if let Some(handshake) = self.handshakes.get_mut(&handle) {
             handshake.quic.handle_event(event);
             handshake.expires = handshake.began + HANDSHAKE_TIMEOUT;
@@ -144,11 +144,11 @@ impl Routes {
     pub(super) fn handle_timeout(&mut self, handle: ConnectionHandle) {
         let now = clock::now();
         if let Some(session) = self.sessions.get(&handle) {
-            let state = &mut *session.lock();
-            let now = state.advance(now);
-            state.handle_timeout();
-            state.carrier.handle_timeout(now);
-            state.carrier.deliver(now, &mut state.engine);
+            session.feed(now, |state, now| {
+                state.handle_timeout();
+                state.carrier.handle_timeout(now);
+                state.carrier.deliver(now, &mut state.engine);
+            });
         } else if let Some(handshake) = self.handshakes.get_mut(&handle) {
             handshake.quic.handle_timeout(now);
         }

@@ -96,9 +96,21 @@ impl<C: Carrier> Session<C> {
 }
 
 impl<C: Carrier + ?Sized> Session<C> {
-    /// To read it, or to feed it input that an [`update`](Self::update) will follow.
+    /// For what cannot end the engine.
     pub(crate) fn lock(&self) -> MutexGuard<'_, State<C>> {
         self.state.lock()
+    }
+
+    /// Hands over input that came at `now`. An [`update`](Self::update) must follow the batch.
+    #[inline]
+    pub(super) fn feed(&self, now: Time, input: impl FnOnce(&mut State<C>, Time)) {
+        let mut state = self.state.lock();
+        let now = state.advance(now);
+        input(&mut state, now);
+        // Sends are refused from now on, so the status cannot wait for the update.
+        if state.engine.closed().is_some() {
+            self.reachable.store(false, Ordering::Release);
+        }
     }
 
     /// Makes a change, sends what that allows, and wakes whom it concerns.
@@ -238,5 +250,34 @@ impl<C: ?Sized> State<C> {
             None if self.engine.is_reachable() => Status::Reachable,
             None => Status::Unreachable,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use freshwire_proto::CloseReason;
+
+    use super::*;
+    use crate::{Driver, Options, net};
+
+    struct Mute;
+
+    impl Carrier for Mute {
+        fn transmit(&mut self, _: Time, _: &mut Engine) -> Time {
+            Time::NEVER
+        }
+    }
+
+    #[test]
+    fn input_that_ends_the_engine_shows_in_the_status_before_the_update() {
+        let (options, now, driver) = (Options::new(), clock::now(), Driver::new().unwrap());
+        let hello = net::hello(&options, "test", None, &[]);
+        let engine = Engine::new(now, net::engine_config(&options, hello, true, Duration::ZERO));
+        let session = Session::new(now, engine, Mute, driver.timer(Waker::noop().clone()));
+
+        session.feed(now, |_, _| ());
+        assert_eq!(session.status(), Status::Reachable);
+        session.feed(now, |state, _| state.engine.abort(CloseReason::ByPeer));
+        assert_eq!(session.status(), Status::Closed(CloseReason::ByPeer.into()));
     }
 }
