@@ -48,6 +48,10 @@ pub(crate) fn run(to: &Arguments, seed: u64) -> Result<()> {
     let repeat = |(kind, pay): (&'static str, Pay), is_lasting: bool| {
         let random = &mut Pcg64Mcg::seed_from_u64(stamp::hash((seed, kind, is_lasting)));
         while !role::is_ending() {
+            if role::is_resting() {
+                thread::sleep(TICK);
+                continue;
+            }
             let length = Duration::from_millis(random.random_range(0..1000));
             let until = (!is_lasting).then(|| Instant::now() + length);
             if let Err(error) = pay(&mut Visit { to, path, random, until }) {

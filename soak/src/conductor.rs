@@ -14,9 +14,14 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::process::{Process, Stage};
-use crate::role::{Fault, PATIENCE, TICK};
+use crate::role::{Fault, PATIENCE, SILENCE, TICK};
 use crate::server::PHOENIX;
 use crate::usage::{self, History};
+
+/// In a shorter run, warming up would look like a leak.
+const SHORTEST_JUDGED: Duration = Duration::from_secs(600);
+/// Long enough that a black-out, and the backlog that it leaves, do not move a median.
+const MEASURING_TIME: Duration = Duration::from_secs(20);
 
 /// A run goes on past its time until each of these has been checked, and fails if one never is.
 const EXPECTED: [&str; 14] = [
@@ -59,6 +64,9 @@ struct Soak {
     lasting: Vec<Process>,
     victims: Vec<Victim>,
     kills: u64,
+    started: Instant,
+    /// One for each lasting process.
+    histories: Vec<History>,
 }
 
 pub(crate) fn run(
@@ -75,18 +83,25 @@ pub(crate) fn run(
         lasting: Vec::new(),
         victims: Vec::new(),
         kills: 0,
+        started: Instant::now(),
+        histories: Vec::new(),
     };
     soak.start(fault)?;
 
-    let mut histories: Vec<_> = soak.lasting.iter().map(History::of).collect();
-    let (started, length) = (Instant::now(), Duration::from_secs(seconds));
-    let outcome = soak.endure(length, &mut histories).and_then(|()| soak.finish());
+    soak.histories = soak.lasting.iter().map(History::of).collect();
+    let length = Duration::from_secs(seconds);
+    let outcome = soak.endure(length).and_then(|()| soak.finish());
     if let Some(file) = samples {
-        fs::write(&file, usage::to_csv(&histories)).with_context(|| format!("writing {file:?}"))?;
+        fs::write(&file, usage::to_csv(&soak.histories))
+            .with_context(|| format!("writing {file:?}"))?;
     }
-    soak.report(started.elapsed());
+    soak.report();
     outcome?;
-    usage::judge(&histories, length)
+    if length < SHORTEST_JUDGED {
+        println!("Growth is not judged in a run of less than {SHORTEST_JUDGED:?}.");
+        return Ok(());
+    }
+    usage::judge(&soak.histories)
 }
 
 /// Clients go before their servers, so that the first failure is the only one reported.
@@ -154,30 +169,59 @@ impl Soak {
         Ok(ticket.to_string())
     }
 
-    fn endure(&mut self, length: Duration, histories: &mut [History]) -> Result<()> {
-        let started = Instant::now();
-        for turn in 0_u64.. {
-            self.lasting.iter_mut().try_for_each(Process::check_alive)?;
-            self.replace_victims()?;
-            let now = started.elapsed();
+    fn endure(&mut self, length: Duration) -> Result<()> {
+        if length >= SHORTEST_JUDGED {
+            self.run_for(length / 3, Self::replace_victims)?;
+            self.measure_at_rest()?;
+            self.run_for(length * 2 / 3, Self::replace_victims)?;
+            self.measure_at_rest()?;
+        } else {
+            self.run_for(length, Self::replace_victims)?;
+        }
+        let give_up = Instant::now() + PATIENCE;
+        while let Some(missing) = self.never_checked() {
+            ensure!(Instant::now() < give_up, "there were no {missing}");
+            self.run_for(TICK, Self::replace_victims)?;
+        }
+        Ok(())
+    }
+
+    /// Under churn, the server's memory swings by a third with the number of peers that are open or
+    /// newly dead, which would hide a leak or feign one. At rest only the lasting visits go on.
+    fn measure_at_rest(&mut self) -> Result<()> {
+        self.processes().try_for_each(|process| process.set_resting(true))?;
+        self.run_for(2 * SILENCE, |_| Ok(()))?;
+        let settled = self.started.elapsed();
+        self.run_for(MEASURING_TIME, |_| Ok(()))?;
+        self.histories.iter_mut().for_each(|history| history.note_rest(settled));
+        self.processes().try_for_each(|process| process.set_resting(false))
+    }
+
+    fn run_for(&mut self, length: Duration, each_turn: fn(&mut Self) -> Result<()>) -> Result<()> {
+        let until = Instant::now() + length;
+        for turn in (0_u64..).take_while(|_| Instant::now() < until) {
+            self.processes().try_for_each(Process::check_alive)?;
+            each_turn(self)?;
             if turn % 10 == 0 {
-                histories.iter_mut().try_for_each(|history| history.sample(now))?;
-            }
-            if now >= length {
-                let counts = self.stage.counts.lock().unwrap();
-                let Some(missing) = EXPECTED.iter().find(|&&it| !counts.contains_key(it)) else {
-                    break;
-                };
-                ensure!(now < length + PATIENCE, "there were no {missing}");
+                let now = self.started.elapsed();
+                self.histories.iter_mut().try_for_each(|history| history.sample(now))?;
             }
             thread::sleep(TICK);
         }
         Ok(())
     }
 
+    fn processes(&mut self) -> impl Iterator<Item = &mut Process> {
+        self.lasting.iter_mut().chain(self.victims.iter_mut().map(|victim| &mut victim.process))
+    }
+
+    fn never_checked(&self) -> Option<&'static str> {
+        let counts = self.stage.counts.lock().unwrap();
+        EXPECTED.into_iter().find(|&what| !counts.contains_key(what))
+    }
+
     fn replace_victims(&mut self) -> Result<()> {
         for victim in &mut self.victims {
-            victim.process.check_alive()?;
             if Instant::now() > victim.dies {
                 victim.process.kill();
                 self.kills += 1;
@@ -202,13 +246,14 @@ impl Soak {
         Ok(())
     }
 
-    fn report(&self, run: Duration) {
+    fn report(&self) {
         let counts = self.stage.counts.lock().unwrap();
         let counts: Vec<_> = counts.iter().map(|(what, count)| format!("{count} {what}")).collect();
         let links = self.proxies.iter().map(Proxy::counters).flat_map(|it| [it.up, it.down]);
         let (sent, lost) =
             links.fold((0, 0), |(sent, lost), it| (sent + it.sent, lost + it.dropped()));
-        println!("{} s, {} kills, {lost} of {sent} packets lost.", run.as_secs(), self.kills);
+        let seconds = self.started.elapsed().as_secs();
+        println!("{seconds} s, {} kills, {lost} of {sent} packets lost.", self.kills);
         println!("Checked {}.", counts.join(", "));
     }
 }

@@ -32,7 +32,7 @@ use crate::role::Fault;
 /// It fails if a promise is broken, or if a long-lived process grows.
 #[derive(Parser)]
 struct Arguments {
-    /// How long to run. Growth is judged only in a run of 600 s or more.
+    /// How long the churn lasts. From 600 s on, two rests are added, and growth is judged.
     #[arg(long, default_value_t = 1800)]
     seconds: u64,
     /// Chooses the traffic, the losses and the kills. Timing still differs between runs.

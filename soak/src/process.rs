@@ -1,7 +1,7 @@
 //! A process under the conductor, as the conductor sees it.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -88,6 +88,12 @@ impl Process {
     pub(crate) fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+
+    pub(crate) fn set_resting(&mut self, is_resting: bool) -> Result<()> {
+        let input = self.child.stdin.as_mut().expect("open until the process is asked to finish");
+        writeln!(input, "{}", if is_resting { "rest" } else { "go" })
+            .with_context(|| format!("the {} has failed", self.name))
     }
 
     pub(crate) fn ask_to_finish(&mut self) {

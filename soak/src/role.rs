@@ -1,7 +1,8 @@
-//! What every process under the conductor has: its pace, its counts, and the order to end.
+//! What every process under the conductor has: its pace, its counts, and the orders that it obeys.
 //!
 //! A process prints `ticket TICKET` for each thing that it serves, then `N WHAT` for what it has
-//! checked and `allocated BYTES` for what it holds. The end of its input tells it to finish.
+//! checked and `allocated BYTES` for what it holds. It reads the lines `rest` and `go`, and the end
+//! of its input tells it to finish.
 
 use std::alloc::System;
 use std::collections::BTreeMap;
@@ -35,6 +36,7 @@ pub(crate) enum Fault {
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 static FAULT: OnceLock<Option<Fault>> = OnceLock::new();
+static RESTING: AtomicBool = AtomicBool::new(false);
 static ENDING: AtomicBool = AtomicBool::new(false);
 static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
 
@@ -47,7 +49,9 @@ pub(crate) fn begin(fault: Option<Fault>) {
         std::process::exit(1);
     }));
     thread::spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        for order in io::stdin().lines().map_while(Result::ok) {
+            RESTING.store(order == "rest", Ordering::Relaxed);
+        }
         ENDING.store(true, Ordering::Relaxed);
     });
     thread::spawn(|| {
@@ -68,6 +72,11 @@ pub(crate) fn fail(error: anyhow::Error) -> ! {
 
 pub(crate) fn has_fault(fault: Fault) -> bool {
     FAULT.get() == Some(&Some(fault))
+}
+
+/// While this holds, no new visit begins.
+pub(crate) fn is_resting() -> bool {
+    RESTING.load(Ordering::Relaxed)
 }
 
 pub(crate) fn is_ending() -> bool {

@@ -78,7 +78,7 @@ fn is_death(closed: &freshwire::Closed) -> bool {
 
 fn leak_if_asked() -> Result<()> {
     if role::has_fault(Fault::LeakMemory) {
-        mem::forget(hint::black_box(vec![1_u8; 32 << 10]));
+        mem::forget(hint::black_box(vec![1_u8; 256]));
     }
     if role::has_fault(Fault::LeakDescriptors) {
         mem::forget(File::open("/dev/null")?);

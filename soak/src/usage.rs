@@ -1,17 +1,14 @@
 //! What the long-lived processes hold, and whether it stays flat.
 
 use std::fmt::Write;
-use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
+use std::{array, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::Process;
-
-/// In a shorter run, warming up would look like a leak.
-const SHORTEST_RUN: Duration = Duration::from_secs(600);
 
 /// Each with the growth that is put down to chance, on top of a twentieth.
 const MEASURES: [(&str, u64); 6] = [
@@ -30,12 +27,14 @@ pub(crate) struct History {
     process: u32,
     allocated: Arc<AtomicU64>,
     samples: Vec<(Duration, Sample)>,
+    at_rest: Vec<Sample>,
 }
 
 impl History {
     pub(crate) fn of(process: &Process) -> Self {
         let allocated = Arc::clone(&process.allocated);
-        Self { name: process.name, process: process.id(), allocated, samples: Vec::new() }
+        let (samples, at_rest) = (Vec::new(), Vec::new());
+        Self { name: process.name, process: process.id(), allocated, samples, at_rest }
     }
 
     pub(crate) fn sample(&mut self, at: Duration) -> Result<()> {
@@ -56,27 +55,26 @@ impl History {
         Ok(())
     }
 
-    /// The median of one measure in one quarter of the run.
-    fn median(&self, measure: usize, quarter: usize) -> u64 {
-        let [from, to] = [quarter, quarter + 1].map(|edge| self.samples.len() * edge / 4);
-        let mut values: Vec<_> = self.samples[from..to].iter().map(|(_, it)| it[measure]).collect();
-        values.sort_unstable();
-        values[values.len() / 2]
+    /// Notes the median of each measure since `from`, as what the process holds at rest.
+    pub(crate) fn note_rest(&mut self, from: Duration) {
+        let samples = &self.samples[self.samples.partition_point(|&(at, _)| at < from)..];
+        self.at_rest.push(array::from_fn(|measure| {
+            let mut values: Vec<_> = samples.iter().map(|(_, sample)| sample[measure]).collect();
+            values.sort_unstable();
+            values[values.len() / 2]
+        }));
     }
 }
 
-/// Prints the usage in the second quarter of the run and in the last, and fails if any grew.
-pub(crate) fn judge(histories: &[History], run: Duration) -> Result<()> {
-    if run < SHORTEST_RUN {
-        println!("Growth is not judged in a run of less than {SHORTEST_RUN:?}.");
-        return Ok(());
-    }
+/// Prints the usage at the first rest and at the last, and fails if any grew.
+pub(crate) fn judge(histories: &[History]) -> Result<()> {
     println!("\n{:16}{}", "", MEASURES.map(|(name, _)| format!("{name:>18}")).concat());
     let mut grown = Vec::new();
     for history in histories {
+        let [first, .., last] = history.at_rest[..] else { bail!("the run had no two rests") };
         print!("{:16}", history.name);
         for (measure, (name, slack)) in MEASURES.into_iter().enumerate() {
-            let (early, late) = (history.median(measure, 1), history.median(measure, 3));
+            let (early, late) = (first[measure], last[measure]);
             print!("{:>18}", format!("{early} -> {late}"));
             if late > early + early / 20 + slack {
                 grown.push(format!("the {}'s {name}", history.name));
