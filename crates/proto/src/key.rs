@@ -4,6 +4,8 @@ use std::fmt;
 
 use smol_str::SmolStr;
 
+const INLINE_NAME_BYTES: usize = 23;
+
 /// Names one piece of state within a lane: an integer, or a name of up to 255 bytes.
 ///
 /// The integer `7` and the name `"7"` are different keys. Making a key from an integer or from a
@@ -47,7 +49,9 @@ impl From<u64> for Key {
 impl From<&str> for Key {
     #[inline]
     fn from(name: &str) -> Self {
-        Self(Repr::Name(name.into()))
+        // Unlike `new`, this is inlined, so a literal is made when the program is compiled.
+        let is_short = name.len() <= INLINE_NAME_BYTES;
+        Self(Repr::Name(if is_short { SmolStr::new_inline(name) } else { SmolStr::new(name) }))
     }
 }
 
@@ -96,6 +100,18 @@ impl fmt::Debug for Key {
         match &self.0 {
             Repr::Integer(integer) => integer.fmt(f),
             Repr::Name(name) => name.fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_of_any_length_is_kept_whole() {
+        for name in (0..=crate::MAX_NAME_BYTES).map(|bytes| "k".repeat(bytes)) {
+            assert_eq!(Key::from(&name).as_name(), Some(&*name));
         }
     }
 }

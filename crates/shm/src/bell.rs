@@ -81,16 +81,15 @@ impl Bell {
 
 /// The ringing end. A bell may have any number.
 pub struct Ringer {
-    region: Region,
-    offset: usize,
+    word: Region,
     /// Whether both processes have heavy barriers. If not, the bell stays fenced.
     may_relax: bool,
     unheard: u32,
 }
 
 impl Ringer {
-    pub(crate) fn new(region: Region, offset: usize, may_relax: bool) -> Self {
-        Self { region, offset, may_relax, unheard: 0 }
+    pub(crate) fn new(region: &Region, offset: usize, may_relax: bool) -> Self {
+        Self { word: region.part(offset, size_of::<u32>()), may_relax, unheard: 0 }
     }
 
     /// Call after publishing. Wakes the sleepers, and returns whether a watcher is to be told.
@@ -98,13 +97,13 @@ impl Ringer {
     #[must_use]
     pub fn ring(&mut self) -> bool {
         sync::light_barrier();
-        self.region.futex(self.offset).load(Relaxed) & (FENCED | WAITERS) != 0 && self.ring_fenced()
+        self.word.futex(0).load(Relaxed) & (FENCED | WAITERS) != 0 && self.ring_fenced()
     }
 
     fn ring_fenced(&mut self) -> bool {
         // Pairs with the fence in `Bell::arm`.
         fence(SeqCst);
-        let word = self.region.futex(self.offset);
+        let word = self.word.futex(0);
         let seen = word.load(Relaxed);
         if seen & WAITERS != 0 {
             self.unheard = 0;

@@ -14,7 +14,7 @@ use crate::cpu;
 use crate::sync::{AtomicU32, AtomicU64};
 use crate::sys::Mapping;
 
-/// A mapping, addressed by byte offsets. An offset out of range is our bug, and panics.
+/// A mapping or a part of one, addressed by byte offsets. One out of range is our bug, and panics.
 #[derive(Clone)]
 pub(crate) struct Region {
     start: *mut u8,
@@ -32,11 +32,20 @@ impl Region {
         Self { start: mapping.start(), bytes: mapping.bytes(), _mapping: Arc::new(mapping) }
     }
 
-    /// A part of the region that starts at a multiple of eight. One check here covers all later
-    /// ones at fixed offsets.
+    /// Some of the region, addressed from 0. Checks against it are shorter: what is known of an
+    /// offset is lost once a start is added.
+    pub(crate) fn part(&self, offset: usize, bytes: usize) -> Self {
+        Self { start: self.span(offset, bytes).start, bytes, _mapping: Arc::clone(&self._mapping) }
+    }
+
+    /// Some bytes that start at a multiple of eight. One check here covers all later ones at fixed
+    /// offsets.
     #[inline(always)]
     pub(crate) fn span(&self, offset: usize, bytes: usize) -> Span<'_> {
-        assert!(offset.is_multiple_of(8) && offset <= self.bytes && bytes <= self.bytes - offset);
+        assert!(
+            offset.is_multiple_of(8)
+                && offset.checked_add(bytes).is_some_and(|end| end <= self.bytes)
+        );
         Span { start: self.start.wrapping_add(offset), bytes, region: PhantomData }
     }
 

@@ -99,17 +99,17 @@ impl Segment {
 
     /// The writing end of an outgoing queue.
     pub fn producer<T: Copy + Default>(&self, queue: usize) -> Producer<T> {
-        Producer::new(self.region.clone(), self.places[self.side as usize * QUEUES + queue])
+        Producer::new(&self.region, self.places[self.side as usize * QUEUES + queue])
     }
 
     /// How far the other side has come in an outgoing queue.
     pub fn progress(&self, queue: usize) -> Progress {
-        Progress::new(self.region.clone(), self.places[self.side as usize * QUEUES + queue])
+        Progress::new(&self.region, self.places[self.side as usize * QUEUES + queue])
     }
 
     /// The reading end of an incoming queue.
     pub fn consumer(&self, queue: usize) -> Consumer {
-        Consumer::new(self.region.clone(), self.places[self.side.other() as usize * QUEUES + queue])
+        Consumer::new(&self.region, self.places[self.side.other() as usize * QUEUES + queue])
     }
 
     /// A bell that this side waits on.
@@ -119,17 +119,17 @@ impl Segment {
 
     /// Rings a bell that the other side waits on. `heavy_barriers` says that both sides have them.
     pub fn ringer(&self, bell: usize, heavy_barriers: bool) -> Ringer {
-        Ringer::new(self.region.clone(), bell_offset(self.side.other(), bell), heavy_barriers)
+        Ringer::new(&self.region, bell_offset(self.side.other(), bell), heavy_barriers)
     }
 
     /// The board that this side writes.
     pub fn own_board(&self) -> Board {
-        Board { region: self.region.clone(), start: self.side.board() }
+        Board { region: self.region.part(self.side.board(), BOARD_BYTES) }
     }
 
     /// The board that the other side writes.
     pub fn peer_board(&self) -> Board {
-        Board { region: self.region.clone(), start: self.side.other().board() }
+        Board { region: self.region.part(self.side.other().board(), BOARD_BYTES) }
     }
 }
 
@@ -166,7 +166,6 @@ pub enum Farewell {
 /// What one side tells the other outside the queues.
 pub struct Board {
     region: Region,
-    start: usize,
 }
 
 impl Board {
@@ -178,29 +177,29 @@ impl Board {
 
     /// Shows that this side runs.
     pub fn beat(&self) {
-        self.region.word(self.start + PULSE).fetch_add(1, Relaxed);
+        self.region.word(PULSE).fetch_add(1, Relaxed);
     }
 
     /// A number that changes with every beat.
     pub fn pulse(&self) -> u64 {
-        self.region.word(self.start + PULSE).load(Relaxed)
+        self.region.word(PULSE).load(Relaxed)
     }
 
     /// A number that changes with every record that the side takes.
     pub fn taken(&self) -> u64 {
-        let tail = |queue| self.region.word(self.start + FIRST_TAIL + queue * LINE).load(Relaxed);
+        let tail = |queue| self.region.word(FIRST_TAIL + queue * LINE).load(Relaxed);
         (0..QUEUES).map(tail).fold(0, u64::wrapping_add)
     }
 
     /// Says that a queue is in use. Looking into the others would allocate their first pages.
     pub fn open_queue(&self, queue: usize) {
-        self.region.word(self.start + OPEN_QUEUES).fetch_or(1 << queue, Release);
+        self.region.word(OPEN_QUEUES).fetch_or(1 << queue, Release);
     }
 
     /// One bit for each queue in use.
     #[inline(always)]
     pub fn open_queues(&self) -> u64 {
-        self.region.word(self.start + OPEN_QUEUES).load(Acquire)
+        self.region.word(OPEN_QUEUES).load(Acquire)
     }
 
     /// Leaves word of how this side ended. A long reason is cut.
@@ -210,26 +209,22 @@ impl Board {
             Farewell::Lagged => Self::LAGGED,
             Farewell::Aborted(reason) => {
                 let reason = &reason.as_bytes()[..reason.len().min(Self::REASON_BYTES)];
-                self.region.span(self.start, BOARD_BYTES).write(FAREWELL_TEXT, reason);
+                self.region.span(0, BOARD_BYTES).write(FAREWELL_TEXT, reason);
                 Self::ABORTED + reason.len() as u64
             }
         };
-        self.region.word(self.start + FAREWELL).store(word, Release);
+        self.region.word(FAREWELL).store(word, Release);
     }
 
     /// How the side ended, if it has said.
     pub fn farewell(&self) -> Result<Option<Farewell>, Corrupt> {
-        match self.region.word(self.start + FAREWELL).load(Acquire) {
+        match self.region.word(FAREWELL).load(Acquire) {
             0 => Ok(None),
             Self::CLOSED => Ok(Some(Farewell::Closed)),
             Self::LAGGED => Ok(Some(Farewell::Lagged)),
             word if word - Self::ABORTED <= Self::REASON_BYTES as u64 => {
                 let (mut reason, bytes) = (Vec::new(), (word - Self::ABORTED) as usize);
-                self.region.span(self.start, BOARD_BYTES).read_onto(
-                    FAREWELL_TEXT,
-                    bytes,
-                    &mut reason,
-                );
+                self.region.span(0, BOARD_BYTES).read_onto(FAREWELL_TEXT, bytes, &mut reason);
                 let reason = String::from_utf8_lossy(&reason).replace(char::is_control, " ");
                 Ok(Some(Farewell::Aborted(reason)))
             }

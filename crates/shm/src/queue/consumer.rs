@@ -4,14 +4,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Corrupt;
 use super::format::{
-    BLOCK_CELLS, BODY, Extent, HEADER_BYTES, Header, INLINE_BYTES, LOOK_AHEAD, Place, WORD_BYTES,
-    Word, is_last,
+    BLOCK_CELLS, BODY, Cells, Extent, HEADER_BYTES, Header, INLINE_BYTES, LOOK_AHEAD, Place, Tail,
+    WORD_BYTES, Word, is_last,
 };
-use crate::region::{Region, Span};
+use crate::region::Region;
+use crate::sync::AtomicU64;
 
 /// Takes records in order.
 pub struct Consumer {
-    region: Region,
+    cells: Cells,
+    tail: Tail,
     place: Place,
     /// The next slot's cell, with the lap of its block.
     next: Word,
@@ -19,8 +21,9 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub(crate) fn new(region: Region, place: Place) -> Self {
-        Self { region, place, next: Word(0).next_lap(), taken: 0 }
+    pub(crate) fn new(region: &Region, place: Place) -> Self {
+        let (cells, tail) = (place.cells_in(region), place.tail_in(region));
+        Self { cells, tail, place, next: Word(0).next_lap(), taken: 0 }
     }
 
     /// How many records have been taken.
@@ -32,17 +35,14 @@ impl Consumer {
     /// Whether [`take`](Self::take) would return `Ok(None)`.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        // A slot is two cache lines. This way both cross from the producer's core at once.
-        self.region.prefetch(self.place.lines(self.next.cell())[1]);
-        Word(self.cell(self.next.cell()).word(0).load(Relaxed)).next_lap() == self.next.lap()
+        Word(self.next_word().load(Relaxed)).next_lap() == self.next.lap()
     }
 
     /// Fetches a slot further on. That pays if it has been written, and slows the producer if not.
     #[inline(always)]
     pub fn look_ahead(&self) {
         if self.next.cell() % BLOCK_CELLS + LOOK_AHEAD < BLOCK_CELLS {
-            let lines = self.place.lines(self.next.cell() + LOOK_AHEAD);
-            lines.into_iter().for_each(|line| self.region.prefetch(line));
+            self.cells.prefetch(self.next.cell() + LOOK_AHEAD);
         }
     }
 
@@ -50,7 +50,7 @@ impl Consumer {
     /// next record until it is finished.
     #[inline(always)]
     pub fn take(&mut self) -> Result<Option<Taken<'_>>, Corrupt> {
-        let shared = self.cell(self.next.cell()).word(0);
+        let shared = self.next_word();
         // Acquire, in both loads: pairs with `Producer::append` and `Producer::replace`.
         let mut word = Word(shared.load(Acquire));
         if word.next_lap() == self.next.lap() {
@@ -68,7 +68,7 @@ impl Consumer {
             0 => (self.next.cell(), INLINE_BYTES),
             cell => (self.check_extent(cell, 1).map(|()| cell)?, self.place.body_bytes),
         };
-        let (header, body_bytes) = Header::read(self.cell(first));
+        let (header, body_bytes) = Header::read(self.cells.at(first));
         if body_bytes > limit {
             return Err(Corrupt::Size);
         }
@@ -76,8 +76,10 @@ impl Consumer {
     }
 
     #[inline(always)]
-    fn cell(&self, cell: u32) -> Span<'_> {
-        self.place.cell(&self.region, cell)
+    fn next_word(&self) -> &AtomicU64 {
+        // A slot is two cache lines. This way both cross from the producer's core at once.
+        self.cells.prefetch_second_line(self.next.cell());
+        self.cells.at(self.next.cell()).word(0)
     }
 
     #[inline]
@@ -90,7 +92,7 @@ impl Consumer {
     /// Moves on from the last slot of a block.
     #[inline(never)]
     fn follow_link(&mut self) -> Result<(), Corrupt> {
-        let link = Word(self.cell(self.next.cell() + 1).read_u64(0));
+        let link = Word(self.cells.at(self.next.cell() + 1).read_u64(0));
         if link.cell() >= self.place.heap_start() || !link.cell().is_multiple_of(BLOCK_CELLS) {
             return Err(Corrupt::Link);
         }
@@ -129,7 +131,7 @@ impl Taken<'_> {
     pub fn inline_body(&self) -> Option<[u8; INLINE_BYTES]> {
         (self.body_bytes <= INLINE_BYTES).then(|| {
             let mut body = [0; INLINE_BYTES];
-            self.consumer.cell(self.first).read(BODY, &mut body);
+            self.consumer.cells.at(self.first).read(BODY, &mut body);
             body
         })
     }
@@ -138,7 +140,7 @@ impl Taken<'_> {
     pub fn read_body(&self, out: &mut Vec<u8>) -> Result<(), Corrupt> {
         let consumer = &*self.consumer;
         if self.body_bytes <= INLINE_BYTES {
-            consumer.cell(self.first).read_onto(BODY, self.body_bytes, out);
+            consumer.cells.at(self.first).read_onto(BODY, self.body_bytes, out);
             return Ok(());
         }
         out.reserve_exact(self.body_bytes);
@@ -146,10 +148,10 @@ impl Taken<'_> {
         // Every extent carries something, so even a chain that loops comes to an end.
         while left > 0 {
             consumer.check_extent(cell, 1)?;
-            let extent = Extent::read(consumer.cell(cell));
+            let extent = Extent::read(consumer.cells.at(cell));
             consumer.check_extent(cell, extent.cells)?;
             let piece = left.min(extent.load_bytes() - skip);
-            let cells = consumer.place.cells(&consumer.region, cell, extent.cells);
+            let cells = consumer.cells.run(cell, extent.cells);
             cells.read_onto(WORD_BYTES + skip, piece, out);
             (cell, skip, left) = (extent.next, 0, left - piece);
         }
@@ -167,7 +169,7 @@ impl Taken<'_> {
         }
         consumer.taken += 1;
         // Release: pairs with `Producer::reclaim`.
-        consumer.region.word(consumer.place.tail).store(consumer.taken, Release);
+        consumer.tail.word().store(consumer.taken, Release);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@
 //! ```
 
 use crate::region::{Region, Span};
-use crate::sync::BLOCK_SLOTS;
+use crate::sync::{AtomicU64, BLOCK_SLOTS};
 
 pub(super) const CELL_BYTES: usize = 128;
 pub(super) const WORD_BYTES: usize = 8;
@@ -51,8 +51,7 @@ pub struct Capacity {
 /// Where one queue is in its region.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
-    /// The offset of the count of records that the consumer has finished with.
-    pub(super) tail: usize,
+    tail: usize,
     start: usize,
     pub(super) blocks: u32,
     pub(super) heap_cells: u32,
@@ -76,25 +75,12 @@ impl Place {
         Some(Self { tail, start, blocks, heap_cells, body_bytes: capacity.body_bytes })
     }
 
-    #[inline(always)]
-    pub(super) fn offset(&self, cell: u32) -> usize {
-        self.start + cell as usize * CELL_BYTES
+    pub(super) fn cells_in(&self, region: &Region) -> Cells {
+        Cells(region.part(self.start, offset(self.heap_end())))
     }
 
-    /// The offsets of a cell's two cache lines.
-    #[inline(always)]
-    pub(super) fn lines(&self, cell: u32) -> [usize; 2] {
-        [self.offset(cell), self.offset(cell) + CELL_BYTES / 2]
-    }
-
-    #[inline(always)]
-    pub(super) fn cell<'a>(&self, region: &'a Region, cell: u32) -> Span<'a> {
-        self.cells(region, cell, 1)
-    }
-
-    #[inline(always)]
-    pub(super) fn cells<'a>(&self, region: &'a Region, first: u32, cells: u32) -> Span<'a> {
-        region.span(self.offset(first), cells as usize * CELL_BYTES)
+    pub(super) fn tail_in(&self, region: &Region) -> Tail {
+        Tail(region.part(self.tail, WORD_BYTES))
     }
 
     /// The first cell of the heap. It is never cell 0, which so can mean "none".
@@ -109,7 +95,56 @@ impl Place {
     }
 
     pub(crate) fn end(&self) -> usize {
-        self.offset(self.heap_end())
+        self.start + offset(self.heap_end())
+    }
+}
+
+/// A queue's blocks and heap.
+#[derive(Clone)]
+pub(super) struct Cells(Region);
+
+impl Cells {
+    #[inline(always)]
+    pub(super) fn at(&self, cell: u32) -> Span<'_> {
+        self.run(cell, 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn run(&self, first: u32, cells: u32) -> Span<'_> {
+        self.0.span(offset(first), offset(cells))
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, cell: u32) {
+        self.0.prefetch(offset(cell));
+        self.prefetch_second_line(cell);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_second_line(&self, cell: u32) {
+        self.0.prefetch(offset(cell) + CELL_BYTES / 2);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_to_write(&self, cell: u32) {
+        self.0.prefetch_to_write(offset(cell));
+        self.0.prefetch_to_write(offset(cell) + CELL_BYTES / 2);
+    }
+}
+
+#[inline(always)]
+fn offset(cell: u32) -> usize {
+    cell as usize * CELL_BYTES
+}
+
+/// The count of records that the consumer has finished with.
+#[derive(Clone)]
+pub(super) struct Tail(Region);
+
+impl Tail {
+    #[inline(always)]
+    pub(super) fn word(&self) -> &AtomicU64 {
+        self.0.word(0)
     }
 }
 

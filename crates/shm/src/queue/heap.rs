@@ -5,8 +5,9 @@
 //! private to the producer.
 
 use super::Corrupt;
-use super::format::{CELL_BYTES, Draft, Extent, HEADER_BYTES, INLINE_BYTES, Place, WORD_BYTES};
-use crate::region::Region;
+use super::format::{
+    CELL_BYTES, Cells, Draft, Extent, HEADER_BYTES, INLINE_BYTES, Place, WORD_BYTES,
+};
 
 const GROUP_CELLS: u32 = u64::BITS;
 
@@ -27,27 +28,27 @@ impl Heap {
 
     /// Writes a record, and returns its first cell.
     #[inline(always)]
-    pub(super) fn store(&mut self, region: &Region, draft: &Draft<'_>) -> Result<u32, Corrupt> {
+    pub(super) fn store(&mut self, memory: &Cells, draft: &Draft<'_>) -> Result<u32, Corrupt> {
         if draft.body_bytes() > INLINE_BYTES {
-            return self.store_large(region, *draft);
+            return self.store_large(memory, *draft);
         }
         let index = self.lowest_free()?;
         self.free[self.lowest] &= !(1 << (index % GROUP_CELLS));
         self.extents[index as usize] = Extent { cells: 1, next: 0 };
         let cell = self.place.heap_start() + index;
-        draft.write_inline(self.place.cell(region, cell));
+        draft.write_inline(memory.at(cell));
         Ok(cell)
     }
 
-    fn store_large(&mut self, region: &Region, draft: Draft<'_>) -> Result<u32, Corrupt> {
-        let first = self.take_chain(region, HEADER_BYTES + draft.body_bytes())?;
-        draft.header.write(self.place.cell(region, first), draft.body_bytes());
+    fn store_large(&mut self, memory: &Cells, draft: Draft<'_>) -> Result<u32, Corrupt> {
+        let first = self.take_chain(memory, HEADER_BYTES + draft.body_bytes())?;
+        draft.header.write(memory.at(first), draft.body_bytes());
         let (mut cell, mut filled) = (first, HEADER_BYTES);
         for mut rest in [draft.data, draft.suffix] {
             while !rest.is_empty() {
                 let extent = self.extent(cell);
                 let (piece, later) = rest.split_at(rest.len().min(extent.load_bytes() - filled));
-                self.place.cells(region, cell, extent.cells).write(WORD_BYTES + filled, piece);
+                memory.run(cell, extent.cells).write(WORD_BYTES + filled, piece);
                 (filled, rest) = (filled + piece.len(), later);
                 if filled == extent.load_bytes() {
                     (cell, filled) = (extent.next, 0);
@@ -58,7 +59,7 @@ impl Heap {
     }
 
     /// Takes and links extents that carry `bytes`, and returns the first.
-    fn take_chain(&mut self, region: &Region, mut bytes: usize) -> Result<u32, Corrupt> {
+    fn take_chain(&mut self, memory: &Cells, mut bytes: usize) -> Result<u32, Corrupt> {
         let start = self.place.heap_start();
         let first = self.lowest_free()?;
         let mut index = first;
@@ -72,7 +73,7 @@ impl Heap {
                 extent.next = start + index;
             }
             self.extents[this as usize] = extent;
-            extent.write(self.place.cell(region, start + this));
+            extent.write(memory.at(start + this));
         }
         Ok(start + first)
     }

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Corrupt;
 use super::format::{
-    BLOCK_CELLS, CELL_BYTES, Draft, INLINE_BYTES, LOOK_AHEAD, Place, RECLAIM_BYTES, Word, is_last,
+    BLOCK_CELLS, CELL_BYTES, Cells, Draft, INLINE_BYTES, LOOK_AHEAD, Place, RECLAIM_BYTES, Tail,
+    Word, is_last,
 };
 use super::heap::Heap;
 use super::ledger::Ledger;
@@ -17,7 +18,8 @@ use crate::sync::BLOCK_SLOTS;
 /// [`reclaim`](Self::reclaim) at each write if it [`should_reclaim`](Self::should_reclaim).
 /// Each record has a private tag `T` for the caller's accounts, returned when the record is gone.
 pub struct Producer<T> {
-    region: Region,
+    cells: Cells,
+    tail: Tail,
     place: Place,
     heap: Heap,
     /// The next slot's cell, with the lap of its block.
@@ -39,9 +41,10 @@ struct Entry<T> {
 }
 
 impl<T: Copy + Default> Producer<T> {
-    pub(crate) fn new(region: Region, place: Place) -> Self {
+    pub(crate) fn new(region: &Region, place: Place) -> Self {
         Self {
-            region,
+            cells: place.cells_in(region),
+            tail: place.tail_in(region),
             place,
             heap: Heap::new(place),
             next: Word(0).next_lap(),
@@ -71,10 +74,10 @@ impl<T: Copy + Default> Producer<T> {
         let slot = self.next.cell();
         let mut word = Word(self.next.lap().0 | if changeable { Word::CLAIMABLE } else { 0 });
         if draft.body_bytes() > INLINE_BYTES {
-            word = word.with_cell(self.heap.store(&self.region, draft)?);
+            word = word.with_cell(self.heap.store(&self.cells, draft)?);
         }
         self.next = if is_last(slot) { self.link_block(slot + 1)? } else { Word(self.next.0 + 1) };
-        let cell = self.place.cell(&self.region, slot);
+        let cell = self.cells.at(slot);
         if draft.body_bytes() <= INLINE_BYTES {
             draft.write_inline(cell);
         }
@@ -83,14 +86,9 @@ impl<T: Copy + Default> Producer<T> {
         self.ledger.push(Entry { word, slot, tag });
         self.written_since_reclaim += CELL_BYTES + draft.body_bytes();
         if slot % BLOCK_CELLS + LOOK_AHEAD < BLOCK_CELLS {
-            self.prefetch(slot + LOOK_AHEAD);
+            self.cells.prefetch_to_write(slot + LOOK_AHEAD);
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, cell: u32) {
-        self.place.lines(cell).into_iter().for_each(|line| self.region.prefetch_to_write(line));
     }
 
     /// Picks the next block, and writes it into the link at `cell`.
@@ -105,8 +103,8 @@ impl<T: Copy + Default> Producer<T> {
             None => return Err(Corrupt::Hoarding),
         };
         let next = block.next_lap().with_cell(block.cell());
-        self.place.cell(&self.region, cell).write_u64(0, next.0);
-        (0..LOOK_AHEAD).for_each(|slot| self.prefetch(next.cell() + slot));
+        self.cells.at(cell).write_u64(0, next.0);
+        (0..LOOK_AHEAD).for_each(|slot| self.cells.prefetch_to_write(next.cell() + slot));
         Ok(next)
     }
 
@@ -116,11 +114,11 @@ impl<T: Copy + Default> Producer<T> {
     pub fn replace(&mut self, position: u64, draft: &Draft<'_>) -> Result<Option<&mut T>, Corrupt> {
         let Some(entry) = self.ledger.get_mut(position) else { return Ok(None) };
         debug_assert!(entry.word.has(Word::CLAIMABLE));
-        let shared = self.place.cell(&self.region, entry.slot).word(0);
+        let shared = self.cells.at(entry.slot).word(0);
         if shared.load(Relaxed) != entry.word.0 {
             return Ok(None);
         }
-        let word = entry.word.with_cell(self.heap.store(&self.region, draft)?);
+        let word = entry.word.with_cell(self.heap.store(&self.cells, draft)?);
         // Release: publishes the new record to `Consumer::take`.
         if shared.compare_exchange(entry.word.0, word.0, Release, Relaxed).is_err() {
             self.heap.release(word.cell());
@@ -136,8 +134,8 @@ impl<T: Copy + Default> Producer<T> {
     pub fn recall_newest(&self) -> Option<Recall> {
         let position = (self.tail()..self.head()).next_back()?;
         let Entry { word, slot, .. } = *self.ledger.at(position);
-        let progress = Progress::new(self.region.clone(), self.place);
-        Some(Recall { progress, position, slot: self.place.offset(slot), word })
+        let progress = Progress(self.tail.clone());
+        Some(Recall { progress, position, cells: self.cells.clone(), slot, word })
     }
 
     /// Whether to reclaim before writing a body of this size.
@@ -151,7 +149,7 @@ impl<T: Copy + Default> Producer<T> {
     #[inline]
     pub fn reclaim(&mut self, mut gone: impl FnMut(u64, &T)) -> Result<(), Corrupt> {
         // Acquire: the consumer's reads, up to `Taken::finish`, come before our reuse.
-        let tail = self.region.word(self.place.tail).load(Acquire);
+        let tail = self.tail.word().load(Acquire);
         if !(self.tail()..=self.head()).contains(&tail) {
             return Err(Corrupt::Tail);
         }
@@ -170,26 +168,23 @@ impl<T: Copy + Default> Producer<T> {
 
     /// The positions and tags of the records from `position` on that the consumer has not taken.
     pub fn waiting_from(&self, position: u64) -> impl Iterator<Item = (u64, T)> {
-        let taken = self.region.word(self.place.tail).load(Relaxed);
+        let taken = self.tail.word().load(Relaxed);
         let first = position.max(taken).max(self.tail());
         (first..self.head()).map(|position| (position, self.ledger.at(position).tag))
     }
 }
 
 /// Tells any thread how far a queue's consumer has come.
-pub struct Progress {
-    region: Region,
-    tail: usize,
-}
+pub struct Progress(Tail);
 
 impl Progress {
-    pub(crate) fn new(region: Region, place: Place) -> Self {
-        Self { region, tail: place.tail }
+    pub(crate) fn new(region: &Region, place: Place) -> Self {
+        Self(place.tail_in(region))
     }
 
     /// How many records the consumer says that it has taken.
     pub fn taken(&self) -> u64 {
-        self.region.word(self.tail).load(Acquire)
+        self.0.word().load(Acquire)
     }
 }
 
@@ -197,14 +192,15 @@ impl Progress {
 pub struct Recall {
     progress: Progress,
     position: u64,
-    slot: usize,
+    cells: Cells,
+    slot: u32,
     word: Word,
 }
 
 impl Recall {
     /// Marks the record as withdrawn, unless the consumer has claimed it, and says which.
     pub fn withdraw(self) -> bool {
-        let shared = self.progress.region.word(self.slot);
+        let shared = self.cells.at(self.slot).word(0);
         let withdrawn = self.word.0 | Word::WITHDRAWN;
         // Laps wrap, so the word alone cannot tell a slot that was reused long ago.
         self.progress.taken() <= self.position

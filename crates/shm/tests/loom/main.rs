@@ -38,7 +38,7 @@ fn queue() -> (Region, Producer<()>, Consumer) {
     let capacity = Capacity { records: 2, bytes: LARGE, body_bytes: LARGE };
     let place = Place::new(0, region::CELL, capacity).unwrap();
     let region = Region::new(place.end());
-    (region.clone(), Producer::new(region.clone(), place), Consumer::new(region, place))
+    (region.clone(), Producer::new(&region, place), Consumer::new(&region, place))
 }
 
 fn draft(data: &[u8]) -> Draft<'_> {
@@ -162,7 +162,7 @@ fn sleep_while_sending(fault: Fault) {
         let (region, mut producer, mut consumer) = queue();
         Bell::initialise(&region, BELL);
         let (bell, mut ringer) =
-            (Bell::new(region.clone(), BELL), Ringer::new(region, BELL, false));
+            (Bell::new(region.clone(), BELL), Ringer::new(&region, BELL, false));
         thread::spawn(move || {
             for value in [1, 2] {
                 producer.append(&draft(&[value]), false, ()).unwrap();

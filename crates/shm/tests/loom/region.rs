@@ -10,7 +10,10 @@ use crate::sync::{AtomicU32, AtomicU64};
 pub const CELL: usize = 128;
 
 #[derive(Clone)]
-pub struct Region(Rc<Memory>);
+pub struct Region {
+    memory: Rc<Memory>,
+    start: usize,
+}
 
 struct Memory {
     words: Vec<AtomicU64>,
@@ -35,17 +38,22 @@ impl Region {
 
     fn with_pitch(bytes: usize, pitch: usize) -> Self {
         let cells = 0..bytes / CELL;
-        Self(Rc::new(Memory {
+        let memory = Rc::new(Memory {
             words: (0..bytes / pitch).map(|_| AtomicU64::default()).collect(),
             pitch,
             guards: cells.map(|_| Cell::new(())).collect(),
             bytes: vec![0; bytes].into(),
             futex: AtomicU32::default(),
-        }))
+        });
+        Self { memory, start: 0 }
     }
 
-    pub fn span(&self, start: usize, _bytes: usize) -> Span<'_> {
-        Span { memory: &self.0, start }
+    pub fn part(&self, offset: usize, _bytes: usize) -> Self {
+        Self { memory: Rc::clone(&self.memory), start: self.start + offset }
+    }
+
+    pub fn span(&self, offset: usize, _bytes: usize) -> Span<'_> {
+        Span { memory: &self.memory, start: self.start + offset }
     }
 
     pub fn word(&self, offset: usize) -> &AtomicU64 {
@@ -53,7 +61,7 @@ impl Region {
     }
 
     pub fn futex(&self, _offset: usize) -> &AtomicU32 {
-        &self.0.futex
+        &self.memory.futex
     }
 
     pub fn prefetch(&self, _offset: usize) {}

@@ -118,7 +118,7 @@ impl Control {
     }
 
     fn ringer(&self, bell: usize) -> Ringer {
-        Ringer::new(self.region.clone(), bell, self.heavy_barriers)
+        Ringer::new(&self.region, bell, self.heavy_barriers)
     }
 
     #[inline(always)]
