@@ -306,11 +306,14 @@ impl Inlet {
 
     /// A short cut for [`Inlet::pop`] that gives only values, events and lossy units with no
     /// lifetime, and may decline those too.
+    ///
+    /// `count` is told the record's birth, its size and how many it replaced. That comes before the
+    /// record is built, as a record that had to outlive a call would be built twice.
     #[inline(always)]
-    pub(crate) fn pop_plain(&mut self) -> Option<Record> {
+    pub(crate) fn pop_plain(&mut self, count: impl FnOnce(Time, usize, u64)) -> Option<Record> {
         match self {
-            Self::Local(inlet) => inlet.pop_plain(),
-            Self::Network(inlet) => inlet.pop_plain(),
+            Self::Local(inlet) => inlet.pop_plain(count),
+            Self::Network(inlet) => inlet.pop_plain(count),
             Self::Redial(_) => None,
         }
     }

@@ -76,15 +76,17 @@ impl Reader {
     /// The commonest messages, by a short cut. After `None`, ask [`take`](Self::take).
     #[inline(always)]
     pub(crate) fn take_plain(&mut self, shared: &Shared) -> Option<Message> {
-        if inspect::is_watched() { None } else { self.take_plain_uncounted(shared) }
-    }
-
-    #[inline(always)]
-    fn take_plain_uncounted(&mut self, shared: &Shared) -> Option<Message> {
         if !self.plain || shared.streams.any_arrived() {
             return None;
         }
-        let record = self.inlet.pop_plain()?;
+        let record = self.inlet.pop_plain(
+            #[inline(always)]
+            |born, bytes, replaced| {
+                if inspect::is_watched() {
+                    count(shared, born, bytes, replaced);
+                }
+            },
+        )?;
         Some(match record.kind {
             Kind::State => Message::State(State(record)),
             Kind::Event => Message::Event(Event(record)),
@@ -104,10 +106,7 @@ impl Reader {
 
     #[inline(never)]
     fn take_and_count(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
-        let outcome = match self.take_plain_uncounted(shared) {
-            Some(message) => Ok(Some(message)),
-            None => self.take_uncounted(shared),
-        };
+        let outcome = self.take_uncounted(shared);
         if let Ok(Some(
             Message::State(State(record))
             | Message::Removed(Removed(record))
@@ -115,9 +114,8 @@ impl Reader {
             | Message::Lossy(Lossy(record))
             | Message::Command(Command { record, .. }),
         )) = &outcome
-            && let Some(listing) = shared.listing.get()
         {
-            listing.count(record.stamp.born, record.payload.len(), record.replaced);
+            count(shared, record.stamp.born, record.payload.len(), record.replaced);
         }
         outcome
     }
@@ -149,6 +147,7 @@ impl Reader {
         outcome
     }
 
+    #[inline(always)]
     fn next_message(&mut self, shared: &Arc<Shared>) -> Result<Option<Message>, Closed> {
         // Read before the queue, so that "closed" never overtakes a record.
         let status = shared.link.status();
@@ -184,6 +183,7 @@ impl Reader {
     }
 
     /// The message that `record` makes, or the notice that must come first, or nothing.
+    #[inline(always)]
     fn hand_over(&mut self, record: Record, shared: &Arc<Shared>) -> Option<Message> {
         let pins =
             matches!(record.kind, Kind::Event | Kind::Command | Kind::LaneClosed | Kind::Mark);
@@ -243,5 +243,13 @@ impl Reader {
             self.overdue_since = Some(now);
         }
         notice
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn count(shared: &Shared, born: Time, bytes: usize, replaced: u64) {
+    if let Some(listing) = shared.listing.get() {
+        listing.count(born, bytes, replaced);
     }
 }

@@ -61,8 +61,8 @@ impl Inlet {
     /// else, faults included, is left for [`pop`](Self::pop). With no other outcome to merge, the
     /// compiler builds the record where its reader wants it, which halves a round trip.
     #[inline(always)]
-    pub(crate) fn pop_plain(&mut self) -> Option<Record> {
-        let queue = self.pick()?;
+    pub(crate) fn pop_plain(&mut self, count: impl FnOnce(Time, usize, u64)) -> Option<Record> {
+        let queue = if self.open_queues() == ONLY_NORMAL { NORMAL } else { self.pick()? };
         let taken = self.queues[queue].take().ok()??;
         let Header { kind: code, lane, key, born, expires, replaced } = taken.header;
         let kind = match code {
@@ -71,9 +71,12 @@ impl Inlet {
             kind::LOSSY => Kind::Lossy,
             _ => return None,
         };
-        if Time::from_nanos(expires) != Time::NEVER {
+        if Time::from_nanos(expires) != Time::NEVER || taken.body_bytes() > INLINE_BYTES {
             return None;
         }
+        let born = self.decoder.own_time(born);
+        let name_bytes = if code == kind::NAMED_STATE { key as usize } else { 0 };
+        count(born, taken.body_bytes().saturating_sub(name_bytes), replaced);
         let body = taken.inline_body()?;
         let (key, data_bytes) = match code {
             kind::NAMED_STATE => inline_name(taken.inline_body()?, taken.body_bytes(), key)?,
@@ -84,7 +87,7 @@ impl Inlet {
             self.queues[queue].look_ahead();
         }
         self.release();
-        let stamp = Stamp::lasting(self.decoder.own_time(born));
+        let stamp = Stamp::lasting(born);
         let payload = Payload::from_prefix(&body, data_bytes);
         Some(Record { kind, lane, priority: Priority::ALL[queue], key, stamp, replaced, payload })
     }
@@ -112,13 +115,14 @@ impl Inlet {
     pub(crate) fn pop(&mut self) -> Option<Record> {
         loop {
             let queue = self.pick()?;
-            match self.take(queue) {
-                Ok(None) => self.release(),
-                Ok(record) => {
-                    self.release();
-                    return record;
-                }
-                Err(fault) => self.give_up(fault),
+            let mut record = None;
+            if let Err(fault) = self.take(queue, &mut record) {
+                self.give_up(fault);
+                return None;
+            }
+            self.release();
+            if record.is_some() {
+                return record;
             }
         }
     }
@@ -180,27 +184,31 @@ impl Inlet {
         self.link.give_up(fault);
     }
 
-    /// Takes from a queue that is not empty. `None` is a record that is not for the reader.
+    /// Takes from a queue that is not empty. A record that is for the reader goes `into` its place:
+    /// inside a `Result` it would be moved in pieces at odd offsets, each of which stalls the CPU.
     #[inline(always)]
-    fn take(&mut self, queue: usize) -> Result<Option<Record>, Corrupt> {
+    fn take(&mut self, queue: usize, into: &mut Option<Record>) -> Result<(), Corrupt> {
         let taken = self.queues[queue].take()?.ok_or(Corrupt::Sequence)?;
         let Header { kind, lane, key, .. } = taken.header;
-        let record = match kind {
-            kind::VOID => None,
+        match kind {
+            kind::VOID => {}
             kind::FENCE if (lane as usize) < PRIORITIES => {
                 self.fences[queue] = Some(Close { queue: lane as usize, records: key });
-                None
             }
-            _ => Some(self.decoder.decode(&taken, Priority::ALL[queue])?),
-        };
-        taken.finish()?;
-        Ok(record)
+            _ => self.decoder.decode(&taken, Priority::ALL[queue], into)?,
+        }
+        taken.finish()
     }
 }
 
 impl Decoder {
     #[inline(always)]
-    fn decode(&mut self, taken: &Taken<'_>, priority: Priority) -> Result<Record, Corrupt> {
+    fn decode(
+        &mut self,
+        taken: &Taken<'_>,
+        priority: Priority,
+        into: &mut Option<Record>,
+    ) -> Result<(), Corrupt> {
         let Header { kind: code, lane, key, born, expires, replaced } = taken.header;
         let kind = decode_kind(code & !kind::NAMED).ok_or(Corrupt::Kind)?;
         let is_large = taken.body_bytes() > SCRATCH_BYTES;
@@ -219,7 +227,8 @@ impl Decoder {
         let payload = if is_large { large.into() } else { self.scratch.as_slice().into() };
         let expires = if taken.is_withdrawn() { i64::MIN } else { expires };
         let stamp = Stamp { born: self.own_time(born), expires: self.own_time(expires) };
-        Ok(Record { kind, lane, priority, key, stamp, replaced, payload })
+        *into = Some(Record { kind, lane, priority, key, stamp, replaced, payload });
+        Ok(())
     }
 
     #[inline(always)]

@@ -299,9 +299,10 @@ impl Inlet {
 
     /// Inlined, so that the record is built where its reader wants it.
     #[inline(always)]
-    pub(crate) fn pop_plain(&mut self) -> Option<Record> {
+    pub(crate) fn pop_plain(&mut self, count: impl FnOnce(Time, usize, u64)) -> Option<Record> {
         let mut payload = Payload::EMPTY;
         let (lane, priority, born) = self.pop_event(&mut payload)?;
+        count(born, payload.len(), 0);
         let (kind, stamp) = (Kind::Event, Stamp::lasting(born));
         Some(Record { kind, lane, priority, key: 0.into(), stamp, replaced: 0, payload })
     }

@@ -79,6 +79,27 @@ fn doors() -> Vec<String> {
 }
 
 #[test]
+fn messages_of_every_shape_count_alike_and_without_their_keys() {
+    let lead = || {
+        let (_listener, mut client, mut server) = pair(Path::Local, Options::new());
+        let (small, large) = ([0; 10], [0; 1000]);
+        let rows = rows_of(|| {
+            client.set(7, &small).unwrap();
+            client.set("named", &small).unwrap();
+            client.send(&small).unwrap();
+            client.send(&large).unwrap();
+            client.set("lasting", Outgoing::new(&small).lifetime(OLD)).unwrap();
+            client.send(&small).unwrap();
+            (0..6).for_each(|_| drop(server.try_recv().unwrap().unwrap()));
+        });
+        let received = the(Role::Accepted, &rows).received.unwrap();
+        let bytes = 6.0 * received.bytes_per_second.unwrap() / received.messages_per_second;
+        assert_eq!(bytes.round(), 1050.0);
+    };
+    stage(lead, |_| ());
+}
+
+#[test]
 fn a_channel_shows_its_rates_ages_and_replaced_values_and_no_secret() {
     let lead = || {
         for path in PATHS {

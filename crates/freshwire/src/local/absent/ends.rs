@@ -34,6 +34,6 @@ never_made!(Outlet {
 
 never_made!(Inlet {
     fn pop() -> Option<Record>;
-    fn pop_plain() -> Option<Record>;
+    fn pop_plain(impl FnOnce(Time, usize, u64)) -> Option<Record>;
     fn wait(impl FnOnce() -> Time) -> ();
 });
