@@ -1,5 +1,6 @@
 //! A call that can wait, described once for its try, blocking and asyncio forms.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -7,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyStopAsyncIteration, PyStopIteration};
+use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 
 use crate::Object;
@@ -258,7 +260,9 @@ pub(crate) fn on_thread<R: Outcome>(
         {
             let (slot, waker) = (slot.clone(), waker.clone());
             thread::Builder::new().name("freshwire-dial".into()).spawn(move || {
-                let outcome = work();
+                // Otherwise a panic would leave the caller waiting for good.
+                let outcome = catch_unwind(AssertUnwindSafe(work))
+                    .unwrap_or_else(|_| Err(PanicException::new_err("the call panicked")));
                 *slot.lock() = Some(outcome);
                 waker.wake();
             })?;
