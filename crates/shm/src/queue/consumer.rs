@@ -66,7 +66,13 @@ impl Consumer {
         }
         let (first, limit) = match word.cell() {
             0 => (self.next.cell(), INLINE_BYTES),
-            cell => (self.check_extent(cell, 1).map(|()| cell)?, self.place.body_bytes),
+            cell => {
+                self.check_extent(cell, 1)?;
+                // The start of the body then crosses from the producer's core with the header.
+                self.cells.prefetch(cell);
+                self.cells.prefetch(cell + 1);
+                (cell, self.place.body_bytes)
+            }
         };
         let (header, body_bytes) = Header::read(self.cells.at(first));
         if body_bytes > limit {

@@ -6,7 +6,8 @@
 
 use super::Corrupt;
 use super::format::{
-    CELL_BYTES, Cells, Draft, Extent, HEADER_BYTES, INLINE_BYTES, Place, WORD_BYTES,
+    BODY, CELL_BYTES, Cells, Draft, Extent, HEADER_BYTES, INLINE_BYTES, LOOK_AHEAD, Place,
+    WORD_BYTES,
 };
 
 const GROUP_CELLS: u32 = u64::BITS;
@@ -56,6 +57,18 @@ impl Heap {
             }
         }
         Ok(first)
+    }
+
+    /// Fetches the cells that another record of this size would begin in. The consumer's core has
+    /// them, and that record could not be published until they had crossed.
+    pub(super) fn look_ahead(&self, memory: &Cells, body_bytes: usize) {
+        let mut groups = self.free.iter().enumerate().skip(self.lowest);
+        let Some((group, bits)) = groups.find(|&(_, &bits)| bits != 0) else { return };
+        let bit = bits.trailing_zeros();
+        let first = self.place.heap_start() + group as u32 * GROUP_CELLS + bit;
+        let wanted = (BODY + body_bytes).div_ceil(CELL_BYTES) as u32;
+        let cells = (bits >> bit).trailing_ones().min(wanted).min(LOOK_AHEAD);
+        (first..first + cells).for_each(|cell| memory.prefetch_to_write(cell));
     }
 
     /// Takes and links extents that carry `bytes`, and returns the first.

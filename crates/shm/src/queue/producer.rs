@@ -88,6 +88,9 @@ impl<T: Copy + Default> Producer<T> {
         if slot % BLOCK_CELLS + LOOK_AHEAD < BLOCK_CELLS {
             self.cells.prefetch_to_write(slot + LOOK_AHEAD);
         }
+        if draft.body_bytes() > INLINE_BYTES {
+            self.heap.look_ahead(&self.cells, draft.body_bytes());
+        }
         Ok(())
     }
 
