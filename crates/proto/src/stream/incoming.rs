@@ -58,6 +58,8 @@ impl Incoming {
             Ok(false) => {}
             Ok(true) if inflow.has_ended => self.forget(id, Ending::Complete),
             Ok(true) => self.poll_sink(id),
+            // A sink whose reader has left lends no buffer, and the frame may come before the news.
+            Err(_) if !inflow.hear_reader() => self.refuse(id, Refusal::ReaderLeft),
             Err(Fault(fault)) => {
                 self.refuse(id, Refusal::Failed(format!("the sender broke the stream: {fault}")))
             }

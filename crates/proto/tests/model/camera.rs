@@ -271,6 +271,9 @@ impl FrameSink for Owner {
         let seen = &mut *lock(&self.0.seen);
         assert!(bytes <= self.0.terms.frame_bytes && seen.buffers.len() < self.0.terms.window);
         assert!(self.free_buffers(seen) > 0, "the sender went past its credit");
+        if seen.wishes.has_left {
+            return false;
+        }
         assert_eq!(seen.buffers.insert(number, vec![0; bytes]), None);
         true
     }

@@ -60,7 +60,8 @@ impl StreamProgram {
         let time = rng.random_range(near_now.saturating_sub(6)..near_now);
         match rng.random_range(0..200) {
             0 => camera.close(sender),
-            1 if rng.random_bool(0.3) => camera.wish(reader, |seen| seen.wishes.has_left = true),
+            // The engine hears of this at some later look, and packets may come first.
+            1 if rng.random_bool(0.3) => camera.seen().wishes.has_left = true,
             2..5 => camera.wish(reader, |seen| seen.wishes.skip_to = time),
             5..8 => camera.wish(reader, |seen| seen.wishes.needs_independent = true),
             8..11 => camera.retract(sender, time),

@@ -136,6 +136,16 @@ fn a_lossless_stream_waits_for_its_reader_and_so_does_a_flush() {
 }
 
 #[test]
+fn a_frame_that_overtakes_the_news_of_its_readers_leaving_is_not_the_senders_fault() {
+    let (mut pair, camera) = connected(lossless(5000, 4));
+    camera.seen().wishes.has_left = true;
+    camera.shoot(&mut pair.a, 5000, VALIDITY);
+    pair.run(50 * MS);
+    assert_eq!(camera.made().ending, Some(Ending::Refused(Refusal::ReaderLeft)));
+    assert!(!camera.made().is_delivered);
+}
+
+#[test]
 fn a_close_delivers_the_frames_that_were_still_in_the_source() {
     let (mut pair, camera) = connected(lossless(5000, 2));
     (0..3).for_each(|_| camera.shoot(&mut pair.a, 5000, VALIDITY));
