@@ -54,6 +54,8 @@ pub(super) struct LocalLink {
     /// Held while the socket is read, so that the channel's end never overtakes a stream's offer.
     reading: Mutex<()>,
     unreachable: AtomicBool,
+    refuses_sends: AtomicBool,
+    /// Set only once the peer can see the end, so no event that it flushes comes after our `Closed`.
     ended: OnceLock<Closed>,
     /// `None` once the channel has ended.
     upkeep: Mutex<Option<Upkeep>>,
@@ -105,6 +107,7 @@ impl LocalLink {
             footing: Footing { heavy_barriers: terms.heavy_barriers, clock_lead },
             reading: Mutex::new(()),
             unreachable: AtomicBool::new(false),
+            refuses_sends: AtomicBool::new(false),
             ended: OnceLock::new(),
             upkeep: Mutex::new(None),
             segment,
@@ -155,7 +158,7 @@ impl LocalLink {
     /// Called under the sender's lock, so that a close waits for the sends that it let in.
     #[inline(always)]
     pub(super) fn admit_send(&self) -> Result<(), Refusal> {
-        if self.ended.get().is_some() { Err(Refusal::Ended) } else { Ok(()) }
+        if self.refuses_sends.load(SeqCst) { Err(Refusal::Ended) } else { Ok(()) }
     }
 
     /// Call it with no lock held.

@@ -104,8 +104,10 @@ impl LocalLink {
         }
     }
 
+    /// Only the first reason counts. Every caller returns with the channel ended.
     pub(super) fn end(&self, reason: CloseReason, farewell: Option<Farewell>) {
-        if self.ended.set(reason.into()).is_err() {
+        if self.refuses_sends.swap(true, SeqCst) {
+            self.ended.wait();
             return;
         }
         if let Some(farewell) = farewell {
@@ -117,7 +119,7 @@ impl LocalLink {
         let upkeep = self.upkeep.lock().take();
         drop(upkeep);
         self.socket.hang_up();
-        self.ended.get().inspect(|closed| self.streams.end(closed));
+        self.streams.end(self.ended.get_or_init(|| reason.into()));
         self.waiters.wake_everybody();
     }
 }

@@ -101,6 +101,21 @@ fn every_send_that_succeeds_beside_a_close_arrives() {
 }
 
 #[test]
+fn no_flush_succeeds_for_an_event_sent_after_the_reader_saw_its_own_close() {
+    for _ in 0..200 {
+        let (mut sender, receiver, _) = pair(SMALL);
+        let link = receiver.link.clone();
+        let closing = std::thread::spawn(move || link.close(Time::NEVER));
+        while receiver.link.status() == Status::Reachable {
+            std::thread::yield_now();
+        }
+        sender.outlet.push(Kind::Event, b"x", STAMP).unwrap();
+        assert_eq!(sender.link.flushed(), Err(CloseReason::ByPeer.into()));
+        closing.join().unwrap();
+    }
+}
+
+#[test]
 fn a_flush_after_the_peers_end_says_whether_it_had_read_everything() {
     for reads in [false, true] {
         let (mut sender, mut receiver, _) = pair(SMALL);
