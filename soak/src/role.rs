@@ -59,10 +59,25 @@ pub(crate) fn begin(fault: Option<Fault>) {
             thread::sleep(5 * TICK);
             let counts = mem::take(&mut *COUNTS.lock().unwrap());
             counts.iter().for_each(|(what, count)| println!("{count} {what}"));
+            #[cfg(target_env = "gnu")]
+            if is_resting() {
+                return_free_pages();
+            }
             let heap = HEAP.stats();
             println!("allocated {}", heap.bytes_allocated.saturating_sub(heap.bytes_deallocated));
         }
     });
+}
+
+/// glibc keeps them, so resident memory would show the busiest moment so far, and not what is held.
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code)]
+fn return_free_pages() {
+    // SAFETY: this is glibc's signature, and any thread may call it at any time.
+    unsafe extern "C" {
+        safe fn malloc_trim(spare_bytes: usize) -> std::ffi::c_int;
+    }
+    malloc_trim(0);
 }
 
 pub(crate) fn fail(error: anyhow::Error) -> ! {
