@@ -3,6 +3,7 @@
 //! Each measurement has a process of its own, in which one thread drives both ends. So its CPU time
 //! and its resident memory are those of sender and receiver together.
 
+use std::hash::{BuildHasher, RandomState};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -40,6 +41,8 @@ struct Args {
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Many {
     Keys,
+    /// Keys that are made in one order, and then written in a random one
+    ShuffledKeys,
     Lanes,
     Channels,
     Subscribers,
@@ -49,7 +52,7 @@ impl Many {
     /// Ten times as many keys and lanes are just within the default limits.
     fn usual(self) -> usize {
         match self {
-            Self::Keys => 6000,
+            Self::Keys | Self::ShuffledKeys => 6000,
             Self::Lanes => 400,
             Self::Channels | Self::Subscribers => 100,
         }
@@ -74,9 +77,10 @@ fn main() -> Result<()> {
     for path in ["local", "network"] {
         let chosen = |many: &&Many| args.only.is_none_or(|only| only == **many);
         for &many in Many::value_variants().iter().filter(chosen) {
-            let (name, usual) = (format!("{many:?}").to_lowercase(), many.usual());
+            let value = many.to_possible_value().context("it has no name")?;
+            let (name, usual) = (value.get_name(), many.usual());
             let rounds = (0..args.rounds).map(|_| {
-                Ok([spawn(&args, path, &name, usual)?, spawn(&args, path, &name, 10 * usual)?])
+                Ok([spawn(&args, path, name, usual)?, spawn(&args, path, name, 10 * usual)?])
             });
             let rounds: Vec<_> = rounds.collect::<Result<_>>()?;
             let cells = [0, 1, 2].map(|cost| {
@@ -145,10 +149,14 @@ fn prepare(many: Many, count: usize, name: &str, clients: &mut Clients) -> Resul
         listener.accept_timeout(PATIENCE)?.context("the client did not arrive")
     };
     Ok(match many {
-        Many::Keys => {
-            let mut channel = connect()?;
+        Many::Keys | Many::ShuffledKeys => {
+            let (mut channel, mut keys) = (connect()?, Vec::from_iter(0..count as u32));
+            let mut shuffle = (many == Many::ShuffledKeys).then(RandomState::new);
             Box::new(move |busy| {
-                (0..busy as u64).try_for_each(|key| channel.set(key, DATA))?;
+                keys[..busy].iter().try_for_each(|&key| channel.set(u64::from(key), DATA))?;
+                if let Some(hasher) = shuffle.take() {
+                    keys.sort_unstable_by_key(|key| hasher.hash_one(key));
+                }
                 Ok(channel.try_flush().map(drop)?)
             })
         }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
 use super::held::Held;
 use super::inbox::Inbox;
 use super::reassembly::Reassembly;
@@ -12,7 +10,7 @@ use crate::entry::{Entry, Op};
 use crate::frame::Whole;
 use crate::window::{Load, Window, pinned_bytes};
 use crate::wire::Malformed;
-use crate::{Key, Kind, LaneId, MAX_NAME_BYTES, Record, Time};
+use crate::{Key, KeyMap, Kind, LaneId, MAX_NAME_BYTES, Record, Time};
 
 /// What a lane, a key or a transfer costs to keep, roughly.
 const LANE_BYTES: usize = 512;
@@ -75,7 +73,7 @@ pub(super) struct Lane {
     transfers: BTreeMap<u64, (u64, Reassembly)>,
     oldest_transfer: u64,
     transfer_bytes: usize,
-    keys: HashMap<Key, Known>,
+    keys: KeyMap<Known>,
     /// The place in the inbox of the last barrier. Values before it can no longer be replaced.
     barrier: u64,
     /// The waiting values after that barrier, which the next one will pin.
@@ -95,7 +93,7 @@ impl Lane {
             transfers: BTreeMap::new(),
             oldest_transfer: 0,
             transfer_bytes: 0,
-            keys: HashMap::default(),
+            keys: KeyMap::default(),
             barrier: 0,
             loose_bytes: 0,
             is_closed: false,
@@ -104,7 +102,8 @@ impl Lane {
 
     /// The memory that it holds outside the inbox.
     pub(super) fn weight(&self) -> usize {
-        let bookkeeping = LANE_BYTES + (self.keys.len() + self.transfers.len()) * KEY_BYTES;
+        let bookkeeping =
+            LANE_BYTES + (self.keys.values().len() + self.transfers.len()) * KEY_BYTES;
         bookkeeping + self.log.weight() + self.held.weight + self.transfer_bytes
     }
 
@@ -253,7 +252,7 @@ impl Lane {
             out.inbox.push(self.id, record, charge);
             return Ok(());
         }
-        let known = self.keys.entry(record.key.clone()).or_default();
+        let known = self.keys.get_or_insert(&record.key, Known::default());
         if version <= known.version {
             return Ok(());
         }

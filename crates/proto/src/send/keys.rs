@@ -3,12 +3,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use foldhash::HashMap;
-
 use super::packet::Version;
 use crate::entry::{Entry, Op};
 use crate::window::pinned_bytes;
-use crate::{Key, Payload, Stamp};
+use crate::{Key, KeyMap, Payload, Stamp};
 
 /// How much state a lane, or a whole channel, holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,7 +40,7 @@ impl Slot {
 
 #[derive(Debug, Default)]
 pub(super) struct Keys {
-    index: HashMap<Key, usize>,
+    index: KeyMap<usize>,
     slots: Vec<Slot>,
     vacant: Vec<usize>,
     /// All writes so far. A new key's versions start above it, and so above any earlier key's.
@@ -62,7 +60,7 @@ pub(super) struct Keys {
 impl Keys {
     /// The slot of a key that has a value, or whose removal is under way.
     #[inline]
-    pub(super) fn find(&self, key: &Key) -> Option<usize> {
+    pub(super) fn find(&mut self, key: &Key) -> Option<usize> {
         self.index.get(key).copied()
     }
 
@@ -124,7 +122,7 @@ impl Keys {
             }
             None => self.slots.push(new),
         }
-        self.index.insert(key.clone(), slot);
+        self.index.get_or_insert(key, slot);
         self.usage.removals += 1;
         slot
     }

@@ -6,21 +6,20 @@
 //! they are brought up to date before anything is refused.
 
 mod backlog;
-mod keys;
 mod state;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use freshwire_proto::{Key, Kind, Limits, Occupancy, Stamp, Time};
+use freshwire_proto::{Key, KeyMap, Kind, Limits, Occupancy, Stamp, Time};
 use freshwire_shm::{INLINE_BYTES, Producer, Recall};
 use slab::Slab;
 
 use super::budget::{Budget, Usage};
 use super::format::{self, encode_kind, kind};
 use super::refusal::Refusal;
-use keys::Keys;
+use state::Latest;
 
 pub(super) struct SendQueue {
     producer: Producer<Tag>,
@@ -52,7 +51,7 @@ struct Lane {
     number: u32,
     /// `None` once it is closed.
     opening: Option<u64>,
-    keys: Keys,
+    keys: KeyMap<Latest>,
     /// Records before this position are pinned.
     barrier: u64,
     /// What the floating records will cost once they are pinned.

@@ -182,7 +182,7 @@ impl Lane {
     /// Forgets every key. Returns the values that it had, and those of them that still float.
     pub(super) fn drop_keys(&mut self, tail: u64) -> (Usage, Usage) {
         let (mut live, mut floating) = (Usage::default(), Usage::default());
-        for latest in std::mem::take(&mut self.keys).into_values() {
+        for latest in std::mem::take(&mut self.keys).values() {
             let Some(bytes) = latest.bytes else { continue };
             live += Usage::of_value(bytes as usize);
             if latest.position >= self.barrier.max(tail) {
